@@ -1,0 +1,42 @@
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+TOOLS := $(TARGET)/tools
+PYTHON := $(TOOLS)/test/bin/python
+export RIFFLE := $(TARGET)/debug/riffle
+export RIFFLE_TOOLS := $(TOOLS)
+
+.PHONY: demo test e2e lint debug-build
+
+## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
+demo: debug-build
+	cargo run --locked --quiet --example demo -- $(RIFFLE)
+
+## Unit, property and integration tests, and those of the readers. Also needs Python and Node.
+test: $(TOOLS)/test/installed
+	cargo test --locked
+	node --test readers/tests/vectors.test.mjs
+	$(PYTHON) -m pytest readers/tests
+
+## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
+e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed
+	$(PYTHON) -m pytest tests/e2e
+
+## Formatters, linters and type checkers. Also needs eslint and tsc.
+lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	eslint --config readers/tests/eslint.config.mjs readers
+	tsc --project readers/tests/tsconfig.json
+	tools/offline-sam validate --lint
+
+debug-build:
+	cargo build --locked --bin riffle
+
+# Each set of Python tools has an environment of its own, as their requirements conflict.
+$(TOOLS)/%/installed: tools/%.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,128 @@
+//! Sorts failed AWS calls by what can be done about them, and retries those worth retrying.
+
+use std::time::Duration;
+
+use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+
+use crate::error::Error;
+
+/// With `backoff`, a call that keeps failing is given up after about 20 seconds of waiting.
+pub(crate) const MAX_ATTEMPTS: u32 = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FaultKind {
+    /// Refused for its pace. Nothing was written.
+    Throttled,
+    /// No clear answer came. A write may have landed, or may yet.
+    Unanswered,
+    /// Refused for what it holds.
+    Invalid,
+    /// The table, bucket or object is not there.
+    Missing,
+    /// The object is no longer the version that was asked for.
+    Changed,
+    Fatal,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub(crate) kind: FaultKind,
+    pub(crate) message: String,
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Environment(fault.message)
+    }
+}
+
+/// An IAM action and what it acts on, which is what a person needs to mend a failure.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(crate) action: &'static str,
+    pub(crate) resource: String,
+}
+
+impl Call {
+    pub(crate) fn on_table(action: &'static str, table: &str) -> Self {
+        Self { action, resource: format!("table {table}") }
+    }
+
+    pub(crate) fn on_object(action: &'static str, bucket: &str, key: &str) -> Self {
+        Self { action, resource: format!("s3://{bucket}/{key}") }
+    }
+
+    /// Tries `attempt` until it succeeds, fails for good, or has had its attempts.
+    pub(crate) async fn retry<T, E, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, SdkError<E>>>,
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        let mut failures = 0;
+        loop {
+            // Boxed, or a caller's future would nest past the compiler's default depth limit.
+            let fault = match Box::pin(attempt()).await {
+                Ok(output) => return Ok(output),
+                Err(error) => self.fault(&error),
+            };
+            failures += 1;
+            if failures == MAX_ATTEMPTS || !matches!(fault.kind, FaultKind::Throttled | FaultKind::Unanswered) {
+                return Err(fault);
+            }
+            tokio::time::sleep(backoff(failures)).await;
+        }
+    }
+
+    pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(&self, error: &SdkError<E>) -> Fault {
+        let Self { action, resource } = self;
+        let status = error.raw_response().map(|response| response.status().as_u16());
+        let code = error.code().unwrap_or_default();
+        let detail = match (code, status) {
+            ("", Some(status @ 300..)) => format!("HTTP {status}"),
+            ("", _) => causes(error),
+            _ => format!("{code}: {}", error.message().unwrap_or("no details")),
+        };
+        let message = match code {
+            "AccessDenied" | "AccessDeniedException" => format!("permission denied: {action} on {resource} ({detail})"),
+            "ResourceNotFoundException" => {
+                format!("{resource} does not exist in this account and region, or is not active")
+            }
+            _ => format!("{action} on {resource} failed: {detail}"),
+        };
+        Fault { kind: kind_of(error, code, status), message }
+    }
+}
+
+/// Goes by codes alone: the wording of messages differs between regions.
+fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> FaultKind {
+    match (code, status) {
+        ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded" | "SlowDown", _)
+        | (_, Some(429)) => FaultKind::Throttled,
+        ("ValidationException" | "ItemCollectionSizeLimitExceededException", _) | (_, Some(413)) => FaultKind::Invalid,
+        ("ResourceNotFoundException", _) | (_, Some(404)) => FaultKind::Missing,
+        (_, Some(412)) => FaultKind::Changed,
+        ("RequestTimeout" | "ReplicatedWriteConflictException" | "TransactionConflictException", _)
+        | (_, Some(408 | 500 | 502..=504)) => FaultKind::Unanswered,
+        _ => match error {
+            SdkError::TimeoutError(_) | SdkError::ResponseError(_) => FaultKind::Unanswered,
+            // Missing credentials or a missing region arrive as "other", with no retry kind.
+            SdkError::DispatchFailure(failure) if !failure.is_other() || failure.as_other().is_some() => {
+                FaultKind::Unanswered
+            }
+            // A success whose body could not be read.
+            _ if status == Some(200) => FaultKind::Unanswered,
+            _ => FaultKind::Fatal,
+        },
+    }
+}
+
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// How long to wait after the given number of failures in a row.
+pub(crate) fn backoff(failures: u32) -> Duration {
+    let longest = Duration::from_millis(25 << failures.min(9)).min(Duration::from_secs(8));
+    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
+}

@@ -1,0 +1,62 @@
+//! The AWS clients, and the calls that several steps share.
+
+mod fault;
+mod table;
+mod work_bucket;
+
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_types::service_config::ServiceConfigKey;
+
+pub(crate) use fault::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
+pub(crate) use table::{Capacity, describe_table, ttl_attribute};
+pub(crate) use work_bucket::{Object, WorkBucket};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const DYNAMODB_TIMEOUT: Duration = Duration::from_secs(10);
+/// Covers an upload's body, which can be a whole record, but not a download's.
+const S3_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The AWS clients that loads share.
+#[derive(Clone, Debug)]
+pub struct Clients {
+    pub(crate) dynamodb: aws_sdk_dynamodb::Client,
+    pub(crate) s3: aws_sdk_s3::Client,
+}
+
+impl Clients {
+    /// Takes credentials, region and endpoints from the standard AWS variables and profiles.
+    pub async fn from_env() -> Self {
+        Self::new(&aws_config::load_defaults(BehaviorVersion::latest()).await)
+    }
+
+    /// Uses `config`, except for its retries and timeouts: the SDK's own retries would hide
+    /// throttling from the pacer, and by default it waits minutes for an answer.
+    pub fn new(config: &SdkConfig) -> Self {
+        let timeouts = |attempt| {
+            TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(attempt).build()
+        };
+        let dynamodb = aws_sdk_dynamodb::config::Builder::from(config)
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(timeouts(DYNAMODB_TIMEOUT));
+        let s3 = aws_sdk_s3::config::Builder::from(config)
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(timeouts(S3_TIMEOUT))
+            .force_path_style(overrides_s3_endpoint(config));
+        Self {
+            dynamodb: aws_sdk_dynamodb::Client::from_conf(dynamodb.build()),
+            s3: aws_sdk_s3::Client::from_conf(s3.build()),
+        }
+    }
+}
+
+fn overrides_s3_endpoint(config: &SdkConfig) -> bool {
+    let s3_only = || {
+        let key = ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL").profile("endpoint_url");
+        config.service_config()?.load_config(key.build().ok()?)
+    };
+    config.endpoint_url().is_some() || s3_only().is_some()
+}

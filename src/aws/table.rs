@@ -1,0 +1,104 @@
+//! Learns a table's schema and capacity.
+
+use aws_sdk_dynamodb::types::{
+    KeySchemaElement, KeyType as KeyRole, OnDemandThroughput, Projection, ProjectionType,
+    ProvisionedThroughputDescription, ScalarAttributeType, TableDescription,
+};
+
+use super::{Call, Clients};
+use crate::error::{Error, Result};
+use crate::schema::{Index, KeyAttribute, KeyType, Schema};
+
+/// The limits that a table's owner has set, in write units a second.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Capacity {
+    pub(crate) table: Option<f64>,
+    /// The global indexes that have a limit, by name.
+    pub(crate) indexes: Vec<(String, f64)>,
+    /// The pace for which the table is already scaled.
+    pub(crate) warm: Option<f64>,
+    /// The table's limit in read units.
+    pub(crate) reads: Option<f64>,
+}
+
+pub(crate) async fn describe_table(clients: &Clients, table: &str) -> Result<(Schema, Capacity)> {
+    let call = Call::on_table("dynamodb:DescribeTable", table);
+    let described = call.retry(|| clients.dynamodb.describe_table().table_name(table).send()).await?;
+    described
+        .table()
+        .and_then(|description| Some((schema_of(table, description)?, capacity_of(description))))
+        .ok_or_else(|| Error::Environment(format!("table {table} has a key schema that Riffle cannot read")))
+}
+
+fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
+    let key = |element: &KeySchemaElement| key_attribute(table, element);
+    let with_role = |role| table.key_schema().iter().find(|element| element.key_type == role);
+    let index = |name: Option<&str>, global, elements: &[KeySchemaElement], projection: Option<&Projection>| {
+        let partial = projection.filter(|projection| projection.projection_type != Some(ProjectionType::All));
+        let projected = partial.map(|projection| projection.non_key_attributes().to_vec());
+        let keys = elements.iter().map(key).collect::<Option<_>>()?;
+        Some(Index { name: name.unwrap_or_default().to_owned(), global, keys, projected })
+    };
+    let global = table
+        .global_secondary_indexes()
+        .iter()
+        .map(|it| index(it.index_name(), true, it.key_schema(), it.projection()));
+    let local = table
+        .local_secondary_indexes()
+        .iter()
+        .map(|it| index(it.index_name(), false, it.key_schema(), it.projection()));
+    let vector_attributes = table.vector_indexes().iter().flat_map(|index| {
+        let vector = index.vector_attribute().map(|attribute| attribute.attribute_name());
+        vector.into_iter().chain(index.search_schema().iter().map(|element| element.attribute_name()))
+    });
+    Some(Schema {
+        table: name.to_owned(),
+        partition_key: key(with_role(KeyRole::Hash)?)?,
+        sort_key: match with_role(KeyRole::Range) {
+            Some(element) => Some(key(element)?),
+            None => None,
+        },
+        indexes: global.chain(local).collect::<Option<_>>()?,
+        vector_attributes: vector_attributes.map(str::to_owned).collect(),
+        ttl_attribute: None,
+    })
+}
+
+fn capacity_of(table: &TableDescription) -> Capacity {
+    // An on-demand table shows 0 as provisioned, and -1 when it has no maximum.
+    let positive = |units: Option<i64>| units.filter(|units| *units > 0).map(|units| units as f64);
+    let limit = |provisioned: Option<&ProvisionedThroughputDescription>, on_demand: Option<&OnDemandThroughput>| {
+        let provisioned = positive(provisioned.and_then(|it| it.write_capacity_units));
+        provisioned.or(positive(on_demand.and_then(|it| it.max_write_request_units)))
+    };
+    let indexes = table.global_secondary_indexes().iter().filter_map(|index| {
+        Some((index.index_name()?.to_owned(), limit(index.provisioned_throughput(), index.on_demand_throughput())?))
+    });
+    Capacity {
+        table: limit(table.provisioned_throughput(), table.on_demand_throughput()),
+        indexes: indexes.collect(),
+        warm: positive(table.warm_throughput().and_then(|warm| warm.write_units_per_second)),
+        reads: positive(table.provisioned_throughput().and_then(|it| it.read_capacity_units))
+            .or(positive(table.on_demand_throughput().and_then(|it| it.max_read_request_units))),
+    }
+}
+
+fn key_attribute(table: &TableDescription, element: &KeySchemaElement) -> Option<KeyAttribute> {
+    let name = element.attribute_name();
+    let definition = table.attribute_definitions().iter().find(|definition| definition.attribute_name == name)?;
+    let kind = match definition.attribute_type {
+        ScalarAttributeType::S => KeyType::S,
+        ScalarAttributeType::N => KeyType::N,
+        ScalarAttributeType::B => KeyType::B,
+        _ => return None,
+    };
+    let with_role = if element.key_type == KeyRole::Hash { KeyAttribute::partition } else { KeyAttribute::sort };
+    Some(with_role(name, kind))
+}
+
+/// The attribute by which the table's items expire, if they do.
+pub(crate) async fn ttl_attribute(clients: &Clients, table: &str) -> Result<Option<String>> {
+    let call = Call::on_table("dynamodb:DescribeTimeToLive", table);
+    let described = call.retry(|| clients.dynamodb.describe_time_to_live().table_name(table).send()).await?;
+    Ok(described.time_to_live_description.and_then(|description| description.attribute_name))
+}

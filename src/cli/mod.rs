@@ -1,0 +1,98 @@
+//! The `riffle` command.
+
+mod load;
+mod local;
+mod read;
+mod summary;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::Error;
+
+/// Loads files into DynamoDB, as fast as the table's partitions allow.
+///
+/// Credentials, region and endpoints come from the standard AWS variables and profiles.
+#[derive(Parser)]
+#[command(name = "riffle", version, after_help = "Exit status: 0 loaded, 1 failed, 2 usage, 3 loaded with rejects")]
+enum Command {
+    /// Load CSV, TSV, JSON or DynamoDB JSON, plain or gzipped, into a table
+    Load(load::Arguments),
+    /// Print one item, with its large values restored
+    Get(read::GetArguments),
+    /// Print every item as JSON Lines, with its large values restored
+    Export(read::ExportArguments),
+    /// Serve S3 and DynamoDB on this machine, and load whatever is uploaded
+    Local(local::Arguments),
+}
+
+/// In rising order of severity.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Success,
+    Rejects,
+    Failed,
+    Usage,
+}
+
+/// Ends the command with a message.
+struct Stop(Exit, String);
+
+impl Stop {
+    fn usage(message: impl ToString) -> Self {
+        Self(Exit::Usage, message.to_string())
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self(Exit::Failed, error.to_string())
+    }
+}
+
+/// Runs the command with the process's arguments.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let outcome = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime.block_on(command.run()),
+        Err(error) => Err(Stop(Exit::Failed, format!("cannot start: {error}"))),
+    };
+    let exit = outcome.unwrap_or_else(|Stop(exit, message)| {
+        // There is nowhere else to say that standard error is closed.
+        let _ = writeln!(io::stderr(), "riffle: {}", summary::inert(&message));
+        exit
+    });
+    ExitCode::from(match exit {
+        Exit::Success => 0,
+        Exit::Failed => 1,
+        Exit::Usage => 2,
+        Exit::Rejects => 3,
+    })
+}
+
+impl Command {
+    async fn run(self) -> Result<Exit, Stop> {
+        match self {
+            Self::Load(arguments) => load::run(arguments).await,
+            Self::Get(arguments) => read::get(arguments).await,
+            Self::Export(arguments) => read::export(arguments).await,
+            Self::Local(arguments) => local::run(arguments).await,
+        }
+    }
+}
+
+fn print(line: &str) -> Result<(), Stop> {
+    check_output(writeln!(io::stdout(), "{line}"))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn check_output(written: io::Result<()>) -> Result<(), Stop> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Stop(Exit::Failed, format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

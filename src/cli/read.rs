@@ -1,0 +1,114 @@
+//! `riffle get` and `riffle export`
+
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU32;
+
+use tokio::sync::mpsc;
+
+use super::{Exit, Stop, check_output};
+use crate::aws::Clients;
+use crate::format::Fields;
+use crate::item::{Item, Plain, Value};
+use crate::mapping;
+use crate::restore::{Restorer, scan};
+
+#[derive(clap::Args)]
+pub(super) struct GetArguments {
+    /// The partition key's value, in base64 if it is binary
+    #[arg(value_name = "PK", allow_negative_numbers = true)]
+    partition_key: String,
+
+    /// The sort key's value, if the table has one
+    #[arg(value_name = "SK", allow_negative_numbers = true)]
+    sort_key: Option<String>,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExportArguments {
+    #[command(flatten)]
+    reading: Reading,
+
+    /// The most read units a second; by default 80% of any limit that the table has
+    #[arg(long, value_name = "N")]
+    max_rcu: Option<NonZeroU32>,
+}
+
+#[derive(clap::Args)]
+struct Reading {
+    /// The table to read
+    #[arg(long, value_name = "NAME")]
+    table: String,
+
+    /// A bucket from which offloaded values may be fetched; repeatable
+    #[arg(long, value_name = "NAME")]
+    work_bucket: Vec<String>,
+
+    /// How to print items
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// Plain JSON, with binaries in base64 and sets as arrays
+    Json,
+    /// {"Item": ...} with every type named, which loads again without loss
+    DynamodbJson,
+}
+
+#[derive(serde::Serialize)]
+struct Typed<'a> {
+    #[serde(rename = "Item")]
+    item: &'a Item,
+}
+
+impl Reading {
+    async fn restorer(&self) -> Result<Restorer, Stop> {
+        let restorer = Restorer::new(&Clients::from_env().await, &self.table).await?;
+        Ok(self.work_bucket.iter().fold(restorer, Restorer::allow_bucket))
+    }
+}
+
+impl Output {
+    fn print(self, items: impl Iterator<Item = Item>) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        for item in items {
+            match self {
+                Self::Json => serde_json::to_writer(&mut out, &Plain(&item))?,
+                Self::DynamodbJson => serde_json::to_writer(&mut out, &Typed { item: &item })?,
+            }
+            out.write_all(b"\n")?;
+        }
+        out.flush()
+    }
+}
+
+pub(super) async fn get(GetArguments { partition_key, sort_key, reading }: GetArguments) -> Result<Exit, Stop> {
+    let restorer = reading.restorer().await?;
+    let schema = &restorer.schema;
+    if sort_key.is_some() && schema.sort_key.is_none() {
+        return Err(Stop::usage(format!("table {} has no sort key", schema.table)));
+    }
+    let values = std::iter::once(partition_key).chain(sort_key).map(Value::S);
+    let cells = schema.table_keys().map(|key| key.name.clone()).zip(values).collect();
+    let key = mapping::map(Fields::Cells(cells), schema, None, &mut |_| {}).map_err(Stop::usage)?.item;
+    let stored = restorer.get(key).await?;
+    let stored =
+        stored.ok_or_else(|| Stop(Exit::Failed, format!("table {} has no item with that key", schema.table)))?;
+    check_output(reading.output.print(std::iter::once(restorer.restore_item(stored).await?)))?;
+    Ok(Exit::Success)
+}
+
+pub(super) async fn export(ExportArguments { reading, max_rcu }: ExportArguments) -> Result<Exit, Stop> {
+    let restorer = reading.restorer().await?;
+    let (sender, mut items) = mpsc::channel(8);
+    let printing =
+        tokio::task::spawn_blocking(move || reading.output.print(std::iter::from_fn(|| items.blocking_recv())));
+    let scanned = scan(&restorer, max_rcu, sender).await;
+    check_output(printing.await.unwrap_or_else(|error| Err(error.into())))?;
+    scanned.map_err(|error| error.within("the export is incomplete"))?;
+    Ok(Exit::Success)
+}

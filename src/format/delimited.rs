@@ -1,0 +1,78 @@
+//! CSV and TSV.
+
+use super::header::{self, Header};
+use super::rows::{Row, Rows};
+use super::text::Text;
+use super::{Fields, Record, Sink};
+use crate::error::{Error, Result, quoted};
+use crate::item::{Item, Value};
+use crate::rules::{Delimiter, Format};
+use crate::schema::Schema;
+
+const QUOTING_RULE: &str = "a value that starts with a quote must end with one, and double each quote inside it";
+
+pub(super) fn read(
+    text: Text,
+    format: Format,
+    delimiter: Option<Delimiter>,
+    schema: &Schema,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let delimiters: &[u8] = match &delimiter {
+        Some(Delimiter(given)) => std::slice::from_ref(given),
+        None if format == Format::Tsv => b"\t,;|",
+        None => b",;\t|",
+    };
+    let header = header::find(&text.head, delimiters, schema)?;
+    let attributes = header.attributes(schema)?;
+    for (column, key) in header.columns.iter().zip(&attributes).filter(|(column, key)| column != key) {
+        sink.warn(header.line, &format!("column {} is stored as the key attribute {}", quoted(column), quoted(key)));
+    }
+    let mut rows = Rows::new(text.into_reader(), header.delimiter);
+    while let Some(row) = rows.next()? {
+        let well_quoted = row.is_well_quoted();
+        if !well_quoted && row.original.contains(['\r', '\n']) {
+            // Rows after the quote were swallowed, and nothing tells where they start.
+            return Err(Error::Input(format!("line {}: a quote is left unclosed; {QUOTING_RULE}", row.line)));
+        }
+        if row.is_blank() || row.line == header.line {
+            continue;
+        }
+        if row.line < header.line {
+            sink.warn(row.line, "a row above the header was passed over");
+            continue;
+        }
+        let fields = if well_quoted {
+            cells(&row, &header, &attributes, sink).map(Fields::Cells)
+        } else {
+            Err(format!("text follows a closing quote; {QUOTING_RULE}"))
+        };
+        sink.record(Record { line: row.line, original: row.original, fields })?;
+    }
+    Ok(())
+}
+
+fn cells(row: &Row, header: &Header, attributes: &[String], sink: &mut dyn Sink) -> Result<Item, String> {
+    if row.cells().map(str::trim).eq(&header.columns) {
+        return Err("the row repeats the header".to_owned());
+    }
+    let mut item = Item::new();
+    for (index, cell) in row.cells().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        match attributes.get(index) {
+            Some(name) if name.is_empty() => return Err(format!("column {} has a value but no name", index + 1)),
+            Some(name) => item.insert(name.clone(), Value::S(cell.to_owned())),
+            None => {
+                let (values, columns) = (row.len(), attributes.len());
+                return Err(format!(
+                    "the row has {values} values and the header {columns}; a value that holds the delimiter needs quotes"
+                ));
+            }
+        };
+    }
+    if attributes.iter().skip(row.len()).any(|name| !name.is_empty()) {
+        sink.warn(row.line, "a row is shorter than the header, and its missing cells count as empty");
+    } else if row.len() > attributes.len() {
+        sink.warn(row.line, "a row has empty cells past the header's last column");
+    }
+    Ok(item)
+}

@@ -1,0 +1,87 @@
+//! Finds the header: the first row that holds the table's key columns.
+
+use std::collections::HashSet;
+
+use super::rows::{Row, Rows};
+use crate::error::{Error, Result, quoted};
+use crate::schema::Schema;
+
+pub(super) struct Header {
+    pub(super) line: u64,
+    pub(super) delimiter: u8,
+    /// Each column's name without its surrounding spaces. An unnamed column's is empty.
+    pub(super) columns: Vec<String>,
+}
+
+/// The earliest such row wins, then the widest, then the first of `delimiters`.
+pub(super) fn find(head: &[u8], delimiters: &[u8], schema: &Schema) -> Result<Header> {
+    let mut best: Option<Header> = None;
+    let mut fewest_missing: Vec<&str> = schema.table_keys().map(|key| key.name.as_str()).collect();
+    for &delimiter in delimiters {
+        let mut rows = Rows::new(head, delimiter);
+        // The head may end inside a row, which is no fault of the file.
+        while let Ok(Some(row)) = rows.next() {
+            if best.as_ref().is_some_and(|best| row.line > best.line) {
+                break;
+            }
+            let missing = missing_keys(&row, schema);
+            if missing.is_empty() {
+                if best.as_ref().is_none_or(|best| row.line < best.line || row.len() > best.columns.len()) {
+                    let columns = row.cells().map(|cell| cell.trim().to_owned()).collect();
+                    best = Some(Header { line: row.line, delimiter, columns });
+                }
+                break;
+            }
+            if missing.len() < fewest_missing.len() {
+                fewest_missing = missing;
+            }
+        }
+    }
+    best.ok_or_else(|| no_header(head, &fewest_missing, schema))
+}
+
+fn missing_keys<'a>(row: &Row, schema: &'a Schema) -> Vec<&'a str> {
+    let names = schema.table_keys().map(|key| key.name.as_str());
+    names.filter(|name| !row.cells().any(|cell| same_name(cell, name))).collect()
+}
+
+fn same_name(column: &str, key: &str) -> bool {
+    column.trim().chars().flat_map(char::to_lowercase).eq(key.trim().chars().flat_map(char::to_lowercase))
+}
+
+fn no_header(head: &[u8], missing: &[&str], schema: &Schema) -> Error {
+    let columns = missing.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(" or ");
+    let cure = if head.contains(&0) {
+        "if the file is UTF-16 with no byte-order mark, set --encoding"
+    } else {
+        "add it to the header row, or set --delimiter or --format if the file is laid out another way"
+    };
+    Error::Input(format!("no header has a column {columns}, which table {} needs for its key; {cure}", schema.table))
+}
+
+impl Header {
+    /// The attribute that each column fills. A column takes the spelling of the key that it holds.
+    pub(super) fn attributes(&self, schema: &Schema) -> Result<Vec<String>> {
+        let ambiguous = |name: &str| {
+            Error::Input(format!("line {}: the header has two columns named {}; rename one", self.line, quoted(name)))
+        };
+        let mut seen = HashSet::new();
+        if let Some(name) = self.columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            return Err(ambiguous(name));
+        }
+        let mut attributes = self.columns.clone();
+        for key in schema.all_keys() {
+            if attributes.contains(&key.name) {
+                continue;
+            }
+            let mut holders =
+                attributes.iter_mut().filter(|name| same_name(name, &key.name) && !schema.depends_on(name));
+            match (holders.next(), holders.next()) {
+                (Some(name), None) => name.clone_from(&key.name),
+                (Some(_), Some(_)) => return Err(ambiguous(&key.name)),
+                (None, _) => {}
+            }
+        }
+        Ok(attributes)
+    }
+}

@@ -1,0 +1,133 @@
+//! Splits delimited text into rows, keeping each row's line and original.
+
+use std::io::{BufRead, Chain};
+
+use csv_core::ReadRecordResult;
+
+use super::{MAX_RECORD_BYTES, as_text, record_too_long};
+use crate::error::Result;
+
+pub(super) struct Rows<R> {
+    input: Chain<R, &'static [u8]>,
+    parser: csv_core::Reader,
+    lines: LineCounter,
+    original: Vec<u8>,
+    cells: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+pub(super) struct Row<'a> {
+    pub(super) line: u64,
+    pub(super) original: &'a str,
+    cells: &'a str,
+    ends: &'a [usize],
+}
+
+impl<R: BufRead> Rows<R> {
+    pub(super) fn new(input: R, delimiter: u8) -> Self {
+        Self {
+            // With a final line break, a quote left open always shows as a row of several lines.
+            input: input.chain(b"\n".as_slice()),
+            parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+            lines: LineCounter { line: 1, after_return: false },
+            original: Vec::new(),
+            cells: vec![0; 1024],
+            ends: vec![0; 64],
+        }
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Row<'_>>> {
+        self.skip_line_breaks()?;
+        self.original.clear();
+        let line = self.lines.line;
+        let (mut bytes, mut cells) = (0, 0);
+        let terminator = loop {
+            let input = self.input.fill_buf()?;
+            let at_end = input.is_empty();
+            let (result, read, new_bytes, new_cells) =
+                self.parser.read_record(input, &mut self.cells[bytes..], &mut self.ends[cells..]);
+            self.original.extend(&input[..read]);
+            self.input.consume(read);
+            bytes += new_bytes;
+            cells += new_cells;
+            if self.original.len() > MAX_RECORD_BYTES + 1 {
+                return Err(record_too_long(line, "; is a quote left unclosed?"));
+            }
+            match result {
+                ReadRecordResult::InputEmpty => {}
+                ReadRecordResult::OutputFull => self.cells.resize(self.cells.len() * 2, 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
+                ReadRecordResult::Record => break usize::from(!at_end),
+                ReadRecordResult::End => return Ok(None),
+            }
+        };
+        self.lines.pass(&self.original);
+        let original = as_text(&self.original[..self.original.len().saturating_sub(terminator)])?;
+        Ok(Some(Row { line, original, cells: as_text(&self.cells[..bytes])?, ends: &self.ends[..cells] }))
+    }
+
+    fn skip_line_breaks(&mut self) -> Result<()> {
+        loop {
+            let input = self.input.fill_buf()?;
+            let breaks = input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+            if breaks == 0 {
+                return Ok(());
+            }
+            self.lines.pass(&input[..breaks]);
+            self.input.consume(breaks);
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(super) fn cells(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let cells = self.cells;
+        let starts = std::iter::once(&0).chain(self.ends);
+        starts.zip(self.ends).map(move |(&start, &end)| cells.get(start..end).unwrap_or_default())
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.cells.trim().is_empty()
+    }
+
+    /// The parser never fails: it drops a misplaced quote and reads on. So each cell that starts
+    /// with a quote is held against what a writer would have made of it.
+    pub(super) fn is_well_quoted(&self) -> bool {
+        let after_last = || {
+            self.cells().try_fold(self.original, |rest, cell| {
+                let after = match rest.strip_prefix('"') {
+                    Some(quoted) => strip_escaped(quoted, cell)?.strip_prefix('"')?,
+                    None => rest.strip_prefix(cell)?,
+                };
+                Some(after.get(1..).unwrap_or_default())
+            })
+        };
+        !self.original.contains('"') || after_last().is_some()
+    }
+}
+
+fn strip_escaped<'a>(written: &'a str, cell: &str) -> Option<&'a str> {
+    cell.split_inclusive('"').try_fold(written, |rest, piece| {
+        let rest = rest.strip_prefix(piece)?;
+        if piece.ends_with('"') { rest.strip_prefix('"') } else { Some(rest) }
+    })
+}
+
+/// Counts LF, CRLF and a lone CR as one line break each.
+struct LineCounter {
+    line: u64,
+    after_return: bool,
+}
+
+impl LineCounter {
+    fn pass(&mut self, text: &[u8]) {
+        for &byte in text {
+            self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
+            self.after_return = byte == b'\r';
+        }
+    }
+}

@@ -1,0 +1,219 @@
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value as Json, json};
+
+use super::*;
+use crate::item::item_of;
+use crate::schema::KeyType;
+
+#[derive(Debug, Default, PartialEq)]
+struct Found {
+    items: Vec<Item>,
+    lines: Vec<u64>,
+    /// Each with its line and original.
+    rejects: Vec<(u64, String, String)>,
+    warnings: Vec<String>,
+}
+
+impl Sink for Found {
+    fn record(&mut self, Record { line, original, fields }: Record) -> Result<()> {
+        match fields {
+            Ok(Fields::Cells(item) | Fields::Json(item) | Fields::Typed(item)) => {
+                self.items.push(item);
+                self.lines.push(line);
+            }
+            Err(reason) => self.rejects.push((line, original.to_owned(), reason)),
+        }
+        Ok(())
+    }
+
+    fn warn(&mut self, _: u64, warning: &str) {
+        self.warnings.push(warning.to_owned());
+    }
+}
+
+/// Gives one byte at a time, as a slow pipe might.
+struct Trickle<'a>(&'a [u8]);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.by_ref().take(1).read(buffer)
+    }
+}
+
+fn read_with(bytes: impl Read, name: &str, settings: &Settings) -> Result<Found, String> {
+    let mut found = Found::default();
+    let schema = Schema::simple().with_sort_key("sk", KeyType::S);
+    read(bytes, name, settings, &schema, &mut found).map(|()| found).map_err(|error| error.to_string())
+}
+
+fn try_read(name: &str, bytes: impl AsRef<[u8]>) -> Result<Found, String> {
+    let found = read_with(bytes.as_ref(), name, &Settings::default());
+    assert_eq!(read_with(Trickle(bytes.as_ref()), name, &Settings::default()), found, "read byte by byte");
+    found
+}
+
+fn items(records: &Json) -> Vec<Item> {
+    records.as_array().unwrap().iter().map(item_of).collect()
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn csv_as_people_save_it_gives_the_same_items() {
+    let expected = items(&json!([{"pk": "é😀", "sk": "01", "note": "say \"hi\""}, {"pk": "b", "sk": " 2"}]));
+    let clean = "pk,sk,note\né😀,01,\"say \"\"hi\"\"\"\nb, 2,\n";
+    let variants = [
+        clean.into(),
+        clean.trim_end().into(),
+        clean.replace('\n', "\r\n").into(),
+        clean.replace('\n', "\r").into(),
+        clean.replace('\n', "\n\n").into(),
+        clean.replace('\n', ",,\n").into(),
+        clean.replace(',', ";").into(),
+        clean.replace(',', "\t").into(),
+        clean.replace("pk,sk", " PK , Sk").into(),
+        format!("\u{feff}{clean}").into(),
+        format!("sep=,\nMy export,,\n,,\n{clean},,\n").into(),
+        utf16(clean),
+        gzip(clean),
+        [gzip(&clean[..13]), gzip(""), gzip(&clean[13..])].concat(),
+    ];
+    for bytes in variants {
+        for name in ["a.csv", "A.TSV.GZ", "-"] {
+            let found = try_read(name, &bytes).unwrap();
+            assert_eq!((&found.items, found.rejects.len()), (&expected, 0), "{}", bytes.escape_ascii());
+        }
+    }
+}
+
+#[test]
+fn a_bad_row_is_rejected_with_its_line_and_original() {
+    let found =
+        try_read("a.csv", "pk,sk\r\n\"two\r\nlines\",1\r\n\r\na,b,c\r\n\"a\"b,c\r\npk,sk\r\nshort\r\n").unwrap();
+    assert_eq!(found.items, items(&json!([{"pk": "two\r\nlines", "sk": "1"}, {"pk": "short"}])));
+    let places: Vec<_> = found.rejects.iter().map(|(line, original, _)| (*line, original.as_str())).collect();
+    assert_eq!(places, [(5, "a,b,c"), (6, "\"a\"b,c"), (7, "pk,sk")]);
+    assert_eq!((found.lines, found.warnings.len()), (vec![2, 8], 1));
+}
+
+#[test]
+fn json_in_any_layout_gives_the_same_items() {
+    let records = json!([{"pk": "a", "sk": "é", "n": [1.5, null]}, {"pk": "b", "sk": "}\n", "n": {}}]);
+    let (a, b) = (&records[0], &records[1]);
+    let typed: Vec<Json> = items(&records).iter().map(|item| json!(item)).collect();
+    let puts: Vec<Json> = typed.iter().map(|item| json!({"PutRequest": {"Item": item}})).collect();
+    let layouts = [
+        format!("{a}\n{b}\n"),
+        format!("\u{feff}{a}\r\n\r\n{b}"),
+        format!("{a}{b}"),
+        format!("{a:#}\n{b:#}"),
+        format!("{records}"),
+        format!("{records:#}\n"),
+        format!("[{a}]\n[{b}]"),
+        format!("{}\n{}\n", typed[0], typed[1]),
+        format!("{}\n{}\n", json!({"Item": typed[0]}), json!({"Item": typed[1]})),
+        format!("{:#}", json!({"things": puts})),
+        format!("{}", json!({"RequestItems": {"things": puts}, "ReturnConsumedCapacity": "TOTAL"})),
+    ];
+    for text in layouts {
+        for (name, bytes) in [
+            ("a.json", text.clone().into()),
+            ("a.jsonl.gz", gzip(&text)),
+            ("-", utf16(text.trim_start_matches('\u{feff}'))),
+        ] {
+            let found = try_read(name, bytes).unwrap();
+            assert_eq!((found.items, found.rejects), (items(&records), Vec::new()), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_broken_json_line_harms_no_other() {
+    let found = try_read("a.jsonl", "{\"pk\": oops\n{\"pk\":\"a\"}\n[1]\n{\"pk\":\"b\"}").unwrap();
+    assert_eq!(found.lines, [2, 4]);
+    assert_eq!(found.rejects.iter().map(|reject| reject.0).collect::<Vec<_>>(), [1, 3]);
+}
+
+#[test]
+fn records_in_an_array_know_their_lines() {
+    let found = try_read("a.json", "[\n {\"pk\":\n\"a\"},\n\n 7,\n {\"pk\":\"b\"}]").unwrap();
+    assert_eq!((found.lines, found.rejects[0].0, found.rejects[0].1.as_str()), (vec![2, 6], 5, "7"));
+}
+
+#[test]
+fn what_a_put_cannot_honour_is_rejected() {
+    let conditional = r#"{"Item": {"pk": {"S": "a"}}, "ConditionExpression": "attribute_not_exists(pk)"}"#;
+    assert!(try_read("a.json", conditional).unwrap().rejects[0].2.contains("ConditionExpression"));
+    let delete = r#"{"things": [{"DeleteRequest": {"Key": {"pk": {"S": "a"}}}}]}"#;
+    assert!(try_read("a.json", delete).unwrap().rejects[0].2.contains("delete"));
+}
+
+#[test]
+fn a_bad_file_fails_with_its_cause() {
+    let whole = gzip("pk,sk\na,b\n");
+    let put = r#"[{"PutRequest": {"Item": {"pk": {"S": "a"}}}}]"#;
+    let two_tables = format!(r#"{{"a": {put}, "b": {put}}}"#);
+    let cases: [(&str, &[u8], &str); 10] = [
+        ("a.csv", b"pk,name\na,b\n", "no header has a column \"sk\""),
+        ("a.csv", b"pk,sk,x,x\n", "two columns named \"x\""),
+        ("a.csv", b"pk,sk\na,\"open\nb,c\n", "line 2: a quote is left unclosed"),
+        ("a.csv", b"pk,sk\na,b\ncaf\xe9,c\n", "line 3 is not valid UTF-8"),
+        ("a.csv", b"pk,sk\na,\xc3", "line 2 is not valid"),
+        ("a.csv.gz", &whole[..whole.len() - 3], "truncated"),
+        ("a.xlsx", b"PK\x03\x04....", "Excel"),
+        ("a.json", b"[{\"pk\": \"a\"},\n{\"pk\"", "line 2: the JSON ends early"),
+        ("a.json", b"[{\"pk\": \"a\"}\n{}]", "line 2: invalid JSON"),
+        ("a.json", two_tables.as_bytes(), "two tables"),
+    ];
+    for (name, bytes, cause) in cases {
+        let message = try_read(name, bytes).unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn settings_override_what_the_file_suggests() {
+    let settings =
+        Settings { delimiter: ":".parse().ok(), encoding: "windows-1252".parse().ok(), ..Settings::default() };
+    let found = read_with(b"pk:sk\ncaf\xe9:a,b\n".as_slice(), "a.txt", &settings).unwrap();
+    assert_eq!(found.items, items(&json!([{"pk": "café", "sk": "a,b"}])));
+}
+
+#[test]
+fn an_endless_record_is_refused() {
+    for (name, start) in [("a.csv", "pk,sk\na,\""), ("a.jsonl", "{\"pk\":\"")] {
+        let message = read_with(start.as_bytes().chain(io::repeat(b'x')), name, &Settings::default()).unwrap_err();
+        assert!(message.contains("32 MiB"), "{message}");
+    }
+}
+
+#[test]
+fn damaged_input_reads_the_same_in_any_pieces_and_never_panics() {
+    let starts = [
+        "pk,sk\n\"a\"\"é\",b\r\nc,d\n",
+        r#"[{"pk":"é","n":[1e5,{}]},{"pk":"b"}]"#,
+        "{\"Item\":{\"pk\":{\"S\":\"a\"}}}\n{}",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut failures = 0;
+    for start in starts.iter().cycle().take(900) {
+        let mut bytes = start.as_bytes().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let place = random.usize(..bytes.len());
+            bytes[place] = *random.choice(b"\"\\,:\r\n[]{}e-0 \0\xff").unwrap();
+        }
+        failures += usize::from(try_read("-", bytes).is_err());
+    }
+    assert!((100..800).contains(&failures), "{failures}");
+}

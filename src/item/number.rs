@@ -1,0 +1,182 @@
+//! Decimal numbers, kept as text so that none passes through a float.
+
+use serde::{Deserialize, Serialize};
+
+const MAX_DIGITS: i64 = 38;
+const POWERS: std::ops::RangeInclusive<i64> = -130..=125;
+/// Longer spellings are only padding zeros, which cost bytes on the wire and none in the table.
+const MAX_TEXT_BYTES: usize = 48;
+
+/// A number that DynamoDB can hold exactly.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Number(String);
+
+/// The part of a nonzero number that its value depends on.
+struct Significant<'a> {
+    sign: &'static str,
+    /// From the first nonzero digit to the last, perhaps with the point among them.
+    text: &'a str,
+    /// The powers of ten of the first and the last of those digits.
+    high: i64,
+    low: i64,
+}
+
+impl Number {
+    /// The error completes a sentence about the value.
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let Some(number) = significant(text)? else {
+            // DynamoDB refuses some spellings of zero, such as 0e126.
+            let odd = text.len() > MAX_TEXT_BYTES || text.contains(['e', 'E']);
+            return Ok(Self(if odd { "0" } else { text }.to_owned()));
+        };
+        if !POWERS.contains(&number.high) {
+            return Err("is a number outside DynamoDB's range of 1E-130 to just under 1E+126".to_owned());
+        }
+        let digits = number.high - number.low + 1;
+        if digits > MAX_DIGITS {
+            return Err(format!("is a number of {digits} significant digits, and DynamoDB keeps {MAX_DIGITS}"));
+        }
+        if text.len() > MAX_TEXT_BYTES {
+            return Ok(Self(format!("{}{}E{}", number.sign, number.digits(), number.low)));
+        }
+        Ok(Self(text.to_owned()))
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.0
+    }
+
+    /// The one spelling that equal numbers share: plain decimal, as DynamoDB returns it.
+    pub(crate) fn canonical(&self) -> Self {
+        let Ok(Some(number)) = significant(&self.0) else {
+            return Self("0".to_owned());
+        };
+        let zeros = |count: i64| "0".repeat(count.unsigned_abs() as usize);
+        let mut digits = number.digits();
+        if number.low >= 0 {
+            digits += &zeros(number.low);
+        } else if number.high >= 0 {
+            digits.insert(number.high as usize + 1, '.');
+        } else {
+            digits = format!("0.{}{digits}", zeros(number.high + 1));
+        }
+        digits.insert_str(0, number.sign);
+        Self(digits)
+    }
+
+    /// DynamoDB stores digits in pairs counted from the point, after one byte of exponent.
+    pub(crate) fn size(&self) -> usize {
+        let Ok(Some(number)) = significant(&self.0) else {
+            return 1;
+        };
+        let pairs = number.high.div_euclid(2) - number.low.div_euclid(2) + 1;
+        1 + pairs as usize + number.sign.len()
+    }
+}
+
+impl From<usize> for Number {
+    fn from(count: usize) -> Self {
+        Self(count.to_string())
+    }
+}
+
+impl Significant<'_> {
+    fn digits(&self) -> String {
+        self.text.replace('.', "")
+    }
+}
+
+/// `None` for zero.
+fn significant(text: &str) -> Result<Option<Significant<'_>>, &'static str> {
+    let (negative, unsigned) = split_sign(text);
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (negative_exponent, exponent) = split_sign(exponent);
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all_digits = [whole, fraction, exponent].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
+    if !all_digits || exponent.is_empty() || (whole.is_empty() && fraction.is_empty()) {
+        return Err("is not a number");
+    }
+    let nonzero = |digit| ('1'..='9').contains(&digit);
+    let (Some(first), Some(last)) = (mantissa.find(nonzero), mantissa.rfind(nonzero)) else {
+        return Ok(None);
+    };
+    // An exponent too long to parse is far out of range either way.
+    let exponent = i64::from(exponent.parse().unwrap_or(i32::MAX)) * if negative_exponent { -1 } else { 1 };
+    let power = |index: usize| exponent + whole.len() as i64 - index as i64 - i64::from(index < whole.len());
+    Ok(Some(Significant {
+        sign: if negative { "-" } else { "" },
+        text: &mantissa[first..=last],
+        high: power(first),
+        low: power(last),
+    }))
+}
+
+fn split_sign(text: &str) -> (bool, &str) {
+    (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn number(text: &str) -> Number {
+        Number::parse(text).unwrap()
+    }
+
+    #[test]
+    fn sizes_match_those_measured_on_dynamodb() {
+        let sizes: [(usize, &[&str]); 6] = [
+            (1, &["0", "-0"]),
+            (2, &["12", "100", "0.15", "1E125"]),
+            (3, &["123", "1010", "1.5", "-42"]),
+            (4, &["100.5", "123456"]),
+            (5, &["3.14159"]),
+            (20, &["12345678901234567890123456789012345678"]),
+        ];
+        for (size, texts) in sizes {
+            for text in texts {
+                assert_eq!(number(text).size(), size, "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn equal_values_share_one_spelling() {
+        let spellings: [(&str, &[&str]); 5] = [
+            ("7", &["7", "7.0", "007", "+7", "0.7e1", "70E-1", "7."]),
+            ("0", &["0", "-0", "0.00", "0e126"]),
+            ("-0.0125", &["-.0125", "-1.25e-2"]),
+            ("1200", &["12e2", "1200.00"]),
+            ("10.01", &["010.010", "1001e-2"]),
+        ];
+        for (canonical, texts) in spellings {
+            for text in texts {
+                assert_eq!(number(text).canonical().into_text(), canonical, "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn digits_are_kept_as_written() {
+        for text in ["3804086584686624768", "33.10318374633789", "1.10", "1E5", "1E-130", "9.9E125"] {
+            assert_eq!(number(text).into_text(), text);
+        }
+    }
+
+    #[test]
+    fn long_padding_is_dropped_without_changing_the_value() {
+        assert_eq!(number(&format!("-1.5{}", "0".repeat(1000))).into_text(), "-15E-1");
+        assert_eq!(number(&format!("25{}", "0".repeat(100))).into_text(), "25E100");
+    }
+
+    #[test]
+    fn what_dynamodb_cannot_hold_is_refused() {
+        for text in ["", "-", ".", "e5", "1e", "1e+", "NaN", "Infinity", " 1", "1 ", "6,718", "1.2.3", "--1", "٣"] {
+            assert_eq!(Number::parse(text).unwrap_err(), "is not a number", "{text}");
+        }
+        for text in ["1E126", "1E-131", "1e99999999999999999999", "1e-99999999999999999999"] {
+            assert!(Number::parse(text).unwrap_err().contains("range"), "{text}");
+        }
+        assert!(Number::parse(&"1".repeat(39)).unwrap_err().contains("39 significant digits"));
+    }
+}

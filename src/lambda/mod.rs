@@ -1,0 +1,140 @@
+//! The Lambda function: its settings, deadline, logs and answer.
+
+mod event;
+mod function;
+mod metrics;
+
+use std::io::Write;
+use std::time::{Duration, Instant, SystemTime};
+
+use lambda_runtime::{Diagnostic, LambdaEvent};
+use serde::Serialize;
+use serde_json::Value;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub use function::Function;
+
+use crate::aws::Clients;
+use crate::report::{Report, Status};
+use crate::rules::{Settings, Size};
+
+#[derive(Serialize)]
+struct Response {
+    loads: Vec<Report>,
+}
+
+/// Serves the Lambda runtime API until the process is ended.
+pub async fn run() -> Result<(), lambda_runtime::Error> {
+    start_logs();
+    // The rest is for records being parsed, requests in flight and the runtime itself.
+    let quarter_of_memory = |megabytes: String| Some(Size(megabytes.parse::<usize>().ok()?.checked_mul(1 << 18)?));
+    let defaults = Settings {
+        table: variable("RIFFLE_TABLE"),
+        work_bucket: variable("RIFFLE_WORK_BUCKET"),
+        memory: variable("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").and_then(quarter_of_memory),
+        ..Settings::default()
+    };
+    let rules = variable("RIFFLE_CONFIG").map(|address| address.parse()).transpose();
+    let function =
+        Function::new(Clients::from_env().await, defaults, rules.map_err(|why| format!("RIFFLE_CONFIG: {why}"))?);
+    lambda_runtime::run(lambda_runtime::service_fn(|event| invoke(&function, event))).await
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn start_logs() {
+    let level = variable("AWS_LAMBDA_LOG_LEVEL").and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
+    // At finer levels the SDK and the runtime log whole requests, and so records' values.
+    let targets = Targets::new().with_target("riffle", level).with_default(Level::WARN);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().json().flatten_event(true))
+        .with(targets)
+        .init();
+}
+
+async fn invoke(
+    function: &Function,
+    LambdaEvent { payload, context }: LambdaEvent<Value>,
+) -> Result<Response, Diagnostic> {
+    let failure =
+        |error_type: &str, error_message: String| Diagnostic { error_type: error_type.to_owned(), error_message };
+    let deadline = Instant::now().checked_add(time_to_work(context.deadline, epoch_millis()));
+    let emit_metrics = |report: &Report| {
+        let line = metrics::embedded(report, &context.env_config.function_name, epoch_millis());
+        // A closed log is no reason to fail a load that has finished.
+        let _ = writeln!(std::io::stdout().lock(), "{line}");
+    };
+    let loads = function.handle(payload, deadline).await.map_err(|error| {
+        emit_metrics(&Report::default());
+        failure("Riffle.NotStarted", error.to_string())
+    })?;
+    for report in &loads {
+        log(report, &context.request_id);
+        if report.status != Status::Ignored {
+            emit_metrics(report);
+        }
+    }
+    match loads.iter().find(|report| report.retryable) {
+        Some(Report { id, source, error, .. }) => Err(failure(
+            "Riffle.LoadFailed",
+            format!("load {id} of {source}: {}", error.as_deref().unwrap_or_default()),
+        )),
+        None => Ok(Response { loads }),
+    }
+}
+
+fn epoch_millis() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}
+
+/// Leaves time to collect the last answers and store the report.
+fn time_to_work(deadline_millis: u64, now_millis: u64) -> Duration {
+    const DAY_MILLIS: u64 = 24 * 3600 * 1000;
+    // `cargo lambda watch` sends a length of time where Lambda sends a moment.
+    let left = if deadline_millis < DAY_MILLIS { deadline_millis } else { deadline_millis.saturating_sub(now_millis) };
+    Duration::from_millis(left - (left / 10).clamp(1500, 15_000).min(left / 2))
+}
+
+fn log(report: &Report, request_id: &str) {
+    let Report { id, source, table, status, records, write_units, seconds, .. } = report;
+    let status = serde_json::json!(status);
+    tracing::info!(
+        request_id,
+        id,
+        source,
+        table,
+        status = status.as_str(),
+        read = records.read,
+        written = records.written,
+        superseded = records.superseded,
+        rejected = records.rejected,
+        pending = records.pending,
+        write_units,
+        seconds,
+        "load ended"
+    );
+    // The table's reasons for refusing an item can quote it.
+    let quoted_reason = report.first_rejects.first().map_or("", |reject| reject.reason.as_str());
+    if let Some(error) = &report.error {
+        tracing::error!(request_id, id, error = error.strip_suffix(quoted_reason).unwrap_or(error), "load failed");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_stops_before_the_deadline() {
+        const NOW: u64 = 1_800_000_000_000;
+        let seconds = |deadline| time_to_work(deadline, NOW).as_secs_f64();
+        assert_eq!(
+            [NOW + 900_000, NOW + 30_000, NOW + 2000, NOW - 1, 600_000].map(seconds),
+            [885.0, 27.0, 1.0, 0.0, 585.0]
+        );
+    }
+}

@@ -1,0 +1,48 @@
+//! Loads files into DynamoDB, as fast as the table's partitions allow.
+//!
+//! [`Load`] takes a [`Source`] to a table and gives a [`Report`]. [`Restorer`] reads back the values
+//! that a load had to compress, offload or split. Both need a Tokio runtime.
+//!
+//! Inside, data moves one way, with a module for each step:
+//!
+//! ```text
+//! source -> format  -> mapping -> fit    -> shuffle -> write   -> report
+//! bytes,    records    typed      under     spread     paced      every record
+//! pinned               items      400 KB    by key     batches    accounted for
+//! ```
+//!
+//! `job` runs the steps, and `lambda`, `cli` and `local` sit on top. Code that decides sizes, order
+//! or pace is handed the time and touches no socket.
+
+#![warn(missing_docs)]
+
+mod aws;
+#[cfg(feature = "cli")]
+pub mod cli;
+mod error;
+mod fit;
+mod format;
+mod item;
+mod job;
+pub mod lambda;
+#[cfg(feature = "cli")]
+pub mod local;
+mod mapping;
+mod pacer;
+mod prepared;
+mod report;
+mod restore;
+mod rules;
+mod schema;
+mod shuffle;
+mod source;
+mod stored;
+mod write;
+
+pub use aws::Clients;
+pub use error::Error;
+pub use job::Load;
+pub use report::{HeldBack, Items, LargeItem, Limit, Progress, Records, RejectSummary, Report, Snapshot, Status};
+pub use restore::Restorer;
+pub use rules::{Delimiter, Encoding, Format, Oversize, Percent, Rules, Settings, Size, Threshold};
+pub use source::{S3Object, Source};

@@ -1,0 +1,186 @@
+//! The part of S3's API that Riffle and the usual upload tools need.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use md5::{Digest, Md5};
+use s3s::dto::{self, ETag, StreamingBlob};
+use s3s::{S3, S3Request, S3Response, S3Result, s3_error};
+
+use super::store::{Conditions, Labels, Multipart, Object, Store};
+
+type Answer<T> = S3Result<S3Response<T>>;
+
+#[async_trait::async_trait]
+impl S3 for Store {
+    async fn create_bucket(&self, request: S3Request<dto::CreateBucketInput>) -> Answer<dto::CreateBucketOutput> {
+        Store::create_bucket(self, &request.input.bucket);
+        Ok(S3Response::new(Default::default()))
+    }
+
+    async fn head_bucket(&self, request: S3Request<dto::HeadBucketInput>) -> Answer<dto::HeadBucketOutput> {
+        self.content().bucket(&request.input.bucket).map(|_| S3Response::new(Default::default()))
+    }
+
+    async fn list_buckets(&self, _: S3Request<dto::ListBucketsInput>) -> Answer<dto::ListBucketsOutput> {
+        let creation_date = Some(std::time::SystemTime::UNIX_EPOCH.into());
+        let bucket = |name: &String| dto::Bucket {
+            name: Some(name.clone()),
+            creation_date: creation_date.clone(),
+            ..Default::default()
+        };
+        let buckets = Some(self.content().buckets.keys().map(bucket).collect());
+        Ok(S3Response::new(dto::ListBucketsOutput { buckets, ..Default::default() }))
+    }
+
+    async fn put_object(&self, request: S3Request<dto::PutObjectInput>) -> Answer<dto::PutObjectOutput> {
+        let dto::PutObjectInput { bucket, key, body, content_type, metadata, if_match, if_none_match, .. } =
+            request.input;
+        let object = Object::new(collect(body).await?, Labels { content_type, metadata });
+        let e_tag = Some(ETag::Strong(object.e_tag.clone()));
+        self.put("Put", &bucket, key, object, &Conditions { if_match, if_none_match })?;
+        Ok(S3Response::new(dto::PutObjectOutput { e_tag, ..Default::default() }))
+    }
+
+    async fn get_object(&self, request: S3Request<dto::GetObjectInput>) -> Answer<dto::GetObjectOutput> {
+        let input = request.input;
+        let Object { mut body, e_tag, modified, labels } =
+            self.get(&input.bucket, &input.key, input.if_match.as_ref())?;
+        let mut content_range = None;
+        if let Some(range) = input.range {
+            let range = range.check(body.len() as u64)?;
+            content_range = Some(format!("bytes {}-{}/{}", range.start, range.end.saturating_sub(1), body.len()));
+            body = body.slice(range.start as usize..range.end as usize);
+        }
+        Ok(S3Response::new(dto::GetObjectOutput {
+            content_length: Some(body.len() as i64),
+            body: Some(s3s::Body::from(body).into()),
+            content_range,
+            content_type: labels.content_type,
+            metadata: labels.metadata,
+            e_tag: Some(ETag::Strong(e_tag)),
+            last_modified: Some(modified.into()),
+            ..Default::default()
+        }))
+    }
+
+    async fn head_object(&self, request: S3Request<dto::HeadObjectInput>) -> Answer<dto::HeadObjectOutput> {
+        let object = self.get(&request.input.bucket, &request.input.key, request.input.if_match.as_ref())?;
+        Ok(S3Response::new(dto::HeadObjectOutput {
+            content_length: Some(object.body.len() as i64),
+            content_type: object.labels.content_type,
+            metadata: object.labels.metadata,
+            e_tag: Some(ETag::Strong(object.e_tag)),
+            last_modified: Some(object.modified.into()),
+            ..Default::default()
+        }))
+    }
+
+    async fn delete_object(&self, request: S3Request<dto::DeleteObjectInput>) -> Answer<dto::DeleteObjectOutput> {
+        self.content().bucket(&request.input.bucket)?.remove(&request.input.key);
+        Ok(S3Response::new(Default::default()))
+    }
+
+    async fn list_objects_v2(&self, request: S3Request<dto::ListObjectsV2Input>) -> Answer<dto::ListObjectsV2Output> {
+        let input = request.input;
+        let prefix = input.prefix.as_deref().unwrap_or_default();
+        let delimiter = input.delimiter.as_deref().filter(|delimiter| !delimiter.is_empty());
+        let after = input.continuation_token.as_deref().or(input.start_after.as_deref()).unwrap_or_default();
+        let most = input.max_keys.unwrap_or(1000).clamp(1, 1000) as usize;
+
+        let mut content = self.content();
+        let (mut objects, mut folders, mut last, mut is_truncated) = (Vec::new(), Vec::new(), after, false);
+        for (key, object) in content.bucket(&input.bucket)?.iter().filter(|(key, _)| key.starts_with(prefix)) {
+            let folder_end = delimiter.and_then(|it| Some(prefix.len() + key[prefix.len()..].find(it)? + it.len()));
+            let entry = &key[..folder_end.unwrap_or(key.len())];
+            if entry <= last {
+                continue;
+            } else if objects.len() + folders.len() == most {
+                is_truncated = true;
+                break;
+            } else if folder_end.is_some() {
+                folders.push(dto::CommonPrefix { prefix: Some(entry.to_owned()) });
+            } else {
+                objects.push(listed(key, object));
+            }
+            last = entry;
+        }
+        Ok(S3Response::new(dto::ListObjectsV2Output {
+            key_count: Some((objects.len() + folders.len()) as i32),
+            is_truncated: Some(is_truncated),
+            next_continuation_token: is_truncated.then(|| last.to_owned()),
+            contents: Some(objects),
+            common_prefixes: Some(folders),
+            ..Default::default()
+        }))
+    }
+
+    async fn create_multipart_upload(
+        &self,
+        request: S3Request<dto::CreateMultipartUploadInput>,
+    ) -> Answer<dto::CreateMultipartUploadOutput> {
+        let dto::CreateMultipartUploadInput { bucket, key, content_type, metadata, .. } = request.input;
+        let id = uuid::Uuid::now_v7().to_string();
+        let mut content = self.content();
+        content.bucket(&bucket)?;
+        content
+            .multiparts
+            .insert(id.clone(), Multipart { labels: Labels { content_type, metadata }, parts: HashMap::new() });
+        let (bucket, key, upload_id) = (Some(bucket), Some(key), Some(id));
+        Ok(S3Response::new(dto::CreateMultipartUploadOutput { bucket, key, upload_id, ..Default::default() }))
+    }
+
+    async fn upload_part(&self, request: S3Request<dto::UploadPartInput>) -> Answer<dto::UploadPartOutput> {
+        let body = collect(request.input.body).await?;
+        let e_tag = Some(ETag::Strong(hex::encode(Md5::digest(&body))));
+        let mut content = self.content();
+        let upload = content.multiparts.get_mut(&request.input.upload_id).ok_or_else(|| s3_error!(NoSuchUpload))?;
+        upload.parts.insert(request.input.part_number, body);
+        Ok(S3Response::new(dto::UploadPartOutput { e_tag, ..Default::default() }))
+    }
+
+    async fn complete_multipart_upload(
+        &self,
+        request: S3Request<dto::CompleteMultipartUploadInput>,
+    ) -> Answer<dto::CompleteMultipartUploadOutput> {
+        let dto::CompleteMultipartUploadInput {
+            bucket, key, upload_id, multipart_upload, if_match, if_none_match, ..
+        } = request.input;
+        let upload = self.content().multiparts.remove(&upload_id).ok_or_else(|| s3_error!(NoSuchUpload))?;
+        let named = multipart_upload.and_then(|upload| upload.parts).unwrap_or_default();
+        let parts: Option<Vec<&[u8]>> =
+            named.iter().map(|part| Some(&upload.parts.get(&part.part_number?)?[..])).collect();
+        let mut object = Object::new(parts.ok_or_else(|| s3_error!(InvalidPart))?.concat().into(), upload.labels);
+        object.e_tag += &format!("-{}", named.len());
+        let e_tag = Some(ETag::Strong(object.e_tag.clone()));
+        self.put("CompleteMultipartUpload", &bucket, key, object, &Conditions { if_match, if_none_match })?;
+        Ok(S3Response::new(dto::CompleteMultipartUploadOutput { e_tag, ..Default::default() }))
+    }
+
+    async fn abort_multipart_upload(
+        &self,
+        request: S3Request<dto::AbortMultipartUploadInput>,
+    ) -> Answer<dto::AbortMultipartUploadOutput> {
+        self.content().multiparts.remove(&request.input.upload_id).ok_or_else(|| s3_error!(NoSuchUpload))?;
+        Ok(S3Response::new(Default::default()))
+    }
+}
+
+fn listed(key: &str, object: &Object) -> dto::Object {
+    dto::Object {
+        key: Some(key.to_owned()),
+        size: Some(object.body.len() as i64),
+        e_tag: Some(ETag::Strong(object.e_tag.clone())),
+        last_modified: Some(object.modified.into()),
+        ..Default::default()
+    }
+}
+
+async fn collect(body: Option<StreamingBlob>) -> S3Result<Bytes> {
+    let Some(body) = body else {
+        return Ok(Bytes::new());
+    };
+    let chunks: Vec<Bytes> = body.try_collect().await.map_err(|_| s3_error!(IncompleteBody))?;
+    Ok(chunks.concat().into())
+}

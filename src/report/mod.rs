@@ -1,0 +1,152 @@
+//! Accounts for every record.
+
+mod progress;
+mod rejects;
+mod tally;
+
+use serde::{Deserialize, Serialize};
+
+pub use progress::{Progress, Snapshot};
+pub(crate) use rejects::{Reject, RejectLog};
+
+/// What became of one source. Serialised as JSON, it is the stored report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Names the load's folder in the work bucket.
+    pub id: String,
+    /// A path, `-` or an `s3://` address.
+    pub source: String,
+    /// The table that was loaded.
+    pub table: String,
+    /// How the load ended.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// Whatever was passed over or assumed.
+    pub warnings: Vec<String>,
+    /// The capacity that the writes consumed, indexes included.
+    pub write_units: u64,
+    /// The file's records, by outcome.
+    pub records: Records,
+    /// The items that were written.
+    pub items: Items,
+    /// The largest items as stored, the largest first.
+    pub largest_items: Vec<LargeItem>,
+    /// The first few rejects, without their originals.
+    pub first_rejects: Vec<RejectSummary>,
+    /// The `s3://` prefix of the stored rejects.
+    pub rejects: Option<String>,
+    /// How many times the table refused an item for its pace.
+    pub throttled_writes: u64,
+    /// What kept the load from going faster.
+    pub held_back: Option<HeldBack>,
+    /// How long the load took.
+    pub seconds: f64,
+    /// Whether the load failed for a reason other than its input, so that a retry may succeed.
+    pub retryable: bool,
+}
+
+/// How a load ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every record was written or superseded.
+    Loaded,
+    /// Every record was, but for those rejected.
+    LoadedWithRejects,
+    /// It stopped early, or rejected every record. What it wrote stays.
+    #[default]
+    Failed,
+    /// The event or object was nothing to load.
+    Ignored,
+}
+
+/// `read` is the sum of the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Records {
+    /// Found in the file.
+    pub read: u64,
+    /// Confirmed by the table.
+    pub written: u64,
+    /// Replaced by a later record with the same primary key.
+    pub superseded: u64,
+    /// Left out on purpose.
+    pub skipped: u64,
+    /// Invalid, or refused by the table.
+    pub rejected: u64,
+    /// Not confirmed. A finished load has none.
+    pub pending: u64,
+}
+
+/// Counts of written items. One item can count under several headings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Items {
+    /// All of them, parts and list elements included.
+    pub written: u64,
+    /// Those that hold a compressed value.
+    pub compressed: u64,
+    /// Those with a value in parts.
+    pub split: u64,
+    /// Those with a value in the work bucket.
+    pub offloaded: u64,
+    /// Those with little room left to grow.
+    pub near_limit: u64,
+}
+
+/// One of a load's largest items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LargeItem {
+    /// The number of the record that gave it, counted from 1.
+    pub record: u64,
+    /// The line on which that record starts.
+    pub line: u64,
+    /// Its size as stored.
+    pub bytes: usize,
+}
+
+/// A rejected record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RejectSummary {
+    /// Its number, counted from 1.
+    pub record: u64,
+    /// The line on which it starts.
+    pub line: u64,
+    /// Why it was rejected.
+    pub reason: String,
+}
+
+/// What kept a load from going faster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldBack {
+    /// The limit at which it spent the most time.
+    pub by: Limit,
+    /// What happened, and what would help.
+    pub advice: String,
+}
+
+/// Something that limits a load's pace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Limit {
+    /// `max_wcu`, or its default.
+    Ceiling,
+    /// The table as a whole.
+    TableCapacity,
+    /// One partition key.
+    HotKey,
+    /// A global index.
+    Index,
+    /// Riffle's own CPU, disk or network.
+    Client,
+}

@@ -1,0 +1,167 @@
+//! The values that settings take. Flags and rules spell them the same way.
+
+use std::str::FromStr;
+
+use serde::de::{Deserialize, Deserializer, Error};
+
+/// A number of bytes, written as `64KiB`, `2MB` or `1000`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub usize);
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
+        bytes.map(Self).ok_or_else(|| "expected a size such as 256MiB".to_owned())
+    }
+}
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text under a header row.
+    Csv,
+    /// The same, separated by tabs.
+    Tsv,
+    /// JSON objects: in an array, one to a line, or one after another.
+    Json,
+    /// One JSON object to a line.
+    JsonLines,
+    /// JSON in which every value names its DynamoDB type.
+    DynamoDbJson,
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "csv" => Ok(Self::Csv),
+            "tsv" => Ok(Self::Tsv),
+            "json" => Ok(Self::Json),
+            "jsonl" | "ndjson" => Ok(Self::JsonLines),
+            "dynamodb-json" => Ok(Self::DynamoDbJson),
+            _ => Err("expected csv, tsv, json, jsonl or dynamodb-json".to_owned()),
+        }
+    }
+}
+
+/// The character between the values of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delimiter(pub(crate) u8);
+
+impl FromStr for Delimiter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.as_bytes() {
+            b"tab" | br"\t" => Ok(Self(b'\t')),
+            &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(Self(byte)),
+            _ => Err("expected \"tab\" or one ASCII character, other than a quote or a line break".to_owned()),
+        }
+    }
+}
+
+/// A text encoding, named by its WHATWG label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoding(pub(crate) &'static encoding_rs::Encoding);
+
+impl FromStr for Encoding {
+    type Err = String;
+
+    fn from_str(label: &str) -> Result<Self, String> {
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())
+            .map(Self)
+            .ok_or_else(|| "expected an encoding such as windows-1252, shift_jis or utf-16le".to_owned())
+    }
+}
+
+/// What to do with an item that does not fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Oversize {
+    /// Compress its largest values, and offload those that are still too large.
+    #[default]
+    Auto,
+    /// Compress its largest values, and reject it if that is not enough.
+    Compress,
+    /// Move its largest values to the work bucket.
+    Offload,
+    /// Move its largest values to further items under its partition key.
+    Split,
+    /// Reject it.
+    Reject,
+}
+
+impl FromStr for Oversize {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "compress" => Ok(Self::Compress),
+            "offload" => Ok(Self::Offload),
+            "split" => Ok(Self::Split),
+            "reject" => Ok(Self::Reject),
+            _ => Err("expected auto, compress, offload, split or reject".to_owned()),
+        }
+    }
+}
+
+/// An attribute and the size above which a setting applies to it: `body=4KiB`, or `body` for any size.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Threshold {
+    pub(crate) attribute: String,
+    pub(crate) above_bytes: usize,
+}
+
+impl FromStr for Threshold {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (attribute, size) = text.rsplit_once('=').unwrap_or((text, "0"));
+        match size.parse() {
+            Ok(Size(above_bytes)) if !attribute.is_empty() => Ok(Self { attribute: attribute.to_owned(), above_bytes }),
+            _ => Err("expected an attribute's name, or a name and a size such as body=4KiB".to_owned()),
+        }
+    }
+}
+
+/// A whole percentage from 1 to 100, written as `80` or `80%`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Percent(pub(crate) usize);
+
+impl FromStr for Percent {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_suffix('%').unwrap_or(text).parse() {
+            Ok(percent @ 1..=100) => Ok(Self(percent)),
+            _ => Err("expected a percentage from 1 to 100".to_owned()),
+        }
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "expected text or a whole number")]
+enum Spelled {
+    Number(u64),
+    Text(String),
+}
+
+macro_rules! deserialize_as_spelled {
+    ($($value:ty),*) => {$(
+        impl<'de> Deserialize<'de> for $value {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                match Spelled::deserialize(deserializer)? {
+                    Spelled::Number(number) => number.to_string().parse().map_err(D::Error::custom),
+                    Spelled::Text(text) => text.parse().map_err(D::Error::custom),
+                }
+            }
+        }
+    )*};
+}
+
+deserialize_as_spelled!(Size, Format, Delimiter, Encoding, Oversize, Threshold, Percent);

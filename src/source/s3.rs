@@ -1,0 +1,122 @@
+//! Streams one version of an S3 object, continuing a broken download from its last byte.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
+use aws_sdk_s3::primitives::ByteStream;
+use bytes::Bytes;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+use tokio_util::sync::CancellationToken;
+
+use super::{Opened, S3Object};
+use crate::aws::{Call, FaultKind, MAX_ATTEMPTS, backoff};
+use crate::error::{Error, Result};
+
+/// The SDK's own guard against stalled downloads can be switched off in a caller's configuration.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+struct Download {
+    call: Call,
+    /// The request, pinned to the version of the first answer.
+    request: GetObjectFluentBuilder,
+    body: ByteStream,
+    received: u64,
+    length: u64,
+}
+
+pub(super) async fn open(s3: &aws_sdk_s3::Client, object: &S3Object, stop: CancellationToken) -> Result<Opened> {
+    let (download, version) = start(s3, object).await?;
+    Ok(Opened { length: Some(download.length), version: Some(version), bytes: Box::new(download.into_reader(stop)) })
+}
+
+/// Reads an object whole, or gives `None` if it is longer than `max_bytes`.
+pub(crate) async fn fetch(s3: &aws_sdk_s3::Client, object: &S3Object, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+    let (mut download, _) = start(s3, object).await?;
+    let mut bytes = Vec::new();
+    while download.length <= max_bytes as u64 && bytes.len() <= max_bytes {
+        match download.next_chunk().await? {
+            Some(chunk) => bytes.extend_from_slice(&chunk),
+            None => return Ok(Some(bytes)),
+        }
+    }
+    Ok(None)
+}
+
+/// Also returns what tells this version of the object from every other.
+async fn start(s3: &aws_sdk_s3::Client, object: &S3Object) -> Result<(Download, String)> {
+    let call = |version: &Option<String>| {
+        let action = if version.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
+        Call::on_object(action, &object.bucket, &object.key)
+    };
+    let request = s3.get_object().bucket(&object.bucket).key(&object.key).set_version_id(object.version.clone());
+    let first = get(&call(&object.version), &request).await?;
+    let (Some(e_tag), Some(Ok(length))) = (first.e_tag, first.content_length.map(u64::try_from)) else {
+        return Err(Error::Environment(
+            "S3 gave no ETag or length, so the object's version cannot be pinned".to_owned(),
+        ));
+    };
+    // The version "null" is whatever was last stored while versioning was off.
+    let version_id = first.version_id.or(object.version.clone()).filter(|id| id != "null");
+    let modified = first.last_modified.map_or(0, |time| time.secs());
+    let version = version_id.clone().unwrap_or_else(|| format!("{e_tag} {modified}"));
+    let download = Download {
+        call: call(&version_id),
+        request: request.set_version_id(version_id).if_match(e_tag),
+        body: first.body,
+        received: 0,
+        length,
+    };
+    Ok((download, version))
+}
+
+async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectOutput> {
+    call.retry(|| request.clone().send()).await.map_err(|fault| match fault.kind {
+        FaultKind::Missing => Error::Input(fault.message),
+        FaultKind::Changed => Error::Input(format!("{} was replaced while it was being read", call.resource)),
+        _ => fault.into(),
+    })
+}
+
+impl Download {
+    fn into_reader(self, stop: CancellationToken) -> impl Read + Send {
+        let chunks = futures::stream::try_unfold((self, stop), |(mut download, stop)| async move {
+            let chunk = stop.run_until_cancelled(download.next_chunk()).await;
+            let chunk = chunk.ok_or_else(|| io::Error::other("the load was stopped"))??;
+            Ok::<_, io::Error>(chunk.map(|chunk| (chunk, (download, stop))))
+        });
+        SyncIoBridge::new(StreamReader::new(Box::pin(chunks)))
+    }
+
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        for failures in 1..=MAX_ATTEMPTS {
+            match tokio::time::timeout(STALL_TIMEOUT, self.body.next()).await {
+                Ok(Some(Ok(chunk))) => {
+                    self.received += chunk.len() as u64;
+                    return Ok(Some(chunk));
+                }
+                Ok(None) if self.received == self.length => return Ok(None),
+                // The SDK reports a wrong checksum only after the last byte.
+                _ if self.received >= self.length => return Err(self.failure("did not match its length or checksum")),
+                _ => tokio::time::sleep(backoff(failures)).await,
+            }
+            self.reconnect().await?;
+        }
+        Err(self.failure("keeps breaking off"))
+    }
+
+    async fn reconnect(&mut self) -> Result<()> {
+        tracing::warn!(received = self.received, "the download broke off; continuing it");
+        let rest = get(&self.call, &self.request.clone().range(format!("bytes={}-", self.received))).await?;
+        if !rest.content_range().is_some_and(|range| range.starts_with(&format!("bytes {}-", self.received))) {
+            return Err(self.failure("was continued at the wrong byte"));
+        }
+        self.body = rest.body;
+        Ok(())
+    }
+
+    fn failure(&self, what: &str) -> Error {
+        Error::Environment(format!("the download of {} {what}", self.call.resource))
+    }
+}

@@ -1,0 +1,32 @@
+//! The items that hold the pieces of a split value.
+
+use crate::item::{Binary, Item, Value};
+use crate::schema::{KeyType, Schema};
+
+/// The attribute that holds a part's bytes.
+pub(crate) const DATA: &str = "_riffle_part";
+/// Starts every part's sort key. A tilde sorts after ASCII's letters and digits.
+pub(crate) const RESERVED_PREFIX: &str = "~riffle#";
+/// Leaves room for the longest keys, and keeps parts from counting as near the limit.
+pub(crate) const DATA_BYTES: usize = 256 << 10;
+pub(super) const MAX_COUNT: usize = 9999;
+
+/// The key of the part with this number, counted from 1, in the collection of `parent`.
+pub(crate) fn key(schema: &Schema, parent: &Item, prefix: &str, number: usize) -> Option<Item> {
+    let (partition, sort) = (&schema.partition_key, schema.sort_key.as_ref()?);
+    let text = format!("{prefix}{number:04}");
+    let sort_value = match sort.kind {
+        KeyType::S => Value::S(text),
+        KeyType::B => Value::B(Binary(text.into())),
+        KeyType::N => return None,
+    };
+    Some(Item::from([(partition.name.clone(), parent.get(&partition.name)?.clone()), (sort.name.clone(), sort_value)]))
+}
+
+pub(crate) fn has_reserved_key(schema: &Schema, item: &Item) -> bool {
+    schema.sort_bytes(item).is_some_and(|bytes| bytes.starts_with(RESERVED_PREFIX.as_bytes()))
+}
+
+pub(crate) fn is_part(schema: &Schema, item: &Item) -> bool {
+    has_reserved_key(schema, item) && matches!(item.get(DATA), Some(Value::B(_)))
+}

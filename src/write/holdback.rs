@@ -1,0 +1,210 @@
+//! Works out what held a load back, so that the report can say what would help.
+//!
+//! `UnprocessedItems` comes with no reason, so the reason is inferred from the keys: those of the
+//! refused items cluster in the table or index that refuses them.
+
+use std::time::{Duration, Instant};
+
+use super::queue::Write;
+use crate::item::{Item, Key};
+use crate::pacer::Bound;
+use crate::report::{HeldBack, Limit};
+use crate::schema::Schema;
+
+const BINS: usize = 1024;
+/// A key that takes this many units a second fills much of its partition alone.
+const HOT_UNITS_PER_SECOND: f64 = 400.0;
+/// A shorter load was not held back by anything worth a remark.
+const WORTH_SAYING: Duration = Duration::from_secs(3);
+
+/// A class of partition keys, or `None` for an item that is not in the index.
+pub(super) type Bin = Option<u16>;
+
+/// The item's bin in the table, then in each global index.
+pub(super) fn bins(schema: &Schema, key: &Key, item: &Item) -> impl Iterator<Item = Bin> {
+    let in_indexes = schema.global_indexes().map(|index| {
+        let first_key = item.get(&index.keys.first()?.name)?;
+        Some(Key::new(first_key, None).partition_hash())
+    });
+    std::iter::once(Some(key.partition_hash())).chain(in_indexes).map(|hash| Some((hash? % BINS as u64) as u16))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Count {
+    units: f64,
+    sent: f64,
+    refused: f64,
+    record: u64,
+}
+
+/// How writes fall on the keys of the table or of one index.
+struct Spread {
+    index: Option<String>,
+    counts: Vec<Count>,
+}
+
+impl Spread {
+    fn busiest(&self) -> Count {
+        self.counts.iter().copied().max_by(|a, b| a.units.total_cmp(&b.units)).unwrap_or_default()
+    }
+
+    /// How much likelier two refused items are to share a key than any two items are.
+    fn clustering(&self) -> f64 {
+        let chance = |count: fn(&Count) -> f64| {
+            let pairs = |items: f64| items * (items - 1.0);
+            self.counts.iter().map(count).map(pairs).sum::<f64>() / pairs(self.counts.iter().map(count).sum()).max(1.0)
+        };
+        chance(|count| count.refused) / chance(|count| count.sent).max(1.0 / BINS as f64)
+    }
+}
+
+pub(super) struct Holdback {
+    /// The table's, then each global index's.
+    spreads: Vec<Spread>,
+    throttled_index: Option<String>,
+    last_sent: Instant,
+    writing: Duration,
+    at_ceiling: Duration,
+    refused: Duration,
+    sender_bound: Duration,
+}
+
+impl Holdback {
+    pub(super) fn new(schema: &Schema, now: Instant) -> Self {
+        let names = std::iter::once(None).chain(schema.global_indexes().map(|index| Some(index.name.clone())));
+        Self {
+            spreads: names.map(|index| Spread { index, counts: vec![Count::default(); BINS] }).collect(),
+            throttled_index: None,
+            last_sent: now,
+            writing: Duration::ZERO,
+            at_ceiling: Duration::ZERO,
+            refused: Duration::ZERO,
+            sender_bound: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn sent(&mut self, now: Instant, bound: Bound) {
+        let waited = now.saturating_duration_since(self.last_sent);
+        self.last_sent = now;
+        match bound {
+            Bound::Ceiling => self.at_ceiling += waited,
+            Bound::Refusals => self.refused += waited,
+            Bound::Sender => self.sender_bound += waited,
+            Bound::Growing => {}
+        }
+        if bound != Bound::Sender {
+            self.writing += waited;
+        }
+    }
+
+    pub(super) fn blamed(&mut self, index: Option<String>) {
+        self.throttled_index = index.or(self.throttled_index.take());
+    }
+
+    /// `bins` holds those of each of `writes` in turn. Retries are left out, as they would cluster.
+    pub(super) fn count(&mut self, writes: &[Write], bins: &[Bin], is_refused: impl Fn(&Write) -> bool) {
+        for (write, bins) in writes.iter().zip(bins.chunks(self.spreads.len())).filter(|(write, _)| write.refusals == 0)
+        {
+            for (spread, bin) in self.spreads.iter_mut().zip(bins) {
+                if let Some(count) = bin.and_then(|bin| spread.counts.get_mut(usize::from(bin))) {
+                    count.units += f64::from(write.put.facts.write_units());
+                    count.sent += 1.0;
+                    count.refused += f64::from(u8::from(is_refused(write)));
+                    count.record = write.record;
+                }
+            }
+        }
+    }
+
+    pub(super) fn verdict(&self, ceiling: f64, ceiling_follows_capacity: bool) -> Option<HeldBack> {
+        let longest = self.at_ceiling.max(self.refused).max(self.sender_bound);
+        let (by, advice) = if longest < WORTH_SAYING {
+            return None;
+        } else if longest == self.refused {
+            self.refusals_verdict()
+        } else if longest == self.sender_bound {
+            let advice = "reading and sending were slower than the table; more CPU, which on Lambda comes with more memory, would help";
+            (Limit::Client, advice.to_owned())
+        } else if ceiling_follows_capacity {
+            let cure = "raise that capacity, or set --max-wcu";
+            (
+                Limit::Ceiling,
+                format!(
+                    "the load kept to {ceiling:.0} write units a second, 80% of the table's or an index's capacity; {cure}"
+                ),
+            )
+        } else {
+            (Limit::Ceiling, format!("the load kept to {ceiling:.0} write units a second; raise --max-wcu"))
+        };
+        Some(HeldBack { by, advice })
+    }
+
+    fn refusals_verdict(&self) -> (Limit, String) {
+        let is_hot = |spread: &&Spread| spread.busiest().units > HOT_UNITS_PER_SECOND * self.writing.as_secs_f64();
+        let hottest =
+            self.spreads.iter().rev().filter(is_hot).max_by(|a, b| a.busiest().units.total_cmp(&b.busiest().units));
+        let clustered = self.spreads.iter().filter(|spread| spread.clustering() > 2.0);
+        let clustered = clustered.max_by(|a, b| a.clustering().total_cmp(&b.clustering()));
+        let index = clustered.or(hottest).and_then(|spread| spread.index.as_ref()).or(self.throttled_index.as_ref());
+        match (index, hottest) {
+            (Some(index), _) => {
+                let cure = "give it more capacity or a key with more values, or create it after the load";
+                (Limit::Index, format!("index {index} refused writes; {cure}"))
+            }
+            (None, Some(spread @ Spread { index: None, .. })) => {
+                let (record, cure) = (spread.busiest().record, "spread its items over more keys");
+                (
+                    Limit::HotKey,
+                    format!(
+                        "the partition key of record {record} filled its partition's 1,000 write units a second; {cure}"
+                    ),
+                )
+            }
+            _ => {
+                let cure = "raise its warm throughput or its provisioned capacity before the load";
+                (Limit::TableCapacity, format!("the table refused a faster pace; {cure}"))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::item::item_of;
+    use crate::prepared::{Facts, Put};
+    use crate::schema::KeyType;
+
+    /// Ten seconds of 1,000 writes each. `row` gives a write's keys and whether it was refused.
+    fn verdict(bound: Bound, row: fn(usize) -> (usize, usize, bool)) -> Option<Limit> {
+        let schema = Schema::simple().with_index("day", KeyType::S, None);
+        let start = Instant::now();
+        let mut holdback = Holdback::new(&schema, start);
+        for number in 0..10_000 {
+            let (partition, day, refused) = row(number);
+            let item = item_of(&json!({"pk": partition.to_string(), "day": day.to_string()}));
+            let put = Put::new(&item, schema.key_of(&item).unwrap(), 2, Facts::default()).unwrap();
+            let bins: Vec<Bin> = bins(&schema, &put.key, &item).collect();
+            holdback.sent(start + Duration::from_millis(number as u64), bound);
+            holdback.count(&[Write::new(number as u64, put)], &bins, |_| refused);
+        }
+        holdback.verdict(100.0, false).map(|held_back| held_back.by)
+    }
+
+    #[test]
+    fn refusals_are_traced_to_their_keys() {
+        assert_eq!(verdict(Bound::Refusals, |n| (n, n % 31, n % 97 == 0)), Some(Limit::TableCapacity));
+        assert_eq!(verdict(Bound::Refusals, |n| (n % 2 * n, n % 31, n % 98 == 0)), Some(Limit::HotKey));
+        assert_eq!(verdict(Bound::Refusals, |n| (n, n % 31, n % 31 < 5 && n % 11 == 0)), Some(Limit::Index));
+        assert_eq!(verdict(Bound::Refusals, |n| (n, 0, n % 97 == 0)), Some(Limit::Index));
+    }
+
+    #[test]
+    fn without_refusals_the_pacer_knows() {
+        assert_eq!(verdict(Bound::Ceiling, |n| (n, n, false)), Some(Limit::Ceiling));
+        assert_eq!(verdict(Bound::Sender, |n| (n, n, false)), Some(Limit::Client));
+        assert_eq!(verdict(Bound::Growing, |n| (n, n, false)), None);
+    }
+}

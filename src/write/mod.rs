@@ -1,0 +1,302 @@
+//! Writes buckets to the table, at the pace that it will take.
+
+mod batch;
+mod ceiling;
+mod holdback;
+mod queue;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, WorkBucket, backoff, describe_table};
+use crate::error::{Error, Result};
+use crate::pacer::{self, Feedback, Pacer};
+use crate::report::{Progress, Reject};
+use crate::rules::Settings;
+use crate::schema::Schema;
+use crate::shuffle::Bucket;
+use batch::{Answer, Taken};
+use ceiling::Ceiling;
+use holdback::Holdback;
+use queue::{Queue, Settled, Write};
+
+/// Each takes a connection, and Lambda allows 1,024 descriptors.
+const MAX_BATCHES_IN_FLIGHT: usize = 128;
+const MAX_UPLOADS_IN_FLIGHT: usize = 32;
+/// A write that got no answer is taken to have landed by then, if it ever will.
+const SETTLING_TIME: Duration = Duration::from_secs(15);
+/// How long a stopping load waits for answers, so that its counts are as exact as they can be.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+const STALL_LIMIT: Duration = Duration::from_secs(600);
+const CAPACITY_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(crate) enum Work {
+    Bucket(Bucket),
+    /// What follows may repeat a key, so everything before it must land first.
+    SegmentEnd,
+}
+
+/// What the writer shares with the rest of its load.
+pub(crate) struct Channels {
+    pub(crate) work: mpsc::Receiver<Work>,
+    pub(crate) rejects: mpsc::Sender<Reject>,
+    pub(crate) progress: Progress,
+    pub(crate) stop: CancellationToken,
+}
+
+enum Done {
+    Batch { writes: Vec<Write>, sent_at: Instant, answer: Result<Answer> },
+    Upload { record: u64, stored: Result<()> },
+    Described(Option<Capacity>),
+}
+
+pub(crate) struct Writer {
+    target: Arc<(Clients, Schema)>,
+    work_bucket: Option<WorkBucket>,
+    channels: Channels,
+    bucket: Bucket,
+    input: Input,
+    queue: Queue,
+    pacer: Pacer,
+    ceiling: Ceiling,
+    holdback: Holdback,
+    tasks: JoinSet<Done>,
+    batches_in_flight: usize,
+    uploads_in_flight: usize,
+    described_at: Instant,
+    settled_at: Instant,
+    refused_since: Option<Instant>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    InBucket,
+    Awaited,
+    BetweenSegments,
+    Ended,
+}
+
+impl Writer {
+    pub(crate) fn new(
+        clients: &Clients,
+        schema: Schema,
+        capacity: Capacity,
+        settings: &Settings,
+        channels: Channels,
+    ) -> Self {
+        let now = Instant::now();
+        let mut pacer = Pacer::new(now, capacity.warm.unwrap_or(pacer::DEFAULT_START));
+        let ceiling = Ceiling::new(settings.max_wcu, capacity);
+        pacer.set_ceiling(ceiling.units_per_second());
+        Self {
+            holdback: Holdback::new(&schema, now),
+            target: Arc::new((clients.clone(), schema)),
+            work_bucket: settings.work_bucket.as_deref().map(|name| WorkBucket::new(clients, name)),
+            channels,
+            bucket: Bucket::default(),
+            input: Input::Awaited,
+            queue: Queue::default(),
+            pacer,
+            ceiling,
+            tasks: JoinSet::new(),
+            batches_in_flight: 0,
+            uploads_in_flight: 0,
+            described_at: now,
+            settled_at: now,
+            refused_since: None,
+        }
+    }
+
+    /// Ends when the work does, or when the load is stopped. No task outlives it.
+    pub(crate) async fn run(mut self) -> Result<()> {
+        let stop = self.channels.stop.clone();
+        let outcome = self.write_all(&stop).await;
+        let drained_at = (Instant::now() + DRAIN_TIME).into();
+        while self.batches_in_flight > 0
+            && let Ok(Some(Ok(done))) = tokio::time::timeout_at(drained_at, self.tasks.join_next()).await
+        {
+            // The first failure is the one to report.
+            let _ = self.finish(done).await;
+        }
+        self.tasks.shutdown().await;
+        let held_back = self.holdback.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity());
+        self.channels.progress.tally().held_back = held_back;
+        outcome
+    }
+
+    async fn write_all(&mut self, stop: &CancellationToken) -> Result<()> {
+        loop {
+            let wake_at = self.start_what_is_due()?;
+            if self.input == Input::Ended && self.queue.is_empty() {
+                return Ok(());
+            }
+            let sleep = tokio::time::sleep_until(wake_at.unwrap_or_else(Instant::now).into());
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Ok(()),
+                Some(done) = self.tasks.join_next() => {
+                    self.finish(done.map_err(|error| Error::Environment(format!("a write failed: {error}")))?).await?;
+                }
+                work = self.channels.work.recv(), if self.input == Input::Awaited => match work {
+                    Some(Work::Bucket(bucket)) => (self.bucket, self.input) = (bucket, Input::InBucket),
+                    Some(Work::SegmentEnd) => self.input = Input::BetweenSegments,
+                    None => self.input = Input::Ended,
+                },
+                () = sleep, if wake_at.is_some() => {}
+            }
+        }
+    }
+
+    /// Returns when to look again, unless only an answer or more work can change anything.
+    fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
+        let now = Instant::now();
+        if self.input == Input::BetweenSegments && self.queue.is_empty() {
+            if now < self.settled_at {
+                return Ok(Some(self.settled_at));
+            }
+            self.input = Input::Awaited;
+        }
+        loop {
+            self.admit()?;
+            self.start_uploads();
+            let may_send = self.batches_in_flight < MAX_BATCHES_IN_FLIGHT;
+            let due = self.queue.ready_at(now).filter(|_| may_send).map(|time| time.max(self.pacer.ready_at()));
+            if due.is_none_or(|time| time > now) {
+                return Ok(due);
+            }
+            match self.queue.take_batch(now, self.pacer.batch_units()) {
+                Some(writes) => self.start_batch(now, writes),
+                None => return Ok(due),
+            }
+        }
+    }
+
+    fn admit(&mut self) -> Result<()> {
+        while self.input == Input::InBucket && self.queue.wants_more() {
+            match self.bucket.next() {
+                Some(turn) => self.queue.admit(turn)?,
+                None => (self.bucket, self.input) = (Bucket::default(), Input::Awaited),
+            }
+        }
+        Ok(())
+    }
+
+    fn start_uploads(&mut self) {
+        while self.uploads_in_flight < MAX_UPLOADS_IN_FLIGHT
+            && let Some(bucket) = &self.work_bucket
+            && let Some((record, object)) = self.queue.take_upload()
+        {
+            let bucket = bucket.clone();
+            self.uploads_in_flight += 1;
+            self.tasks.spawn(async move { Done::Upload { record, stored: bucket.store(&object).await } });
+        }
+    }
+
+    fn start_batch(&mut self, now: Instant, writes: Vec<Write>) {
+        self.holdback.sent(now, self.pacer.bound(now));
+        self.pacer.spend(now, writes.iter().map(|write| write.put.units).sum());
+        self.batches_in_flight += 1;
+        let target = Arc::clone(&self.target);
+        self.tasks.spawn(async move {
+            let answer = batch::send(&target.0, &target.1, &writes).await;
+            Done::Batch { writes, sent_at: now, answer }
+        });
+        if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
+            self.described_at = now;
+            let target = Arc::clone(&self.target);
+            self.tasks.spawn(async move {
+                Done::Described(describe_table(&target.0, &target.1.table).await.ok().map(|(_, capacity)| capacity))
+            });
+        }
+    }
+
+    async fn finish(&mut self, done: Done) -> Result<()> {
+        let now = Instant::now();
+        let settled = match done {
+            Done::Batch { writes, sent_at, answer } => {
+                self.batches_in_flight -= 1;
+                match answer? {
+                    Answer::Taken(taken) => self.taken(now, sent_at, writes, taken)?,
+                    Answer::Failed(fault) => self.failed(now, writes, fault)?.into_iter().collect(),
+                }
+            }
+            Done::Upload { record, stored } => {
+                self.uploads_in_flight -= 1;
+                stored?;
+                self.queue.finished(now, record)?.into_iter().collect()
+            }
+            Done::Described(capacity) => {
+                if let Some(capacity) = capacity {
+                    self.ceiling.capacity = capacity;
+                }
+                Vec::new()
+            }
+        };
+        for settled in settled {
+            match settled {
+                Settled::Written { superseded } => self.channels.progress.tally().count_written(superseded),
+                Settled::Rejected { origin, reason } => {
+                    // If nothing receives it, the load is failing for that reason already.
+                    let _ = self.channels.rejects.send(Reject { origin, reason }).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn taken(&mut self, now: Instant, sent_at: Instant, writes: Vec<Write>, taken: Taken) -> Result<Vec<Settled>> {
+        let is_refused = |write: &Write| taken.refused.contains(&write.put.key);
+        self.holdback.count(&writes, &taken.bins, is_refused);
+        self.holdback.blamed(taken.throttled_index);
+        let mut feedback =
+            Feedback { sent_at, items: writes.len(), refused_items: 0, refused_units: 0, extra_units: 0.0 };
+        let (mut expected_units, mut settled) = (0.0, Vec::with_capacity(writes.len()));
+        let mut tally = self.channels.progress.tally();
+        for write in writes {
+            if is_refused(&write) {
+                feedback.refused_items += 1;
+                feedback.refused_units += write.put.units;
+                self.queue.refused(now, write);
+            } else {
+                expected_units += f64::from(write.put.units);
+                tally.count_item(write.put.facts, write.record, || self.queue.line_of(write.record));
+                settled.extend(self.queue.finished(now, write.record)?);
+            }
+        }
+        if let Some(consumed) = &taken.consumed {
+            feedback.extra_units = consumed.total - expected_units;
+            self.ceiling.count(consumed);
+        }
+        tally.write_units += expected_units + feedback.extra_units;
+        tally.throttled_writes += feedback.refused_items as u64;
+        self.pacer.set_ceiling(self.ceiling.units_per_second());
+        self.pacer.learn(now, feedback);
+
+        self.refused_since = (expected_units == 0.0).then(|| self.refused_since.unwrap_or(now));
+        if self.refused_since.is_some_and(|since| now > since + STALL_LIMIT) {
+            let table = &self.target.1.table;
+            return Err(Error::Environment(format!("table {table} has throttled every write for ten minutes")));
+        }
+        Ok(settled)
+    }
+
+    fn failed(&mut self, now: Instant, writes: Vec<Write>, fault: Fault) -> Result<Option<Settled>> {
+        let attempts = 1 + writes.iter().map(|write| write.unanswered).max().unwrap_or_default();
+        match fault.kind {
+            FaultKind::Invalid => self.queue.invalid(now, writes, fault.message),
+            FaultKind::Unanswered if attempts < MAX_ATTEMPTS => {
+                self.settled_at = now + SETTLING_TIME;
+                for write in writes {
+                    let unanswered = write.unanswered + 1;
+                    self.queue.retry_at(now + backoff(unanswered), Write { unanswered, ..write });
+                }
+                Ok(None)
+            }
+            _ => Err(fault.into()),
+        }
+    }
+}

@@ -1,0 +1,299 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Riffle loads each file dropped into an S3 bucket into a DynamoDB table.
+
+Parameters:
+  ExistingTable:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([A-Za-z0-9_.-]{3,255})?$
+    Description: The name of a table to load into. Leave it empty to have a table created.
+  PartitionKeyName:
+    Type: String
+    Default: pk
+    MinLength: 1
+    Description: The created table's partition key.
+  PartitionKeyType:
+    Type: String
+    Default: S
+    AllowedValues: [S, N, B]
+    Description: Its type, S for a string, N for a number or B for a binary.
+  SortKeyName:
+    Type: String
+    Default: sk
+    Description: The created table's sort key.
+  SortKeyType:
+    Type: String
+    Default: S
+    AllowedValues: [S, N, B, None]
+    Description: Its type, or None for a table with no sort key.
+  RulesKey:
+    Type: String
+    Default: ""
+    Description: The key of a rules file in the work bucket, such as rules.toml. Leave it empty for the defaults.
+  OtherTableArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The ARNs of further tables that the rules load into, separated by commas.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An e-mail address for the alarms. Leave it empty to subscribe to their topic yourself.
+  MemorySize:
+    Type: Number
+    Default: 1769
+    MinValue: 512
+    MaxValue: 10240
+    Description: The function's memory in MB, which also sets its share of CPU.
+  EndpointUrl:
+    Type: String
+    Default: ""
+    Description: Only for sam local invoke, the address of riffle local. Leave it empty on AWS.
+
+Conditions:
+  CreatesTable: !Equals [!Ref ExistingTable, ""]
+  HasSortKey: !Not [!Equals [!Ref SortKeyType, None]]
+  HasRules: !Not [!Equals [!Ref RulesKey, ""]]
+  HasOtherTables: !Not [!Equals [!Join ["", !Ref OtherTableArns], ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasEndpointUrl: !Not [!Equals [!Ref EndpointUrl, ""]]
+
+Resources:
+  UploadBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      # A file that is replaced during its load can then still be read to its end.
+      VersioningConfiguration: {Status: Enabled}
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}
+
+  # Items point into values/, so nothing there may expire.
+  WorkBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    Condition: CreatesTable
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: !Ref PartitionKeyName, AttributeType: !Ref PartitionKeyType}
+        - !If [HasSortKey, {AttributeName: !Ref SortKeyName, AttributeType: !Ref SortKeyType}, !Ref AWS::NoValue]
+      KeySchema:
+        - {AttributeName: !Ref PartitionKeyName, KeyType: HASH}
+        - !If [HasSortKey, {AttributeName: !Ref SortKeyName, KeyType: RANGE}, !Ref AWS::NoValue]
+
+  Loader:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: riffle-lambda}
+    Properties:
+      CodeUri: .
+      Handler: bootstrap
+      Runtime: provided.al2023
+      Architectures: [x86_64]
+      MemorySize: !Ref MemorySize
+      EphemeralStorage: {Size: 10240}
+      Timeout: 1800
+      Role: !GetAtt LoaderRole.Arn
+      LoggingConfig: {LogGroup: !Ref LoaderLogs}
+      Environment:
+        Variables:
+          RIFFLE_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+          RIFFLE_WORK_BUCKET: !Ref WorkBucket
+          RIFFLE_CONFIG: !If [HasRules, !Sub "s3://${WorkBucket}/${RulesKey}", ""]
+          AWS_ENDPOINT_URL: !If [HasEndpointUrl, !Ref EndpointUrl, !Ref AWS::NoValue]
+      EventInvokeConfig:
+        MaximumRetryAttempts: 2
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt FailureQueue.Arn}
+      Events:
+        Upload:
+          Type: S3
+          Properties:
+            Bucket: !Ref UploadBucket
+            Events: s3:ObjectCreated:*
+
+  LoaderLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: 90
+
+  LoaderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: load
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:BatchWriteItem, dynamodb:DescribeTable, dynamodb:DescribeTimeToLive]
+                Resource: !If
+                  - CreatesTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
+              - !If
+                - HasOtherTables
+                - Effect: Allow
+                  Action: [dynamodb:BatchWriteItem, dynamodb:DescribeTable, dynamodb:DescribeTimeToLive]
+                  Resource: !Ref OtherTableArns
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: [!Sub "${WorkBucket.Arn}/values/*", !Sub "${WorkBucket.Arn}/loads/*"]
+              - !If
+                - HasRules
+                - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/${RulesKey}"}
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt FailureQueue.Arn
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt LoaderLogs.Arn
+
+  # Apart from the role, because the upload bucket depends on the function, and so on its role.
+  ReadUploadsPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: read-uploads
+      Roles: [!Ref LoaderRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject, s3:GetObjectVersion]
+            Resource: !Sub ${UploadBucket.Arn}/*
+          # Without it, S3 reports a missing object as a denied permission.
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt UploadBucket.Arn
+
+  FailureQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref AlarmTopic
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  FailedLoadsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A load failed. The function's log and the load's report say why.
+      Namespace: Riffle
+      MetricName: FailedLoads
+      Dimensions: [{Name: FunctionName, Value: !Ref Loader}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  RejectsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A load rejected records. They are beside its report in the work bucket, under loads/.
+      Namespace: Riffle
+      MetricName: Rejects
+      Dimensions: [{Name: FunctionName, Value: !Ref Loader}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  NearLimitAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A load wrote items that are close to DynamoDB's 400 KB. Its report lists the largest.
+      Namespace: Riffle
+      MetricName: NearLimitItems
+      Dimensions: [{Name: FunctionName, Value: !Ref Loader}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  FailureQueueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An upload could not be loaded in three tries. Its event is in the failure queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt FailureQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  UploadBucket:
+    Description: Drop files here.
+    Value: !Ref UploadBucket
+  WorkBucket:
+    Description: Reports and rejects appear under loads/, and offloaded values under values/.
+    Value: !Ref WorkBucket
+  Table:
+    Description: The table that files are loaded into.
+    Value: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+  Function:
+    Description: The function that loads them.
+    Value: !Ref Loader
+  FailureQueue:
+    Description: Holds the events that failed three times.
+    Value: !Ref FailureQueue
+  AlarmTopic:
+    Description: Receives the alarms.
+    Value: !Ref AlarmTopic

@@ -1,0 +1,115 @@
+"""`sam deploy` against ministack, which runs the real function under the template's role."""
+
+import gzip
+import json
+import os
+import random
+import socket
+import time
+from pathlib import Path
+
+import pytest
+from loopback import client, environment, running
+from riffle_reader import Reader
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+def wait_for(find):
+    deadline = time.monotonic() + 120
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+@pytest.fixture(scope="module")
+def endpoint(tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    # By default it listens on every address, starts other servers, and enforces no role.
+    settings = {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "AUTH": "true", "LAMBDA_EXECUTOR": "local"}
+    settings |= {"IOT_MTLS_ENABLED": "0", "SFTP_ENABLED": "0"}
+    ministack = Path(os.environ["RIFFLE_TOOLS"], "ministack/bin/ministack")
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with running([ministack], env=environment(url) | settings, cwd=tmp_path_factory.mktemp("ministack")):
+        wait_for(listens)
+        yield url
+
+
+class Stack:
+    def __init__(self, sam, endpoint, name, *parameters):
+        overrides = ["--parameter-overrides", *parameters] if parameters else []
+        sam("deploy", "--stack-name", name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM", *overrides, endpoint=endpoint)
+        self.s3, self.dynamodb = client("s3", endpoint), client("dynamodb", endpoint)
+        outputs = client("cloudformation", endpoint).describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
+        self.outputs = {output["OutputKey"]: output["OutputValue"] for output in outputs}
+
+    def load(self, key, body):
+        """Uploads a file, and waits for its report."""
+        uploads, work = self.outputs["UploadBucket"], self.outputs["WorkBucket"]
+        self.s3.put_object(Bucket=uploads, Key=key, Body=body)
+
+        def find_report():
+            keys = [it["Key"] for it in self.s3.list_objects_v2(Bucket=work, Prefix="loads/").get("Contents", [])]
+            bodies = (self.s3.get_object(Bucket=work, Key=it)["Body"] for it in keys if it.endswith("/report.json"))
+            return next((it for it in map(json.load, bodies) if it["source"] == f"s3://{uploads}/{key}"), None)
+
+        return wait_for(find_report)
+
+    def items(self, table):
+        pages = self.dynamodb.get_paginator("scan").paginate(TableName=table)
+        return [item for page in pages for item in page["Items"]]
+
+
+def test_uploads_land_in_the_created_table(sam, endpoint):
+    stack = Stack(sam, endpoint, "defaults")
+    table = stack.outputs["Table"]
+    report = stack.load("in/a b+é.csv.gz", gzip.compress((SAMPLES / "messages.csv").read_bytes()))
+    assert (report["status"], report["error"], report["records"]["written"]) == ("loaded", None, 12)
+    assert "See you at the café" in [item["text"]["S"] for item in stack.items(table)]
+
+    large = {"pk": "a", "sk": "b", "prose": "so it goes " * 90_000, "noise": random.Random(1).randbytes(600_000).hex()}
+    report = stack.load("large.jsonl", json.dumps(large) + "\n{}\n")
+    assert (report["status"], report["items"]["compressed"], report["items"]["offloaded"]) == ("loaded_with_rejects", 1, 1)
+    reader = Reader(stack.dynamodb, stack.s3, table, ["pk", "sk"], [stack.outputs["WorkBucket"]])
+    stored = stack.dynamodb.get_item(TableName=table, Key={"pk": {"S": "a"}, "sk": {"S": "b"}})["Item"]
+    assert reader.restore(stored) == {name: {"S": text} for name, text in large.items()}
+
+    cloudformation = client("cloudformation", endpoint)
+    cloudformation.delete_stack(StackName="defaults")
+    cloudformation.get_waiter("stack_delete_complete").wait(StackName="defaults", WaiterConfig={"Delay": 1})
+    assert len(stack.items(table)) == 13
+    assert reader.restore(stored)["noise"]["S"] == large["noise"]
+
+
+def test_a_created_table_can_have_a_number_key_alone(sam, endpoint):
+    stack = Stack(sam, endpoint, "numbers", "PartitionKeyName=id", "PartitionKeyType=N", "SortKeyType=None")
+    assert stack.load("a.csv", "id,zip\n7,01\n007,02\n")["status"] == "loaded"
+    assert stack.items(stack.outputs["Table"]) == [{"id": {"N": "7"}, "zip": {"S": "02"}}]
+
+
+def test_rules_reach_the_named_tables_and_no_other(sam, endpoint):
+    arns = {}
+    for name in ("existing", "allowed", "forbidden"):
+        arns[name] = client("dynamodb", endpoint).create_table(
+            TableName=name,
+            BillingMode="PAY_PER_REQUEST",
+            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+        )["TableDescription"]["TableArn"]
+    parameters = ["ExistingTable=existing", "RulesKey=rules.toml", f"OtherTableArns={arns['allowed']}"]
+    stack = Stack(sam, endpoint, "ruled", *parameters, "AlarmEmail=alarms@example.com")
+    rules = "".join(f"[[rule]]\nmatch = '{name}/*'\ntable = '{name}'\n" for name in ("allowed", "forbidden"))
+    stack.s3.put_object(Bucket=stack.outputs["WorkBucket"], Key="rules.toml", Body=rules)
+
+    for name in ("existing", "allowed"):
+        assert stack.load(f"{name}/a.csv", f"id\n{name}\n")["error"] is None
+        assert stack.items(name) == [{"id": {"S": name}}]
+    error = stack.load("forbidden/a.csv", "id\na\n")["error"]
+    assert error.startswith("permission denied: dynamodb:DescribeTable on table forbidden")

@@ -1,0 +1,14 @@
+//! Runs the library and both binaries through the real SDK clients, against servers on loopback.
+//! The files form one binary, as each would take long to link.
+
+#![cfg(feature = "cli")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that called them")]
+
+mod command;
+mod faults;
+mod function;
+mod large_values;
+mod loading;
+mod local_s3;
+mod sizes;
+mod support;

@@ -1,0 +1,157 @@
+//! A table and buckets for one test, behind a proxy that can inject faults.
+
+pub mod proxy;
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::PathBuf;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use riffle::local::{Local, sdk_config};
+use riffle::{Clients, Load, Report, Restorer, Settings, Source};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use proxy::Proxy;
+
+pub type Item = HashMap<String, AttributeValue>;
+
+pub const TABLE: &str = "things";
+
+pub struct Cloud {
+    pub local: Local,
+    pub proxy: Proxy,
+    /// These go through the proxy.
+    pub clients: Clients,
+    /// These two go around it.
+    pub dynamodb: aws_sdk_dynamodb::Client,
+    pub s3: aws_sdk_s3::Client,
+    pub folder: TempDir,
+}
+
+impl Cloud {
+    pub async fn with_key(key: &str) -> Self {
+        let local = Local::start(([127, 0, 0, 1], 0).into()).await.unwrap();
+        local.create_table(TABLE, key).await.unwrap();
+        let proxy = Proxy::start(local.endpoint()).await;
+        let direct = sdk_config(&local.endpoint()).await;
+        Self {
+            clients: Clients::new(&sdk_config(&proxy.endpoint).await),
+            dynamodb: aws_sdk_dynamodb::Client::new(&direct),
+            s3: aws_sdk_s3::Client::from_conf(
+                aws_sdk_s3::config::Builder::from(&direct).force_path_style(true).build(),
+            ),
+            folder: TempDir::new().unwrap(),
+            local,
+            proxy,
+        }
+    }
+
+    pub async fn new() -> Self {
+        Self::with_key("pk:S,sk:S").await
+    }
+
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// `rule` holds settings in TOML, beside the table and the work bucket.
+    pub async fn load(&self, name: &str, content: impl AsRef<[u8]>, rule: &str) -> Report {
+        self.run(Load::new(Source::Path(self.file(name, content)), settings(rule))).await
+    }
+
+    pub async fn run(&self, load: Load) -> Report {
+        let clients = self.clients.clone();
+        let report = tokio::spawn(async move { load.run(&clients).await }).await.unwrap();
+        let [read, rest @ ..] = counts(&report);
+        assert_eq!(read, rest.iter().sum::<u64>());
+        report
+    }
+
+    pub async fn put(&self, bucket: &str, key: &str, content: impl Into<Vec<u8>>) -> Source {
+        self.s3.put_object().bucket(bucket).key(key).body(content.into().into()).send().await.unwrap();
+        format!("s3://{bucket}/{key}").parse().unwrap()
+    }
+
+    pub async fn object(&self, address: &str) -> Vec<u8> {
+        let (bucket, key) = address.strip_prefix("s3://").unwrap().split_once('/').unwrap();
+        self.s3.get_object().bucket(bucket).key(key).send().await.unwrap().body.collect().await.unwrap().to_vec()
+    }
+
+    pub async fn stored(&self, table: &str) -> Vec<Item> {
+        let mut items =
+            self.dynamodb.scan().table_name(table).into_paginator().items().send().try_collect().await.unwrap();
+        items.sort_by_cached_key(|item| format!("{:?} {:?}", item.get("pk"), item.get("sk")));
+        items
+    }
+
+    pub async fn restored(&self, table: &str) -> Vec<Item> {
+        let direct = Clients::new(&sdk_config(&self.local.endpoint()).await);
+        let restorer = Restorer::new(&direct, table).await.unwrap().allow_bucket("work");
+        let mut items = Vec::new();
+        for item in self.stored(table).await.into_iter().filter(|item| !Restorer::is_part(item)) {
+            items.push(restorer.restore(item).await.unwrap());
+        }
+        items
+    }
+
+    /// A binary that knows nothing of the developer's own AWS settings.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.folder.path()).kill_on_drop(true).envs([
+            ("AWS_ENDPOINT_URL", self.proxy.endpoint.as_str()),
+            ("AWS_REGION", "us-east-1"),
+            ("AWS_ACCESS_KEY_ID", "dummy"),
+            ("AWS_SECRET_ACCESS_KEY", "other"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_CONFIG_FILE", "none"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "none"),
+        ]);
+        command
+    }
+}
+
+pub fn settings(rule: &str) -> Settings {
+    let mut defaults = Settings::for_table(TABLE);
+    defaults.work_bucket = Some("work".to_owned());
+    toml::from_str::<Settings>(rule).unwrap().or(defaults)
+}
+
+/// Read, written, superseded, rejected and pending.
+pub fn counts(report: &Report) -> [u64; 5] {
+    let records = report.records;
+    [records.read, records.written, records.superseded, records.rejected, records.pending]
+}
+
+pub fn text<'a>(item: &'a Item, name: &str) -> &'a str {
+    item[name].as_s().or(item[name].as_n()).unwrap()
+}
+
+pub fn s(text: impl Into<String>) -> AttributeValue {
+    AttributeValue::S(text.into())
+}
+
+/// A CSV file of distinct keys.
+pub fn rows(count: usize) -> String {
+    (0..count).fold("pk,sk\n".to_owned(), |file, row| file + &format!("user{row},{row}\n"))
+}
+
+pub fn prose(bytes: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(bytes as u64);
+    let words = ["river ", "stone ", "over ", "the ", "runs ", "quick ", "and ", "clear "];
+    std::iter::repeat_with(|| words[random.usize(..words.len())]).flat_map(str::chars).take(bytes).collect()
+}
+
+/// Text that gzip shrinks by only a quarter.
+pub fn noise(bytes: usize, seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    std::iter::repeat_with(|| random.alphanumeric()).take(bytes).collect()
+}
+
+pub fn gunzip(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(bytes).read_to_string(&mut text).unwrap();
+    text
+}

@@ -1,0 +1,173 @@
+//! Stands between Riffle and the embedded servers, records the writes, and misbehaves on request.
+
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use futures::StreamExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::{HeaderMap, Request, Response};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::TABLE;
+
+pub type Body = UnsyncBoxBody<Bytes, &'static str>;
+
+pub struct Call {
+    /// DynamoDB's name for it, or S3's method and path.
+    pub operation: String,
+    pub headers: HeaderMap,
+    /// The items of a batch, in DynamoDB JSON.
+    pub items: Vec<Value>,
+}
+
+pub enum Fault {
+    None,
+    Error(u16, &'static str),
+    /// Writes only the items that are `true`, and returns the others as unprocessed.
+    Accept(Vec<bool>),
+    /// Does what was asked, and closes the connection.
+    LoseAnswer,
+    /// Breaks the answer's body off after this many bytes.
+    Cut(usize),
+    /// Changes the JSON of the answer.
+    Edit(fn(&mut Value)),
+    /// Passes the call on after this has run.
+    After(futures::future::BoxFuture<'static, ()>),
+}
+
+type Hook = Box<dyn FnMut(&Call) -> Fault + Send>;
+
+struct State {
+    upstream: String,
+    hook: Mutex<Hook>,
+    batches: Mutex<Vec<Vec<Value>>>,
+}
+
+pub struct Proxy {
+    pub endpoint: String,
+    state: Arc<State>,
+}
+
+impl Proxy {
+    pub async fn start(upstream: String) -> Self {
+        let state =
+            Arc::new(State { upstream, hook: Mutex::new(Box::new(|_| Fault::None)), batches: Mutex::default() });
+        let shared = Arc::clone(&state);
+        Self { endpoint: format!("http://{}", serve(move |request| answer(Arc::clone(&shared), request)).await), state }
+    }
+
+    pub fn inject(&self, hook: impl FnMut(&Call) -> Fault + Send + 'static) {
+        *self.state.hook.lock().unwrap() = Box::new(hook);
+    }
+
+    /// Every batch that was sent, in the order of arrival.
+    pub fn batches(&self) -> Vec<Vec<Value>> {
+        self.state.batches.lock().unwrap().clone()
+    }
+}
+
+/// Serves HTTP on a free port until the test's runtime ends, and returns the address.
+pub async fn serve<F>(answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static) -> String
+where
+    F: Future<Output = Result<Response<Body>, &'static str>> + Send + 'static,
+{
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let service = hyper::service::service_fn(answer.clone());
+            tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        }
+    });
+    address
+}
+
+pub fn whole(bytes: impl Into<Bytes>) -> Body {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+}
+
+fn json_answer(status: u16, body: &Value) -> Response<Body> {
+    Response::builder().status(status).body(whole(body.to_string())).unwrap()
+}
+
+async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Response<Body>, &'static str> {
+    let (mut head, body) = request.into_parts();
+    let mut body = body.collect().await.map_err(|_| "the client has gone")?.to_bytes();
+    let target =
+        head.headers.get("x-amz-target").map(|target| target.to_str().unwrap().split_once('.').unwrap().1.to_owned());
+    let operation = target.clone().unwrap_or_else(|| format!("{} {}", head.method, head.uri.path()));
+    let mut batch = if operation == "BatchWriteItem" { serde_json::from_slice(&body).unwrap() } else { Value::Null };
+    let requests = batch["RequestItems"][TABLE].as_array().cloned().unwrap_or_default();
+    let items: Vec<Value> = requests.iter().map(|request| request["PutRequest"]["Item"].clone()).collect();
+    if !batch.is_null() {
+        state.batches.lock().unwrap().push(items.clone());
+    }
+    let mut fault = (state.hook.lock().unwrap())(&Call { operation, headers: head.headers.clone(), items });
+
+    let mut unprocessed = Vec::new();
+    match &mut fault {
+        Fault::Error(status, code) if target.is_some() => {
+            return Ok(json_answer(
+                *status,
+                &json!({"__type": format!("com.amazonaws#{code}"), "message": "injected"}),
+            ));
+        }
+        Fault::Error(status, code) => {
+            return Ok(Response::builder()
+                .status(*status)
+                .body(whole(format!("<Error><Code>{code}</Code></Error>")))
+                .unwrap());
+        }
+        Fault::Accept(accepted) => {
+            let those = |wanted| {
+                requests.iter().zip(&*accepted).filter(move |(_, it)| **it == wanted).map(|(it, _)| it.clone())
+            };
+            if those(true).next().is_none() {
+                return Ok(json_answer(
+                    400,
+                    &json!({"__type": "com.amazonaws#ProvisionedThroughputExceededException"}),
+                ));
+            }
+            unprocessed = those(false).rev().collect();
+            batch["RequestItems"][TABLE] = those(true).collect();
+            body = batch.to_string().into();
+            head.headers.insert("content-length", body.len().into());
+        }
+        Fault::After(step) => step.await,
+        _ => {}
+    }
+
+    head.uri = format!("{}{}", state.upstream, head.uri).parse().unwrap();
+    let client = Client::builder(TokioExecutor::new()).build_http();
+    let answer =
+        client.request(Request::from_parts(head, Full::new(body))).await.map_err(|_| "the servers have gone")?;
+    let (head, body) = answer.into_parts();
+    let body = body.collect().await.map_err(|_| "the servers have gone")?.to_bytes();
+    let edited = |edit: &dyn Fn(&mut Value)| {
+        let mut json = serde_json::from_slice(&body).unwrap();
+        edit(&mut json);
+        Ok(json_answer(head.status.as_u16(), &json))
+    };
+    match fault {
+        Fault::LoseAnswer => Err("lost"),
+        Fault::Edit(edit) => edited(&edit),
+        Fault::Accept(_) if !unprocessed.is_empty() => {
+            edited(&|json| json["UnprocessedItems"] = json!({TABLE: unprocessed}))
+        }
+        Fault::Cut(bytes) if bytes < body.len() => {
+            // The pause lets the first part leave before the connection closes.
+            let frames =
+                futures::stream::iter([Ok(Frame::data(body.slice(..bytes))), Err("cut")]).then(|frame| async {
+                    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                    frame
+                });
+            Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()))
+        }
+        _ => Ok(Response::from_parts(head, whole(body))),
+    }
+}
