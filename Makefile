@@ -20,20 +20,24 @@ test: $(TOOLS)/test/installed
 e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed
 	$(PYTHON) -m pytest tests/e2e
 
-## Formatters, linters and type checkers. Also needs eslint and tsc.
-lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed
+## Formatters, linters and type checkers. Also needs micromamba, for ESLint and TypeScript.
+lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	eslint --config readers/tests/eslint.config.mjs readers
-	tsc --project readers/tests/tsconfig.json
+	micromamba run --prefix $(TOOLS)/js eslint --config readers/tests/eslint.config.mjs readers
+	micromamba run --prefix $(TOOLS)/js tsc --project readers/tests/tsconfig.json
 	tools/offline-sam validate --lint
 
 debug-build:
 	cargo build --locked --bin riffle
+
+$(TOOLS)/js/installed:
+	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge eslint=9 typescript=5
+	touch $@
 
 # Each set of Python tools has an environment of its own, as their requirements conflict.
 $(TOOLS)/%/installed: tools/%.txt

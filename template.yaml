@@ -45,10 +45,6 @@ Parameters:
     MinValue: 512
     MaxValue: 10240
     Description: The function's memory in MB, which also sets its share of CPU.
-  EndpointUrl:
-    Type: String
-    Default: ""
-    Description: Only for sam local invoke, the address of riffle local. Leave it empty on AWS.
 
 Conditions:
   CreatesTable: !Equals [!Ref ExistingTable, ""]
@@ -56,7 +52,6 @@ Conditions:
   HasRules: !Not [!Equals [!Ref RulesKey, ""]]
   HasOtherTables: !Not [!Equals [!Join ["", !Ref OtherTableArns], ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
-  HasEndpointUrl: !Not [!Equals [!Ref EndpointUrl, ""]]
 
 Resources:
   UploadBucket:
@@ -129,7 +124,8 @@ Resources:
           RIFFLE_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
           RIFFLE_WORK_BUCKET: !Ref WorkBucket
           RIFFLE_CONFIG: !If [HasRules, !Sub "s3://${WorkBucket}/${RulesKey}", ""]
-          AWS_ENDPOINT_URL: !If [HasEndpointUrl, !Ref EndpointUrl, !Ref AWS::NoValue]
+          # Absent on AWS. sam local invoke passes on only the variables that are declared here.
+          AWS_ENDPOINT_URL: !Ref AWS::NoValue
       EventInvokeConfig:
         MaximumRetryAttempts: 2
         DestinationConfig:

@@ -80,18 +80,26 @@ def round_trip(policy, attributes):
 
 @pytest.mark.parametrize(
     ("policy", "compressible", "counter"),
-    [("compress", True, "compressed"), ("auto", False, "offloaded"), ("offload", True, "offloaded"), ("split", False, "split")],
+    [
+        ("compress", True, "compressed"),
+        ("auto", False, "offloaded"),
+        ("offload", True, "offloaded"),
+        ("split", False, "split"),
+    ],
 )
 def test_large_values(policy, compressible, counter):
     sizes = (1000, 1_000_000, 20_000_000)
-    attributes = {f"{kind} {size}": {"v": {kind: it}} for size in sizes for kind, it in values(size, compressible).items()}
+    attributes = {
+        f"{kind} {size}": {"v": {kind: it}} for size in sizes for kind, it in values(size, compressible).items()
+    }
     counts = round_trip(policy, attributes)
     # Under auto, the two large number sets need only compressing.
     assert counts[counter] == (12 if policy == "auto" else 14)
 
 
 @pytest.mark.parametrize(
-    ("policy", "counter"), [("compress", "compressed"), ("auto", "compressed"), ("offload", "offloaded"), ("split", "split")]
+    ("policy", "counter"),
+    [("compress", "compressed"), ("auto", "compressed"), ("offload", "offloaded"), ("split", "split")],
 )
 def test_50_000_small_attributes(policy, counter):
     attributes = {f"field{number}": {"N": str(number)} for number in range(50_000)}

@@ -22,7 +22,7 @@ pub(crate) use key::Key;
 pub(crate) use number::Number;
 #[cfg(feature = "cli")]
 pub(crate) use plain::Plain;
-pub(crate) use sdk::{SdkItem, from_sdk, to_sdk};
+pub(crate) use sdk::{from_sdk, to_sdk};
 pub(crate) use size::{MAX_ITEM_BYTES, item_size, write_units};
 pub(crate) use typed::{typed_item, typed_value};
 

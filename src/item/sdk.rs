@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::{Binary, Item, Number, Value};
 
-pub(crate) type SdkItem = HashMap<String, AttributeValue>;
+type SdkItem = HashMap<String, AttributeValue>;
 
 pub(crate) fn to_sdk(item: Item) -> SdkItem {
     item.into_iter().map(|(name, value)| (name, value_to_sdk(value))).collect()

@@ -1,11 +1,12 @@
 //! Reads a whole table in parallel, at a pace that leaves capacity for its other readers.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use aws_sdk_dynamodb::operation::scan::ScanOutput;
 use aws_sdk_dynamodb::operation::scan::builders::ScanFluentBuilder;
-use aws_sdk_dynamodb::types::ReturnConsumedCapacity;
+use aws_sdk_dynamodb::types::{AttributeValue, ReturnConsumedCapacity};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Mutex, mpsc};
@@ -13,7 +14,7 @@ use tokio::sync::{Mutex, mpsc};
 use super::Restorer;
 use crate::aws::{Call, FaultKind, MAX_ATTEMPTS, backoff};
 use crate::error::{Error, Result};
-use crate::item::{Item, SdkItem, from_sdk};
+use crate::item::{Item, from_sdk};
 use crate::pacer::{Feedback, Pacer, SHARE_OF_CAPACITY};
 
 const SEGMENTS: i32 = 8;
@@ -66,7 +67,7 @@ impl Scanner<'_> {
         }
     }
 
-    async fn restore(&self, stored: SdkItem) -> Result<Item> {
+    async fn restore(&self, stored: HashMap<String, AttributeValue>) -> Result<Item> {
         let stored = from_sdk(stored).map_err(Error::Input)?;
         let key = self.restorer.schema.key_attributes(&stored);
         self.restorer

@@ -4,12 +4,11 @@ import gzip
 import json
 import os
 import random
-import socket
 import time
 from pathlib import Path
 
 import pytest
-from loopback import client, environment, running
+from loopback import client, environment, free_port, running, wait_for_port
 from riffle_reader import Reader
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -25,27 +24,30 @@ def wait_for(find):
 
 @pytest.fixture(scope="module")
 def endpoint(tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     # By default it listens on every address, starts other servers, and enforces no role.
     settings = {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "AUTH": "true", "LAMBDA_EXECUTOR": "local"}
     settings |= {"IOT_MTLS_ENABLED": "0", "SFTP_ENABLED": "0"}
     ministack = Path(os.environ["RIFFLE_TOOLS"], "ministack/bin/ministack")
-
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with running([ministack], env=environment(url) | settings, cwd=tmp_path_factory.mktemp("ministack")):
-        wait_for(listens)
+        wait_for_port(port)
         yield url
 
 
 class Stack:
     def __init__(self, sam, endpoint, name, *parameters):
         overrides = ["--parameter-overrides", *parameters] if parameters else []
-        sam("deploy", "--stack-name", name, "--resolve-s3", "--capabilities", "CAPABILITY_IAM", *overrides, endpoint=endpoint)
+        sam(
+            "deploy",
+            "--stack-name",
+            name,
+            "--resolve-s3",
+            "--capabilities",
+            "CAPABILITY_IAM",
+            *overrides,
+            AWS_ENDPOINT_URL=endpoint,
+        )
         self.s3, self.dynamodb = client("s3", endpoint), client("dynamodb", endpoint)
         outputs = client("cloudformation", endpoint).describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in outputs}
@@ -76,7 +78,11 @@ def test_uploads_land_in_the_created_table(sam, endpoint):
 
     large = {"pk": "a", "sk": "b", "prose": "so it goes " * 90_000, "noise": random.Random(1).randbytes(600_000).hex()}
     report = stack.load("large.jsonl", json.dumps(large) + "\n{}\n")
-    assert (report["status"], report["items"]["compressed"], report["items"]["offloaded"]) == ("loaded_with_rejects", 1, 1)
+    assert (report["status"], report["items"]["compressed"], report["items"]["offloaded"]) == (
+        "loaded_with_rejects",
+        1,
+        1,
+    )
     reader = Reader(stack.dynamodb, stack.s3, table, ["pk", "sk"], [stack.outputs["WorkBucket"]])
     stored = stack.dynamodb.get_item(TableName=table, Key={"pk": {"S": "a"}, "sk": {"S": "b"}})["Item"]
     assert reader.restore(stored) == {name: {"S": text} for name, text in large.items()}

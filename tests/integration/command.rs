@@ -158,3 +158,17 @@ async fn an_export_loads_into_an_equal_table() {
     let without_bucket = run(&cloud, "export --table things").await;
     assert!(without_bucket.status == 1 && without_bucket.stderr.contains("the export is incomplete"));
 }
+
+/// The SDK itself does so only for an endpoint that is an IP address.
+#[tokio::test]
+async fn an_overridden_s3_endpoint_is_addressed_by_path() {
+    let cloud = Cloud::new().await;
+    cloud.put("uploads", "a.csv", rows(1)).await;
+    for variable in ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"] {
+        let mut command = cloud.command(env!("CARGO_BIN_EXE_riffle"));
+        command.env_remove("AWS_ENDPOINT_URL").env("AWS_ENDPOINT_URL_DYNAMODB", &cloud.proxy.endpoint);
+        command.env(variable, cloud.proxy.endpoint.replace("127.0.0.1", "localhost"));
+        let output = command.args(["load", "s3://uploads/a.csv", "--table", TABLE]).output().await.unwrap();
+        assert!(output.status.success(), "{variable}: {output:?}");
+    }
+}
