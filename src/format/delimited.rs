@@ -28,7 +28,10 @@ pub(super) fn read(
     for (column, key) in header.columns.iter().zip(&attributes).filter(|(column, key)| column != key) {
         sink.warn(header.line, &format!("column {} is stored as the key attribute {}", quoted(column), quoted(key)));
     }
-    let mut rows = Rows::new(text.into_reader(), header.delimiter);
+    if header.spaced {
+        sink.warn(header.line, "the file puts a space after each delimiter, and that space is not stored");
+    }
+    let mut rows = Rows::new(text.into_reader(), header.delimiter, header.spaced);
     while let Some(row) = rows.next()? {
         let well_quoted = row.is_well_quoted();
         if !well_quoted && row.original.contains(['\r', '\n']) {

@@ -9,6 +9,8 @@ use crate::schema::Schema;
 pub(super) struct Header {
     pub(super) line: u64,
     pub(super) delimiter: u8,
+    /// Whether this row and the next both put a space after each delimiter.
+    pub(super) spaced: bool,
     /// Each column's name without its surrounding spaces. An unnamed column's is empty.
     pub(super) columns: Vec<String>,
 }
@@ -18,7 +20,7 @@ pub(super) fn find(head: &[u8], delimiters: &[u8], schema: &Schema) -> Result<He
     let mut best: Option<Header> = None;
     let mut fewest_missing: Vec<&str> = schema.table_keys().map(|key| key.name.as_str()).collect();
     for &delimiter in delimiters {
-        let mut rows = Rows::new(head, delimiter);
+        let mut rows = Rows::new(head, delimiter, delimiter != b' ');
         // The head may end inside a row, which is no fault of the file.
         while let Ok(Some(row)) = rows.next() {
             if best.as_ref().is_some_and(|best| row.line > best.line) {
@@ -27,8 +29,9 @@ pub(super) fn find(head: &[u8], delimiters: &[u8], schema: &Schema) -> Result<He
             let missing = missing_keys(&row, schema);
             if missing.is_empty() {
                 if best.as_ref().is_none_or(|best| row.line < best.line || row.len() > best.columns.len()) {
-                    let columns = row.cells().map(|cell| cell.trim().to_owned()).collect();
-                    best = Some(Header { line: row.line, delimiter, columns });
+                    let (line, columns) = (row.line, row.cells().map(|cell| cell.trim().to_owned()).collect());
+                    let spaced = row.is_spaced() && rows.next().is_ok_and(|next| next.is_some_and(|it| it.is_spaced()));
+                    best = Some(Header { line, delimiter, spaced, columns });
                 }
                 break;
             }

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Chain};
 
-use csv_core::ReadRecordResult;
+use csv_core::ReadFieldResult;
 
 use super::{MAX_RECORD_BYTES, as_text, record_too_long};
 use crate::error::Result;
@@ -10,6 +10,7 @@ use crate::error::Result;
 pub(super) struct Rows<R> {
     input: Chain<R, &'static [u8]>,
     parser: csv_core::Reader,
+    spaced: bool,
     lines: LineCounter,
     original: Vec<u8>,
     cells: Vec<u8>,
@@ -19,51 +20,67 @@ pub(super) struct Rows<R> {
 pub(super) struct Row<'a> {
     pub(super) line: u64,
     pub(super) original: &'a str,
+    /// How many delimiters took a space with them.
+    spaces: usize,
     cells: &'a str,
     ends: &'a [usize],
 }
 
 impl<R: BufRead> Rows<R> {
-    pub(super) fn new(input: R, delimiter: u8) -> Self {
+    /// When `spaced`, one space after a delimiter belongs to the delimiter.
+    pub(super) fn new(input: R, delimiter: u8, spaced: bool) -> Self {
         Self {
+            spaced,
             // With a final line break, a quote left open always shows as a row of several lines.
             input: input.chain(b"\n".as_slice()),
             parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
             lines: LineCounter { line: 1, after_return: false },
             original: Vec::new(),
             cells: vec![0; 1024],
-            ends: vec![0; 64],
+            ends: Vec::new(),
         }
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Row<'_>>> {
         self.skip_line_breaks()?;
         self.original.clear();
+        self.ends.clear();
         let line = self.lines.line;
-        let (mut bytes, mut cells) = (0, 0);
+        let (mut bytes, mut spaces) = (0, 0);
         let terminator = loop {
             let input = self.input.fill_buf()?;
             let at_end = input.is_empty();
-            let (result, read, new_bytes, new_cells) =
-                self.parser.read_record(input, &mut self.cells[bytes..], &mut self.ends[cells..]);
+            let (result, read, written) = self.parser.read_field(input, &mut self.cells[bytes..]);
             self.original.extend(&input[..read]);
             self.input.consume(read);
-            bytes += new_bytes;
-            cells += new_cells;
+            bytes += written;
             if self.original.len() > MAX_RECORD_BYTES + 1 {
                 return Err(record_too_long(line, "; is a quote left unclosed?"));
             }
             match result {
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull => self.cells.resize(self.cells.len() * 2, 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
-                ReadRecordResult::Record => break usize::from(!at_end),
-                ReadRecordResult::End => return Ok(None),
+                ReadFieldResult::InputEmpty => {}
+                ReadFieldResult::OutputFull => self.cells.resize(self.cells.len() * 2, 0),
+                ReadFieldResult::Field { record_end: false } => {
+                    self.ends.push(bytes);
+                    spaces += usize::from(self.spaced && self.skip_space()?);
+                }
+                ReadFieldResult::Field { record_end: true } => break usize::from(!at_end),
+                ReadFieldResult::End => return Ok(None),
             }
         };
+        self.ends.push(bytes);
         self.lines.pass(&self.original);
         let original = as_text(&self.original[..self.original.len().saturating_sub(terminator)])?;
-        Ok(Some(Row { line, original, cells: as_text(&self.cells[..bytes])?, ends: &self.ends[..cells] }))
+        Ok(Some(Row { line, original, spaces, cells: as_text(&self.cells[..bytes])?, ends: &self.ends }))
+    }
+
+    fn skip_space(&mut self) -> Result<bool> {
+        let is_space = self.input.fill_buf()?.starts_with(b" ");
+        if is_space {
+            self.original.push(b' ');
+            self.input.consume(1);
+        }
+        Ok(is_space)
     }
 
     fn skip_line_breaks(&mut self) -> Result<()> {
@@ -90,6 +107,11 @@ impl<'a> Row<'a> {
         starts.zip(self.ends).map(move |(&start, &end)| cells.get(start..end).unwrap_or_default())
     }
 
+    /// Whether a space followed each delimiter that a value follows.
+    pub(super) fn is_spaced(&self) -> bool {
+        self.spaces > 0 && self.spaces >= self.cells().skip(1).filter(|cell| !cell.is_empty()).count()
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         self.cells.trim().is_empty()
     }
@@ -103,7 +125,8 @@ impl<'a> Row<'a> {
                     Some(quoted) => strip_escaped(quoted, cell)?.strip_prefix('"')?,
                     None => rest.strip_prefix(cell)?,
                 };
-                Some(after.get(1..).unwrap_or_default())
+                let next = after.get(1..).unwrap_or_default();
+                Some(next.strip_prefix(' ').filter(|_| self.spaces > 0).unwrap_or(next))
             })
         };
         !self.original.contains('"') || after_last().is_some()

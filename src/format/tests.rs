@@ -81,6 +81,8 @@ fn csv_as_people_save_it_gives_the_same_items() {
         clean.replace('\n', "\n\n").into(),
         clean.replace('\n', ",,\n").into(),
         clean.replace(',', ";").into(),
+        clean.replace(',', ", ").into(),
+        clean.replace("pk,sk,note", "pk, sk, note").into(),
         clean.replace(',', "\t").into(),
         clean.replace("pk,sk", " PK , Sk").into(),
         format!("\u{feff}{clean}").into(),
