@@ -1,7 +1,7 @@
 //! Learns a table's schema and capacity.
 
 use aws_sdk_dynamodb::types::{
-    KeySchemaElement, KeyType as KeyRole, OnDemandThroughput, Projection, ProjectionType,
+    BillingMode, KeySchemaElement, KeyType as KeyRole, OnDemandThroughput, Projection, ProjectionType,
     ProvisionedThroughputDescription, ScalarAttributeType, TableDescription,
 };
 
@@ -65,11 +65,19 @@ fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
 }
 
 fn capacity_of(table: &TableDescription) -> Capacity {
-    // An on-demand table shows 0 as provisioned, and -1 when it has no maximum.
+    // An on-demand table shows -1 when it has no maximum. AWS shows it as provisioned with 0, but
+    // not every emulator does. A table that was never on demand may name no mode.
+    let mode = table.billing_mode_summary().and_then(|summary| summary.billing_mode());
     let positive = |units: Option<i64>| units.filter(|units| *units > 0).map(|units| units as f64);
+    let in_force = |provisioned, maximum| match mode {
+        Some(BillingMode::PayPerRequest) => positive(maximum),
+        _ => positive(provisioned).or(positive(maximum)),
+    };
     let limit = |provisioned: Option<&ProvisionedThroughputDescription>, on_demand: Option<&OnDemandThroughput>| {
-        let provisioned = positive(provisioned.and_then(|it| it.write_capacity_units));
-        provisioned.or(positive(on_demand.and_then(|it| it.max_write_request_units)))
+        in_force(
+            provisioned.and_then(|it| it.write_capacity_units),
+            on_demand.and_then(|it| it.max_write_request_units),
+        )
     };
     let indexes = table.global_secondary_indexes().iter().filter_map(|index| {
         Some((index.index_name()?.to_owned(), limit(index.provisioned_throughput(), index.on_demand_throughput())?))
@@ -78,8 +86,10 @@ fn capacity_of(table: &TableDescription) -> Capacity {
         table: limit(table.provisioned_throughput(), table.on_demand_throughput()),
         indexes: indexes.collect(),
         warm: positive(table.warm_throughput().and_then(|warm| warm.write_units_per_second)),
-        reads: positive(table.provisioned_throughput().and_then(|it| it.read_capacity_units))
-            .or(positive(table.on_demand_throughput().and_then(|it| it.max_read_request_units))),
+        reads: in_force(
+            table.provisioned_throughput().and_then(|it| it.read_capacity_units),
+            table.on_demand_throughput().and_then(|it| it.max_read_request_units),
+        ),
     }
 }
 
@@ -101,4 +111,41 @@ pub(crate) async fn ttl_attribute(clients: &Clients, table: &str) -> Result<Opti
     let call = Call::on_table("dynamodb:DescribeTimeToLive", table);
     let described = call.retry(|| clients.dynamodb.describe_time_to_live().table_name(table).send()).await?;
     Ok(described.time_to_live_description.and_then(|description| description.attribute_name))
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_dynamodb::types::{BillingModeSummary, GlobalSecondaryIndexDescription};
+
+    use super::*;
+
+    /// The table's writes, its reads, and its index's writes.
+    fn limits(mode: Option<BillingMode>, provisioned: i64, maximum: i64) -> [Option<f64>; 3] {
+        let provisioned = ProvisionedThroughputDescription::builder()
+            .write_capacity_units(provisioned)
+            .read_capacity_units(provisioned)
+            .build();
+        let maximum =
+            OnDemandThroughput::builder().max_write_request_units(maximum).max_read_request_units(maximum).build();
+        let index = GlobalSecondaryIndexDescription::builder()
+            .index_name("by-day")
+            .provisioned_throughput(provisioned.clone())
+            .on_demand_throughput(maximum.clone());
+        let table = TableDescription::builder()
+            .set_billing_mode_summary(mode.map(|mode| BillingModeSummary::builder().billing_mode(mode).build()))
+            .provisioned_throughput(provisioned)
+            .on_demand_throughput(maximum)
+            .global_secondary_indexes(index.build());
+        let capacity = capacity_of(&table.build());
+        [capacity.table, capacity.reads, capacity.indexes.first().map(|(_, limit)| *limit)]
+    }
+
+    #[test]
+    fn the_billing_mode_says_which_limit_holds() {
+        assert_eq!(limits(None, 5, -1), [Some(5.0); 3]);
+        assert_eq!(limits(Some(BillingMode::Provisioned), 5, 70), [Some(5.0); 3]);
+        assert_eq!(limits(Some(BillingMode::PayPerRequest), 0, 70), [Some(70.0); 3]);
+        assert_eq!(limits(Some(BillingMode::PayPerRequest), 5, 70), [Some(70.0); 3]);
+        assert_eq!(limits(Some(BillingMode::PayPerRequest), 5, -1), [None; 3]);
+    }
 }

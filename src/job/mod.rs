@@ -140,10 +140,12 @@ impl Load {
             whereabouts.id = self.id(opened.version.as_deref());
         }
         let (opened, (schema, capacity)) = (opened?, described?);
+        let source = self.source.to_string();
+        tracing::info!(id = whereabouts.id, source, table, bytes = opened.length, "load started");
         let preparer =
             Preparer::new(clients, schema.clone(), self.settings.clone(), whereabouts.id.clone(), &self.progress)?;
         let (path, folder) = (self.rejects_file.as_deref(), folder(&whereabouts.id));
-        let mut reject_log = RejectLog::open(self.source.to_string(), path, self.work_bucket(clients), &folder).await?;
+        let mut reject_log = RejectLog::open(source, path, self.work_bucket(clients), &folder).await?;
 
         let (work_sender, work) = mpsc::channel(1);
         let (rejects, rejects_receiver) = mpsc::channel(4);

@@ -123,7 +123,7 @@ impl Holdback {
         } else if longest == self.refused {
             self.refusals_verdict()
         } else if longest == self.sender_bound {
-            let advice = "reading and sending were slower than the table; more CPU, which on Lambda comes with more memory, would help";
+            let advice = "reading and sending were slower than the table; a nearer client or more CPU, which on Lambda comes with more memory, would help";
             (Limit::Client, advice.to_owned())
         } else if ceiling_follows_capacity {
             let cure = "raise that capacity, or set --max-wcu";

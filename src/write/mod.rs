@@ -4,6 +4,7 @@ mod batch;
 mod ceiling;
 mod holdback;
 mod queue;
+mod window;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, WorkBucket, backoff, describe_table};
 use crate::error::{Error, Result};
+use crate::item::write_units;
 use crate::pacer::{self, Feedback, Pacer};
 use crate::report::{Progress, Reject};
 use crate::rules::Settings;
@@ -23,6 +25,7 @@ use batch::{Answer, Taken};
 use ceiling::Ceiling;
 use holdback::Holdback;
 use queue::{Queue, Settled, Write};
+use window::{Flight, Window};
 
 /// Each takes a connection, and Lambda allows 1,024 descriptors.
 const MAX_BATCHES_IN_FLIGHT: usize = 128;
@@ -49,8 +52,8 @@ pub(crate) struct Channels {
 }
 
 enum Done {
-    Batch { writes: Vec<Write>, sent_at: Instant, answer: Result<Answer> },
-    Upload { record: u64, stored: Result<()> },
+    Batch { writes: Vec<Write>, flight: Flight, answer: Result<Answer> },
+    Upload { record: u64, flight: Flight, stored: Result<()> },
     Described(Option<Capacity>),
 }
 
@@ -65,8 +68,8 @@ pub(crate) struct Writer {
     ceiling: Ceiling,
     holdback: Holdback,
     tasks: JoinSet<Done>,
-    batches_in_flight: usize,
-    uploads_in_flight: usize,
+    batches: Window,
+    uploads: Window,
     described_at: Instant,
     settled_at: Instant,
     refused_since: Option<Instant>,
@@ -103,8 +106,8 @@ impl Writer {
             pacer,
             ceiling,
             tasks: JoinSet::new(),
-            batches_in_flight: 0,
-            uploads_in_flight: 0,
+            batches: Window::new(now, MAX_BATCHES_IN_FLIGHT),
+            uploads: Window::new(now, MAX_UPLOADS_IN_FLIGHT),
             described_at: now,
             settled_at: now,
             refused_since: None,
@@ -116,7 +119,7 @@ impl Writer {
         let stop = self.channels.stop.clone();
         let outcome = self.write_all(&stop).await;
         let drained_at = (Instant::now() + DRAIN_TIME).into();
-        while self.batches_in_flight > 0
+        while !self.batches.is_empty()
             && let Ok(Some(Ok(done))) = tokio::time::timeout_at(drained_at, self.tasks.join_next()).await
         {
             // The first failure is the one to report.
@@ -162,8 +165,8 @@ impl Writer {
         }
         loop {
             self.admit()?;
-            self.start_uploads();
-            let may_send = self.batches_in_flight < MAX_BATCHES_IN_FLIGHT;
+            self.start_uploads(now);
+            let may_send = self.batches.has_room();
             let due = self.queue.ready_at(now).filter(|_| may_send).map(|time| time.max(self.pacer.ready_at()));
             if due.is_none_or(|time| time > now) {
                 return Ok(due);
@@ -185,25 +188,26 @@ impl Writer {
         Ok(())
     }
 
-    fn start_uploads(&mut self) {
-        while self.uploads_in_flight < MAX_UPLOADS_IN_FLIGHT
+    fn start_uploads(&mut self, now: Instant) {
+        while self.uploads.has_room()
             && let Some(bucket) = &self.work_bucket
             && let Some((record, object)) = self.queue.take_upload()
         {
             let bucket = bucket.clone();
-            self.uploads_in_flight += 1;
-            self.tasks.spawn(async move { Done::Upload { record, stored: bucket.store(&object).await } });
+            let flight = self.uploads.enter(now, write_units(object.body.len()));
+            self.tasks.spawn(async move { Done::Upload { record, flight, stored: bucket.store(&object).await } });
         }
     }
 
     fn start_batch(&mut self, now: Instant, writes: Vec<Write>) {
         self.holdback.sent(now, self.pacer.bound(now));
-        self.pacer.spend(now, writes.iter().map(|write| write.put.units).sum());
-        self.batches_in_flight += 1;
+        let units = writes.iter().map(|write| write.put.units).sum();
+        self.pacer.spend(now, units);
+        let flight = self.batches.enter(now, units);
         let target = Arc::clone(&self.target);
         self.tasks.spawn(async move {
             let answer = batch::send(&target.0, &target.1, &writes).await;
-            Done::Batch { writes, sent_at: now, answer }
+            Done::Batch { writes, flight, answer }
         });
         if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
             self.described_at = now;
@@ -217,15 +221,15 @@ impl Writer {
     async fn finish(&mut self, done: Done) -> Result<()> {
         let now = Instant::now();
         let settled = match done {
-            Done::Batch { writes, sent_at, answer } => {
-                self.batches_in_flight -= 1;
+            Done::Batch { writes, flight, answer } => {
+                self.batches.leave(now, flight);
                 match answer? {
-                    Answer::Taken(taken) => self.taken(now, sent_at, writes, taken)?,
+                    Answer::Taken(taken) => self.taken(now, flight.sent_at, writes, taken)?,
                     Answer::Failed(fault) => self.failed(now, writes, fault)?.into_iter().collect(),
                 }
             }
-            Done::Upload { record, stored } => {
-                self.uploads_in_flight -= 1;
+            Done::Upload { record, flight, stored } => {
+                self.uploads.leave(now, flight);
                 stored?;
                 self.queue.finished(now, record)?.into_iter().collect()
             }

@@ -99,6 +99,9 @@ def test_a_created_table_can_have_a_number_key_alone(sam, endpoint):
     assert stack.load("a.csv", "id,zip\n7,01\n007,02\n")["status"] == "loaded"
     assert stack.items(stack.outputs["Table"]) == [{"id": {"N": "7"}, "zip": {"S": "02"}}]
 
+    report = stack.load("many.csv", "id\n" + "".join(f"{number}\n" for number in range(3000)))
+    assert (report["records"]["written"], len(stack.items(stack.outputs["Table"]))) == (3000, 3000)
+
 
 def test_rules_reach_the_named_tables_and_no_other(sam, endpoint):
     arns = {}

@@ -118,7 +118,10 @@ async fn items_that_swell_on_the_wire_stay_within_a_request() {
 async fn a_provisioned_table_sets_the_ceiling() {
     let cloud = Cloud::new().await;
     cloud.proxy.inject(|call| match call.operation.as_str() {
-        "DescribeTable" => Fault::Edit(|it| it["Table"]["ProvisionedThroughput"] = json!({"WriteCapacityUnits": 5})),
+        "DescribeTable" => Fault::Edit(|it| {
+            it["Table"]["BillingModeSummary"] = json!({"BillingMode": "PROVISIONED"});
+            it["Table"]["ProvisionedThroughput"] = json!({"WriteCapacityUnits": 5});
+        }),
         _ => Fault::None,
     });
     let held_back = cloud.load("a.csv", rows(20), "").await.held_back.unwrap();
