@@ -11,6 +11,8 @@ pub(crate) const DEFAULT_START: f64 = 4000.0;
 /// How much of a table's own limit to take by default, so that its other clients keep some.
 pub(crate) const SHARE_OF_CAPACITY: f64 = 0.8;
 const LEAST_RATE: f64 = 1.0;
+/// Cuts stop at one item in this time. A slower pace would take too long to notice a recovery.
+const LONGEST_ITEM_SECONDS: f64 = 2.0;
 /// Growth, as the natural logarithm of the factor per second: fourfold, and about 10%.
 const FAST_GROWTH: f64 = 1.39;
 const CAREFUL_GROWTH: f64 = 0.1;
@@ -149,7 +151,9 @@ impl Pacer {
         }
         if let Some(share) = self.signal.observe(&feedback, &self.noise) {
             let depth = (share - self.noise.share()).clamp(LEAST_CUT, DEEPEST_CUT);
-            self.rate = (self.rate * (1.0 - depth)).max(LEAST_RATE.min(self.ceiling));
+            let item_units = f64::from(feedback.refused_units) / feedback.refused_items.max(1) as f64;
+            let least = (item_units / LONGEST_ITEM_SECONDS).min(self.rate).max(LEAST_RATE.min(self.ceiling));
+            self.rate = (self.rate * (1.0 - depth)).max(least);
             let pause = (LEAST_PAUSE + recovery).min(LONGEST_PAUSE);
             self.earned_at = self.earned_at.max(now + pause);
             let cut = Cut { at: now, pause, rested: Some(Noise::default()), paced_seconds: 0.0 };
@@ -158,7 +162,7 @@ impl Pacer {
     }
 
     /// Overwrites and index updates cost more than a new item does, and some index writes nothing.
-    fn correct(&mut self, extra_units: f64) {
+    pub(crate) fn correct(&mut self, extra_units: f64) {
         let Ok(time) = Duration::try_from_secs_f64(extra_units.abs().min(1e6) / self.rate) else {
             return;
         };

@@ -174,6 +174,15 @@ fn capacity_that_doubles_or_halves() {
 }
 
 #[test]
+fn it_recovers_after_a_spell_in_which_everything_is_refused() {
+    for item_units in [1, 400] {
+        let run = simulate(&Table { capacity: [0.0, 4000.0], item_units, partitions: vec![1; 64], ..even() }, 5);
+        let settled = run.rate(SECONDS / 2.0 + 20.0, SECONDS);
+        assert!(settled > 0.9 * 4000.0, "{item_units} units: {settled}");
+    }
+}
+
+#[test]
 fn stray_refusals_do_not_wind_it_down() {
     for stray_items in [0.001, 0.02, 0.1, 0.3] {
         check(Table { stray_items, ..even() }, 8000.0, 0.85, stray_items + 0.06);

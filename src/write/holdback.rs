@@ -67,6 +67,8 @@ pub(super) struct Holdback {
     at_ceiling: Duration,
     refused: Duration,
     sender_bound: Duration,
+    /// The part of `refused` spent on keys with a lane, and a record of the last of them.
+    in_lanes: (Duration, u64),
 }
 
 impl Holdback {
@@ -80,6 +82,7 @@ impl Holdback {
             at_ceiling: Duration::ZERO,
             refused: Duration::ZERO,
             sender_bound: Duration::ZERO,
+            in_lanes: (Duration::ZERO, 0),
         }
     }
 
@@ -95,6 +98,14 @@ impl Holdback {
         if bound != Bound::Sender {
             self.writing += waited;
         }
+    }
+
+    pub(super) fn sent_in_lane(&mut self, now: Instant, shared: Bound, own: Bound, writes: &[Write]) {
+        if let (Bound::Sender, Bound::Refusals | Bound::Growing, Some(write)) = (shared, own, writes.first()) {
+            self.in_lanes = (self.in_lanes.0 + now.saturating_duration_since(self.last_sent), write.record);
+            return self.sent(now, Bound::Refusals);
+        }
+        self.sent(now, shared);
     }
 
     pub(super) fn blamed(&mut self, index: Option<String>) {
@@ -146,21 +157,17 @@ impl Holdback {
         let clustered = self.spreads.iter().filter(|spread| spread.clustering() > 2.0);
         let clustered = clustered.max_by(|a, b| a.clustering().total_cmp(&b.clustering()));
         let index = clustered.or(hottest).and_then(|spread| spread.index.as_ref()).or(self.throttled_index.as_ref());
-        match (index, hottest) {
+        let in_lane = (2 * self.in_lanes.0 > self.refused).then_some(self.in_lanes.1);
+        match (index, in_lane.or(hottest.map(|spread| spread.busiest().record))) {
             (Some(index), _) => {
                 let cure = "give it more capacity or a key with more values, or create it after the load";
                 (Limit::Index, format!("index {index} refused writes; {cure}"))
             }
-            (None, Some(spread @ Spread { index: None, .. })) => {
-                let (record, cure) = (spread.busiest().record, "spread its items over more keys");
-                (
-                    Limit::HotKey,
-                    format!(
-                        "the partition key of record {record} filled its partition's 1,000 write units a second; {cure}"
-                    ),
-                )
+            (None, Some(record)) => {
+                let cure = "a partition takes 1,000 write units a second, so spread its items over more keys";
+                (Limit::HotKey, format!("the partition key of record {record} was refused a faster pace; {cure}"))
             }
-            _ => {
+            (None, None) => {
                 let cure = "raise its warm throughput or its provisioned capacity before the load";
                 (Limit::TableCapacity, format!("the table refused a faster pace; {cure}"))
             }

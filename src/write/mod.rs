@@ -3,6 +3,7 @@
 mod batch;
 mod ceiling;
 mod holdback;
+mod lanes;
 mod queue;
 mod window;
 
@@ -24,6 +25,7 @@ use crate::shuffle::Bucket;
 use batch::{Answer, Taken};
 use ceiling::Ceiling;
 use holdback::Holdback;
+use lanes::LaneId;
 use queue::{Queue, Settled, Write};
 use window::{Flight, Window};
 
@@ -52,7 +54,7 @@ pub(crate) struct Channels {
 }
 
 enum Done {
-    Batch { writes: Vec<Write>, flight: Flight, answer: Result<Answer> },
+    Batch { writes: Vec<Write>, lane: Option<LaneId>, flight: Flight, answer: Result<Answer> },
     Upload { record: u64, flight: Flight, stored: Result<()> },
     Described(Option<Capacity>),
 }
@@ -166,14 +168,20 @@ impl Writer {
         loop {
             self.admit()?;
             self.start_uploads(now);
-            let may_send = self.batches.has_room();
-            let due = self.queue.ready_at(now).filter(|_| may_send).map(|time| time.max(self.pacer.ready_at()));
+            let ready_at = self.queue.ready_at(now).into_iter().chain(self.queue.lanes.ready_at()).min();
+            let due = ready_at.filter(|_| self.batches.has_room()).map(|time| time.max(self.pacer.ready_at()));
             if due.is_none_or(|time| time > now) {
                 return Ok(due);
             }
-            match self.queue.take_batch(now, self.pacer.batch_units()) {
-                Some(writes) => self.start_batch(now, writes),
-                None => return Ok(due),
+            // A hot key's partition is the busiest, so it must never stand idle.
+            if let Some((lane, bound, writes)) = self.queue.lanes.take_batch(now, self.pacer.batch_units()) {
+                self.holdback.sent_in_lane(now, self.pacer.bound(now), bound, &writes);
+                self.start_batch(now, writes, Some(lane));
+            } else if let Some(writes) = self.queue.take_batch(now, self.pacer.batch_units()) {
+                self.holdback.sent(now, self.pacer.bound(now));
+                self.start_batch(now, writes, None);
+            } else {
+                return Ok(due);
             }
         }
     }
@@ -199,15 +207,14 @@ impl Writer {
         }
     }
 
-    fn start_batch(&mut self, now: Instant, writes: Vec<Write>) {
-        self.holdback.sent(now, self.pacer.bound(now));
+    fn start_batch(&mut self, now: Instant, writes: Vec<Write>, lane: Option<LaneId>) {
         let units = writes.iter().map(|write| write.put.units).sum();
         self.pacer.spend(now, units);
         let flight = self.batches.enter(now, units);
         let target = Arc::clone(&self.target);
         self.tasks.spawn(async move {
             let answer = batch::send(&target.0, &target.1, &writes).await;
-            Done::Batch { writes, flight, answer }
+            Done::Batch { writes, lane, flight, answer }
         });
         if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
             self.described_at = now;
@@ -221,10 +228,10 @@ impl Writer {
     async fn finish(&mut self, done: Done) -> Result<()> {
         let now = Instant::now();
         let settled = match done {
-            Done::Batch { writes, flight, answer } => {
+            Done::Batch { writes, lane, flight, answer } => {
                 self.batches.leave(now, flight);
                 match answer? {
-                    Answer::Taken(taken) => self.taken(now, flight.sent_at, writes, taken)?,
+                    Answer::Taken(taken) => self.taken(now, flight.sent_at, lane, writes, taken)?,
                     Answer::Failed(fault) => self.failed(now, writes, fault)?.into_iter().collect(),
                 }
             }
@@ -252,7 +259,14 @@ impl Writer {
         Ok(())
     }
 
-    fn taken(&mut self, now: Instant, sent_at: Instant, writes: Vec<Write>, taken: Taken) -> Result<Vec<Settled>> {
+    fn taken(
+        &mut self,
+        now: Instant,
+        sent_at: Instant,
+        lane: Option<LaneId>,
+        writes: Vec<Write>,
+        taken: Taken,
+    ) -> Result<Vec<Settled>> {
         let is_refused = |write: &Write| taken.refused.contains(&write.put.key);
         self.holdback.count(&writes, &taken.bins, is_refused);
         self.holdback.blamed(taken.throttled_index);
@@ -278,7 +292,13 @@ impl Writer {
         tally.write_units += expected_units + feedback.extra_units;
         tally.throttled_writes += feedback.refused_items as u64;
         self.pacer.set_ceiling(self.ceiling.units_per_second());
-        self.pacer.learn(now, feedback);
+        match lane {
+            Some(lane) => {
+                self.queue.lanes.learn(now, lane, feedback);
+                self.pacer.correct(feedback.extra_units);
+            }
+            None => self.pacer.learn(now, feedback),
+        }
 
         self.refused_since = (expected_units == 0.0).then(|| self.refused_since.unwrap_or(now));
         if self.refused_since.is_some_and(|since| now > since + STALL_LIMIT) {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use super::lanes::Lanes;
 use crate::aws::{Object, backoff};
 use crate::error::Result;
 use crate::prepared::{Origin, Prepared, Put};
@@ -15,6 +16,8 @@ const MAX_BATCH_ITEMS: usize = 25;
 const MAX_BATCH_UNITS: u32 = 400;
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
+/// What tracking a record takes, beside its own bytes.
+const TRACKING_BYTES: usize = 640;
 /// Prompt retries tell a busy partition from a stray refusal. Later ones only hammer it.
 const PROMPT_RETRIES: u32 = 3;
 
@@ -29,6 +32,19 @@ impl Write {
     pub(super) fn new(record: u64, put: Put) -> Self {
         Self { record, put, refusals: 0, unanswered: 0 }
     }
+}
+
+/// Takes one write at least, and no more than `units` otherwise. `next_if` gives the next if it fits.
+pub(super) fn fill_batch(units: u32, mut next_if: impl FnMut(&dyn Fn(&Write) -> bool) -> Option<Write>) -> Vec<Write> {
+    let mut batch = Vec::with_capacity(MAX_BATCH_ITEMS);
+    let mut room = units.min(MAX_BATCH_UNITS);
+    while batch.len() < MAX_BATCH_ITEMS
+        && let Some(write) = next_if(&|write| batch.is_empty() || write.put.units <= room)
+    {
+        room = room.saturating_sub(write.put.units);
+        batch.push(write);
+    }
+    batch
 }
 
 /// A record's end.
@@ -62,6 +78,7 @@ pub(super) struct Queue {
     retries: Timetable,
     /// The next items of records that have many. These give way to other keys until their time.
     continuing: Timetable,
+    pub(super) lanes: Lanes,
 }
 
 #[derive(Default)]
@@ -96,7 +113,7 @@ impl Queue {
 
     pub(super) fn wants_more(&self) -> bool {
         let has_batch = self.ready.len() >= MAX_BATCH_ITEMS;
-        !has_batch && self.held.len() < MAX_HELD_RECORDS && self.held_bytes < MAX_HELD_BYTES
+        !has_batch && self.held.len() < MAX_HELD_RECORDS + self.lanes.waiting() && self.held_bytes < MAX_HELD_BYTES
     }
 
     pub(super) fn admit(&mut self, turn: Turn) -> Result<()> {
@@ -109,12 +126,12 @@ impl Queue {
             rested_at: None,
             rejection: None,
             earlier: turn.earlier,
-            bytes: turn.last.len(),
+            bytes: turn.last.len() + TRACKING_BYTES,
         };
         self.held_bytes += held.bytes;
         self.uploads.extend(objects.into_iter().map(|object| (record, object)));
         if held.open == 0 {
-            self.ready.extend(held.release());
+            self.ready.extend(held.release().into_iter().filter_map(|write| self.lanes.divert(write)));
         }
         self.held.insert(record, held);
         Ok(())
@@ -130,35 +147,29 @@ impl Queue {
         if waiting { Some(now) } else { self.retries.first().map(|(time, _)| time) }
     }
 
-    /// Holds one item at least, and no more than `units` otherwise. Refused items go first.
+    /// Refused items go first. Those of hot keys are in `lanes`.
     pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<Vec<Write>> {
         if let Some(half) = self.halves.pop() {
             return Some(half);
         }
-        let mut batch = Vec::with_capacity(MAX_BATCH_ITEMS);
-        let mut room = units.min(MAX_BATCH_UNITS);
-        while batch.len() < MAX_BATCH_ITEMS {
-            let fits = |write: &Write| batch.is_empty() || write.put.units <= room;
-            let next = if let Some(write) = self.retries.first_due(now) {
-                fits(write).then(|| self.retries.pop())
+        let batch = fill_batch(units, |fits| {
+            if let Some(write) = self.retries.first_due(now) {
+                fits(write).then(|| self.retries.pop())?
             } else if let Some(write) = self.ready.front().filter(|_| self.continuing.first_due(now).is_none()) {
-                fits(write).then(|| self.ready.pop_front())
+                fits(write).then(|| self.ready.pop_front())?
             } else {
-                self.continuing.first().is_some_and(|(_, write)| fits(write)).then(|| self.continuing.pop())
-            };
-            let Some(write) = next.flatten() else {
-                break;
-            };
-            room = room.saturating_sub(write.put.units);
-            batch.push(write);
-        }
+                self.continuing.first().is_some_and(|(_, write)| fits(write)).then(|| self.continuing.pop())?
+            }
+        });
         (!batch.is_empty()).then_some(batch)
     }
 
     pub(super) fn refused(&mut self, now: Instant, mut write: Write) {
         write.refusals += 1;
         let wait = write.refusals.checked_sub(PROMPT_RETRIES).map_or(Duration::ZERO, |late| backoff(late.min(6)));
-        self.retries.add(now + wait, write);
+        if let Some(write) = self.lanes.refused(now, write) {
+            self.retries.add(now + wait, write);
+        }
     }
 
     pub(super) fn retry_at(&mut self, time: Instant, write: Write) {
@@ -194,7 +205,7 @@ impl Queue {
         if held.rejection.is_none() && !held.stages.is_empty() {
             let time = held.rested_at.map_or(now, |time| time.max(now));
             let mut units = 0;
-            for write in held.release() {
+            for write in held.release().into_iter().filter_map(|write| self.lanes.divert(write)) {
                 units += write.put.units;
                 self.continuing.add(time, write);
             }
@@ -289,7 +300,8 @@ mod tests {
                     records[record as usize].0 -= 1;
                     settled.extend(queue.finished(now, record).unwrap());
                 }
-                let Some(batch) = queue.take_batch(now, 1000) else { continue };
+                let from_lane = queue.lanes.take_batch(now, 1000).map(|(_, _, batch)| batch);
+                let Some(batch) = from_lane.or_else(|| queue.take_batch(now, 1000)) else { continue };
                 assert!(batch.len() == 1 || batch.iter().map(|write| write.put.units).sum::<u32>() <= MAX_BATCH_UNITS);
                 assert_eq!(batch.iter().map(name).collect::<HashSet<_>>().len(), batch.len());
                 let is_part = |write: &Write| name(write).contains('/');

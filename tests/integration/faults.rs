@@ -36,6 +36,24 @@ async fn under_random_faults_the_table_equals_a_plain_map() {
 }
 
 #[tokio::test]
+async fn a_key_that_is_refused_throughout_holds_up_no_other() {
+    let cloud = Cloud::new().await;
+    let mut others_left = 1000;
+    cloud.proxy.inject(move |call| {
+        let is_other = |item: &serde_json::Value| item["pk"]["S"] != "hot";
+        others_left -= call.items.iter().filter(|item| is_other(item)).count();
+        match others_left == 0 || call.items.is_empty() {
+            true => Fault::None,
+            false => Fault::Accept(call.items.iter().map(is_other).collect()),
+        }
+    });
+    let hot: String = (0..8000).map(|row| format!("hot,{row}\n")).collect();
+    let report = cloud.load("a.csv", rows(1000) + &hot, "").await;
+    assert_eq!((report.status, counts(&report)), (Status::Loaded, [9000, 9000, 0, 0, 0]));
+    assert!(report.throttled_writes < 1000, "{}", report.throttled_writes);
+}
+
+#[tokio::test]
 async fn an_invalid_item_sinks_no_neighbour_and_an_earlier_record_takes_its_place() {
     let cloud = Cloud::new().await;
     cloud.proxy.inject(|call| match call.items.iter().any(|item| item["v"]["S"] == "bad") {
