@@ -18,6 +18,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer  # type: ignore[import-untyped, unused-ignore]
@@ -85,7 +86,7 @@ class Reader:
     def restore_plain(self, item: Mapping[str, Any]) -> dict[str, Any]:
         """Takes and gives an item as `boto3.resource("dynamodb").Table` does."""
         restored = self.restore(TypeSerializer().serialize(item)["M"])
-        return dict(TypeDeserializer().deserialize({"M": restored}))
+        return {name: _plain(value) for name, value in restored.items()}
 
     def _payload(self, value: Value, parent: Item, room: int) -> tuple[str, bytes] | None:
         """The original's type and bytes, or None for an ordinary value."""
@@ -194,3 +195,17 @@ def _with_binaries(value: Value) -> Value:
     elif kind == "M":
         content = {name: _with_binaries(entry) for name, entry in content.items()}
     return {kind: content}
+
+
+def _plain(value: Value) -> Any:
+    """boto3 would refuse a number that is spelled with more than 38 digits, even if the rest are zeros."""
+    ((kind, content),) = value.items()
+    if kind == "N":
+        return Decimal(content)
+    if kind == "NS":
+        return set(map(Decimal, content))
+    if kind == "L":
+        return [_plain(element) for element in content]
+    if kind == "M":
+        return {name: _plain(entry) for name, entry in content.items()}
+    return TypeDeserializer().deserialize(value)

@@ -109,10 +109,10 @@ impl Schema {
     /// Makes an item expire with its parent, unless it has a time of its own.
     pub(crate) fn inherit_ttl(&self, parent: &Item, item: &mut Item) {
         // DynamoDB heeds only numbers here.
-        if let Some((name, time @ Value::N(_))) =
-            self.ttl_attribute.as_ref().and_then(|name| parent.get_key_value(name))
+        if let Some(name) = self.ttl_attribute.as_ref().filter(|name| !item.contains_key(name))
+            && let Some(time @ Value::N(_)) = parent.get(name)
         {
-            item.entry(name.clone()).or_insert_with(|| time.clone());
+            item.insert(name.clone(), time.clone());
         }
     }
 

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import json
 from decimal import Decimal
 from pathlib import Path
@@ -46,6 +47,13 @@ def test_items_from_a_table_resource_are_restored_too(reader):
     stored = VECTORS["cases"]["gathered and offloaded beside a compressed value"]["stored"]
     item = reader.restore_plain(TypeDeserializer().deserialize({"M": stored}))
     assert (item["v"], item["n"]) == ("\ufeffcafé 😀", Decimal("0.12345678901234567890123456789012345678"))
+
+
+def test_a_plain_number_may_be_spelled_with_many_zeros(reader):
+    number = "0.5" + "0" * 40
+    member = gzip.compress(json.dumps({"L": [{"N": number}, {"NS": [number]}]}).encode())
+    stored = b"\x1f\x8b\x08\x10" + member[4:10] + b"riffle:1:L\0" + member[10:]
+    assert reader.restore_plain({"v": stored}) == {"v": [Decimal("0.5"), {Decimal("0.5")}]}
 
 
 def test_one_string_is_no_list_of_buckets():

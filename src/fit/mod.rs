@@ -71,9 +71,10 @@ impl Fitter<'_> {
         let size = item_size(&item);
         let limited_size = self.schema.limited_size(&item, size);
         let may_gather = !item.contains_key(MARK);
-        let (mut fixed, changeable): (Item, Item) = item
+        let (fixed, changeable): (Vec<_>, Vec<_>) = item
             .into_iter()
             .partition(|(name, value)| self.is_protected(name) || !matches!(Stored::recognise(name, value), Ok(None)));
+        let fixed = Item::from_iter(fixed);
         let attributes = changeable.into_iter().map(|(name, value)| self.attribute(&fixed, name, value)).collect();
         let planner = Planner {
             forms: self.forms(),
@@ -87,6 +88,7 @@ impl Fitter<'_> {
         let key = self.schema.key_attributes(&fixed);
         let mut fitted = Fitted::default();
         let forms: Vec<Form> = planned.iter().map(Attribute::form).collect();
+        let mut changed = Vec::with_capacity(planned.len());
         for attribute in planned {
             let (name, outcome) = attribute.into_outcome();
             let value = match outcome {
@@ -99,9 +101,9 @@ impl Fitter<'_> {
                     packed.pointer(place).to_value()
                 }
             };
-            fitted.item.insert(name, value);
+            changed.push((name, value));
         }
-        fitted.item.append(&mut fixed);
+        fitted.item = changed.into_iter().chain(fixed).collect();
         fitted.facts = Facts {
             compressed: forms.contains(&Form::Compressed),
             offloaded: forms.contains(&Form::Offloaded),

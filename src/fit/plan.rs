@@ -162,13 +162,13 @@ fn gather(attributes: &mut Vec<Attribute>, smaller_than: usize, copies: usize) -
     if !attributes.iter().any(joins) {
         return false;
     }
-    let mut map = Item::new();
+    let mut map = Vec::new();
     for attribute in attributes.extract_if(.., |it| it.name == MARK || joins(it)) {
         match attribute.value {
             Value::M(gathered_before) if attribute.name == MARK => map.extend(gathered_before),
-            value => map.extend([(attribute.name, value)]),
+            value => map.push((attribute.name, value)),
         }
     }
-    attributes.push(Attribute::new(MARK.to_owned(), Value::M(map), copies, Form::Plain, false));
+    attributes.push(Attribute::new(MARK.to_owned(), Value::M(Item::from_iter(map)), copies, Form::Plain, false));
     true
 }

@@ -94,7 +94,7 @@ fn what_dynamodb_or_the_user_depends_on_never_changes() {
         ("included", prose(9)),
     ];
     let mut crowded = item((0..50_000).map(|number| (number, prose(10))));
-    crowded.append(&mut item(fixed.clone()));
+    crowded.extend(item(fixed.clone()));
     let mut fitted = fit_in(&schema, &settings, crowded).unwrap();
     assert_eq!(changes(&fitted), "_riffle compressed");
     fitted.item.remove(MARK);
@@ -133,7 +133,10 @@ fn parts_sort_in_order_and_carry_only_the_ttl() {
     let parts = fit_in(&schema, &settings("oversize = 'split'"), large).unwrap().parts;
     assert_eq!(parts.len(), 12);
     assert!(parts.is_sorted_by(|a, b| schema.sort_bytes(a) < schema.sort_bytes(b)));
-    assert!(parts.iter().all(|item| item.keys().eq([part::DATA, "pk", "sk", "ttl"]) && part::is_part(&schema, item)));
+    assert!(
+        parts.iter().all(|item| item.iter().map(|(name, _)| name).eq([part::DATA, "pk", "sk", "ttl"])
+            && part::is_part(&schema, item))
+    );
 }
 
 #[test]

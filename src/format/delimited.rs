@@ -1,6 +1,6 @@
 //! CSV and TSV.
 
-use super::header::{self, Header};
+use super::header;
 use super::rows::{Row, Rows};
 use super::text::Text;
 use super::{Fields, Record, Sink};
@@ -23,7 +23,7 @@ pub(super) fn read(
         None if format == Format::Tsv => b"\t,;|",
         None => b",;\t|",
     };
-    let header = header::find(&text.head, delimiters, schema)?;
+    let header = header::find(&text, delimiters, schema)?;
     let attributes = header.attributes(schema)?;
     for (column, key) in header.columns.iter().zip(&attributes).filter(|(column, key)| column != key) {
         sink.warn(header.line, &format!("column {} is stored as the key attribute {}", quoted(column), quoted(key)));
@@ -45,25 +45,32 @@ pub(super) fn read(
             sink.warn(row.line, "a row above the header was passed over");
             continue;
         }
-        let fields = if well_quoted {
-            cells(&row, &header, &attributes, sink).map(Fields::Cells)
-        } else {
-            Err(format!("text follows a closing quote; {QUOTING_RULE}"))
+        if header.delimiter == b'\t'
+            && row.original.contains('"')
+            && row.cells().any(|cell| cell.contains(['\r', '\n']))
+        {
+            sink.warn(row.line, "quotes were read as in CSV, so one value spans several lines");
+        }
+        let fields = match header.repeated_in(&row, schema) {
+            Some(true) => Err("the row repeats the header".to_owned()),
+            Some(false) => {
+                let cure = "give each header a file of its own";
+                return Err(Error::Input(format!("line {}: a second header has other columns; {cure}", row.line)));
+            }
+            None if well_quoted => cells(&row, &attributes, sink).map(Fields::Cells),
+            None => Err(format!("text follows a closing quote; {QUOTING_RULE}")),
         };
         sink.record(Record { line: row.line, original: row.original, fields })?;
     }
     Ok(())
 }
 
-fn cells(row: &Row, header: &Header, attributes: &[String], sink: &mut dyn Sink) -> Result<Item, String> {
-    if row.cells().map(str::trim).eq(&header.columns) {
-        return Err("the row repeats the header".to_owned());
-    }
-    let mut item = Item::new();
+fn cells(row: &Row, attributes: &[String], sink: &mut dyn Sink) -> Result<Item, String> {
+    let mut entries = Vec::with_capacity(row.len().min(attributes.len()));
     for (index, cell) in row.cells().enumerate().filter(|(_, cell)| !cell.is_empty()) {
         match attributes.get(index) {
             Some(name) if name.is_empty() => return Err(format!("column {} has a value but no name", index + 1)),
-            Some(name) => item.insert(name.clone(), Value::S(cell.to_owned())),
+            Some(name) => entries.push((name.clone(), Value::S(cell.to_owned()))),
             None => {
                 let (values, columns) = (row.len(), attributes.len());
                 return Err(format!(
@@ -77,5 +84,5 @@ fn cells(row: &Row, header: &Header, attributes: &[String], sink: &mut dyn Sink)
     } else if row.len() > attributes.len() {
         sink.warn(row.line, "a row has empty cells past the header's last column");
     }
-    Ok(item)
+    Ok(Item::from_iter(entries))
 }

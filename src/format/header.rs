@@ -3,20 +3,25 @@
 use std::collections::HashSet;
 
 use super::rows::{Row, Rows};
+use super::text::Text;
 use crate::error::{Error, Result, quoted};
 use crate::schema::Schema;
 
 pub(super) struct Header {
     pub(super) line: u64,
     pub(super) delimiter: u8,
-    /// Whether this row and the next both put a space after each delimiter.
+    /// Whether this row, and the next if the head holds it, put a space after each delimiter.
     pub(super) spaced: bool,
     /// Each column's name without its surrounding spaces. An unnamed column's is empty.
     pub(super) columns: Vec<String>,
 }
 
 /// The earliest such row wins, then the widest, then the first of `delimiters`.
-pub(super) fn find(head: &[u8], delimiters: &[u8], schema: &Schema) -> Result<Header> {
+pub(super) fn find(text: &Text, delimiters: &[u8], schema: &Schema) -> Result<Header> {
+    let head = text.whole_lines_of_head();
+    if head.is_empty() {
+        return Err(Error::Input("the first line is longer than the limit of 1 MiB for a header".to_owned()));
+    }
     let mut best: Option<Header> = None;
     let mut fewest_missing: Vec<&str> = schema.table_keys().map(|key| key.name.as_str()).collect();
     for &delimiter in delimiters {
@@ -30,7 +35,7 @@ pub(super) fn find(head: &[u8], delimiters: &[u8], schema: &Schema) -> Result<He
             if missing.is_empty() {
                 if best.as_ref().is_none_or(|best| row.line < best.line || row.len() > best.columns.len()) {
                     let (line, columns) = (row.line, row.cells().map(|cell| cell.trim().to_owned()).collect());
-                    let spaced = row.is_spaced() && rows.next().is_ok_and(|next| next.is_some_and(|it| it.is_spaced()));
+                    let spaced = row.is_spaced() && rows.next().ok().flatten().is_none_or(|next| next.is_spaced());
                     best = Some(Header { line, delimiter, spaced, columns });
                 }
                 break;
@@ -63,6 +68,24 @@ fn no_header(head: &[u8], missing: &[&str], schema: &Schema) -> Error {
 }
 
 impl Header {
+    /// Whether a later row is a header too, as when files are joined, and if so whether its columns
+    /// are these in this order. It is one if it holds every name here, or nothing but such names.
+    pub(super) fn repeated_in(&self, row: &Row, schema: &Schema) -> Option<bool> {
+        let cells = || row.cells().map(|cell| cell.trim_start_matches('\u{feff}'));
+        if !schema.table_keys().all(|key| cells().any(|cell| same_name(cell, &key.name))) {
+            return None;
+        }
+        let fold = |name: &str| name.trim().to_lowercase();
+        let (theirs, ours): (Vec<_>, Vec<_>) =
+            (cells().map(fold).collect(), self.columns.iter().map(|it| fold(it)).collect());
+        let named = |names: &[String]| names.iter().filter(|it| !it.is_empty()).cloned().collect::<HashSet<_>>();
+        let (their_names, our_names) = (named(&theirs), named(&ours));
+        let is_header = theirs == ours
+            || (our_names.len().min(their_names.len()) > 1
+                && (their_names.is_superset(&our_names) || their_names.is_subset(&our_names)));
+        is_header.then(|| their_names == our_names && theirs.iter().zip(&ours).all(|(a, b)| a == b))
+    }
+
     /// The attribute that each column fills. A column takes the spelling of the key that it holds.
     pub(super) fn attributes(&self, schema: &Schema) -> Result<Vec<String>> {
         let ambiguous = |name: &str| {

@@ -1,11 +1,9 @@
 //! JSON records, plain or in DynamoDB's typed form, however the file lays them out.
 
-use std::io::{BufRead, Read};
-
 use jiter::{Jiter, Peek};
 
 use super::text::Text;
-use super::{Fields, MAX_RECORD_BYTES, Record, Sink, as_text, json_stream, record_too_long};
+use super::{Fields, Record, Sink, json_lines, json_stream};
 use crate::error::{Result, quoted};
 use crate::item::{Item, Value, parse_json, typed_item};
 use crate::rules::Format;
@@ -27,7 +25,7 @@ pub(super) fn read(text: Text, format: Format, schema: &Schema, sink: &mut dyn S
         sink.record(Record { line, original, fields })
     };
     match layout {
-        Layout::Lines => read_lines(text.into_reader(), &mut emit),
+        Layout::Lines => json_lines::read(text.into_reader(), &mut emit),
         Layout::Values => json_stream::read(text.into_reader(), 0, &mut emit),
         Layout::Request { depth } => json_stream::read(text.into_reader(), depth, &mut emit),
     }
@@ -37,11 +35,13 @@ fn layout_of(head: &[u8]) -> Layout {
     if let Some(depth) = request_depth(head) {
         return Layout::Request { depth };
     }
-    let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
+    let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let (first_line, second_line) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
     let mut parser = Jiter::new(head);
     let first_value_end = parser.next_skip().ok().map(|()| parser.current_index());
     let object_follows = parser.peek().is_ok_and(|next| next == Peek::Object);
     let in_lines = match first_value_end {
+        None if is_stray(first_line, second_line) => true,
         _ if head.starts_with(b"[") => first_value_end == Some(first_line.len()) && object_follows,
         Some(end) => end == first_line.len() || (end < first_line.len() && !object_follows),
         None => first_line != b"{",
@@ -49,33 +49,26 @@ fn layout_of(head: &[u8]) -> Layout {
     if in_lines { Layout::Lines } else { Layout::Values }
 }
 
+/// Whether a first line, such as a program's banner, stands before a record that cannot continue it.
+fn is_stray(first_line: &[u8], second_line: &[u8]) -> bool {
+    let mut parser = Jiter::new(second_line);
+    let is_record = second_line.starts_with(b"{") && parser.next_skip().and_then(|()| parser.finish()).is_ok();
+    is_record && !matches!(first_line.last(), Some(b'[' | b',' | b':'))
+}
+
 fn request_depth(head: &[u8]) -> Option<usize> {
     let mut parser = Jiter::new(head);
-    let wrapped = parser.next_object().ok()?? == "RequestItems" && parser.peek().ok()? == Peek::Object;
+    let mut name = parser.next_object().ok()??;
+    while json_stream::REQUEST_OPTIONS.contains(&name) {
+        parser.next_skip().ok()?;
+        name = parser.next_key().ok()??;
+    }
+    let wrapped = name == "RequestItems" && parser.peek().ok()? == Peek::Object;
     if wrapped {
         parser.next_object().ok()??;
     }
     parser.next_array().ok()??;
     matches!(parser.next_object().ok()??, "PutRequest" | "DeleteRequest").then_some(1 + usize::from(wrapped))
-}
-
-fn read_lines(mut input: impl BufRead, emit: json_stream::Emit) -> Result<()> {
-    let mut buffer = Vec::new();
-    for line in 1.. {
-        buffer.clear();
-        if input.by_ref().take(MAX_RECORD_BYTES as u64 + 2).read_until(b'\n', &mut buffer)? == 0 {
-            break;
-        }
-        let record = buffer.strip_suffix(b"\n").unwrap_or(&buffer);
-        let record = record.strip_suffix(b"\r").unwrap_or(record);
-        if record.len() > MAX_RECORD_BYTES {
-            return Err(record_too_long(line, ""));
-        }
-        if !record.trim_ascii().is_empty() {
-            emit(line, as_text(record)?)?;
-        }
-    }
-    Ok(())
 }
 
 /// A plain record's partition key is never absent or an object, so no plain record that could be
@@ -109,11 +102,11 @@ fn fields_of(original: &str, always_typed: bool, partition_key: &str) -> Result<
 
 /// Anything beside the item, such as a `ConditionExpression`, would otherwise be ignored.
 fn open_envelope(mut envelope: Item, name: &str) -> Result<Item, String> {
-    match (envelope.remove(name), envelope.keys().next()) {
+    match (envelope.remove(name), envelope.into_iter().next()) {
         (Some(Value::M(content)), None) => Ok(content),
         (_, other) => Err(format!(
             "{} stands beside \"{name}\", and a plain put cannot honour it",
-            quoted(other.map_or("", String::as_str))
+            quoted(&other.map(|(name, _)| name).unwrap_or_default())
         )),
     }
 }

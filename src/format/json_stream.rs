@@ -17,7 +17,7 @@ use crate::error::{Error, Result, quoted};
 pub(super) type Emit<'a> = &'a mut dyn FnMut(u64, &str) -> Result<()>;
 
 /// What DynamoDB's API allows beside `RequestItems`. They only shape its answer.
-const REQUEST_OPTIONS: [&str; 2] = ["ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
+pub(super) const REQUEST_OPTIONS: [&str; 2] = ["ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
 /// Room for the comma and indentation before a record.
 const SEPARATOR_BYTES: usize = 4096;
 

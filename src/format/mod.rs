@@ -3,6 +3,7 @@
 mod delimited;
 mod header;
 mod json;
+mod json_lines;
 mod json_stream;
 mod rows;
 mod text;

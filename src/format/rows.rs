@@ -113,7 +113,7 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn is_blank(&self) -> bool {
-        self.cells.trim().is_empty()
+        self.cells.is_empty() || (self.cells.trim().is_empty() && !self.original.contains('"'))
     }
 
     /// The parser never fails: it drops a misplaced quote and reads on. So each cell that starts

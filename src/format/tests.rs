@@ -127,6 +127,7 @@ fn json_in_any_layout_gives_the_same_items() {
         format!("{}\n{}\n", json!({"Item": typed[0]}), json!({"Item": typed[1]})),
         format!("{:#}", json!({"things": puts})),
         format!("{}", json!({"RequestItems": {"things": puts}, "ReturnConsumedCapacity": "TOTAL"})),
+        format!(r#"{{"ReturnConsumedCapacity": "TOTAL", "RequestItems": {}}}"#, json!({"things": puts})),
     ];
     for text in layouts {
         for (name, bytes) in [
@@ -145,6 +146,59 @@ fn a_broken_json_line_harms_no_other() {
     let found = try_read("a.jsonl", "{\"pk\": oops\n{\"pk\":\"a\"}\n[1]\n{\"pk\":\"b\"}").unwrap();
     assert_eq!(found.lines, [2, 4]);
     assert_eq!(found.rejects.iter().map(|reject| reject.0).collect::<Vec<_>>(), [1, 3]);
+}
+
+#[test]
+fn a_line_that_is_cut_short_anywhere_takes_no_other_with_it() {
+    let whole = r#"{"pk":"x","l":[1,{"a":"b\"}"},[]],"m":{"c":null}}"#;
+    let good = "{\"pk\":\"a\"}\n";
+    for cut in (1..whole.len()).map(|end| &whole[..end]).chain(["[INFO] starting"]) {
+        for (before, after) in [(0, 2), (1, 0), (1, 1), (1, 3)] {
+            let text = format!("{}{cut}\n{}", good.repeat(before), good.repeat(after));
+            let found = try_read("a.jsonl", &text).unwrap();
+            assert_eq!(found.items.len(), before + after, "{text}");
+            assert!(matches!(&found.rejects[..], [(_, original, _)] if original == cut), "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_object_nested_on_a_line_of_its_own_is_no_record() {
+    for padding in [String::new(), "x".repeat(1_100_000)] {
+        let spanning = format!("{{\"pk\":\"a\",\"v\":\"{padding}\",\"kids\":[\r\n{{\"pk\":\"b\"}}\n\n]}}\n");
+        let (record, other) = (json!({"pk": "a", "v": padding, "kids": [{"pk": "b"}]}), json!({"pk": "b", "n": 1}));
+        let found = try_read("a.json", format!("{spanning}{other}\n{spanning}")).unwrap();
+        assert!(found.items == items(&json!([record, other, record])) && found.lines == [1, 5, 6]);
+        let found = try_read("a.json", format!("{other}\n{spanning}")).unwrap();
+        assert!(found.items == items(&json!([other, record])) && found.rejects.is_empty());
+    }
+}
+
+#[test]
+fn the_headers_of_joined_files_are_never_stored() {
+    let with_row = |row: &str| try_read("a.csv", format!("pk,sk,a,b\nx,1,A,B\n{row}\n"));
+    for repeated in ["pk,sk,a,b", "\u{feff}pk,sk,a,b", "PK, SK,A,B,,"] {
+        assert_eq!(with_row(repeated).unwrap().rejects[0].2, "the row repeats the header");
+    }
+    for other in ["pk,sk,b,a", "pk,sk,b", "c,pk,sk,a,b"] {
+        assert!(with_row(other).unwrap_err().starts_with("line 3: a second header"), "{other}");
+    }
+    assert_eq!(with_row("pk,sk,about the keys,b").unwrap().items.len(), 2);
+}
+
+#[test]
+fn where_the_head_ends_changes_nothing() {
+    for padding in ["", "x"] {
+        let found = try_read("a.csv", format!("pk, sk, v\na, 1, {padding}{}\nb, 2, y\n", "é".repeat(600_000))).unwrap();
+        assert_eq!(found.items[1..], items(&json!([{"pk": "b", "sk": "2", "v": "y"}])));
+    }
+    assert!(try_read("a.csv", format!("pk,sk,{}\n", "v".repeat(1 << 20))).unwrap_err().contains("1 MiB"));
+}
+
+#[test]
+fn quotes_keep_a_blank_value_and_warn_when_they_join_lines_of_tsv() {
+    assert_eq!(try_read("a.csv", "pk,sk\n\" \",\" \"\n , \n\"\",\"\"\n").unwrap().lines, [2]);
+    assert!(try_read("a.tsv", "pk\tsk\na\t\"\nb\t\"\n").unwrap().warnings[0].contains("spans several lines"));
 }
 
 #[test]

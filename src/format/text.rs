@@ -23,6 +23,12 @@ pub(super) struct Text<'a> {
 }
 
 impl Text<'_> {
+    /// The head can end anywhere, even inside a character.
+    pub(super) fn whole_lines_of_head(&self) -> &[u8] {
+        let last_break = self.head.iter().rposition(|byte| matches!(byte, b'\r' | b'\n'));
+        if self.head_is_all { &self.head } else { &self.head[..last_break.map_or(0, |place| place + 1)] }
+    }
+
     /// The whole text, head included.
     pub(super) fn into_reader(self) -> impl BufRead {
         BufReader::with_capacity(BUFFER_BYTES, Cursor::new(self.head).chain(self.rest))

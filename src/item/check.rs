@@ -11,10 +11,14 @@ const MAX_LEVELS: usize = 32;
 
 /// The error completes a sentence about the attribute.
 pub(crate) fn check_attribute(name: &str, value: &Value) -> Result<(), &'static str> {
+    check_entry(name, value, 1)
+}
+
+fn check_entry(name: &str, value: &Value, level: usize) -> Result<(), &'static str> {
     match name.len() {
-        0 => Err("has an empty name, which DynamoDB refuses"),
-        1..=MAX_NAME_BYTES => check_value(value, 1),
-        _ => Err("has a name longer than DynamoDB's 65,535 bytes"),
+        0 => Err("has an empty name, or holds one, which DynamoDB refuses"),
+        1..=MAX_NAME_BYTES => check_value(value, level),
+        _ => Err("has a name longer than DynamoDB's 65,535 bytes, or holds one"),
     }
 }
 
@@ -24,7 +28,7 @@ fn check_value(value: &Value, level: usize) -> Result<(), &'static str> {
     }
     match value {
         Value::L(list) => list.iter().try_for_each(|element| check_value(element, level + 1)),
-        Value::M(map) => map.values().try_for_each(|entry| check_value(entry, level + 1)),
+        Value::M(map) => map.iter().try_for_each(|(name, entry)| check_entry(name, entry, level + 1)),
         Value::Ss(set) => check_set(set.iter()),
         Value::Ns(set) => check_set(set.iter().map(|number| number.canonical().into_text())),
         Value::Bs(set) => check_set(set.iter()),

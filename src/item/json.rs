@@ -1,7 +1,5 @@
 //! Plain JSON as values, with every digit kept.
 
-use std::collections::btree_map::Entry;
-
 use jiter::{Jiter, JiterError, Peek};
 
 use super::{Item, Number, Value};
@@ -65,31 +63,26 @@ fn parse_list(parser: &mut Jiter, depth: usize) -> Result<Vec<Value>, Fault> {
         list.push(parse_value(parser, element, depth + 1)?);
         next = parser.array_step()?;
     }
+    list.shrink_to_fit();
     Ok(list)
 }
 
 fn parse_map(parser: &mut Jiter, depth: usize) -> Result<Item, Fault> {
-    let mut map = Item::new();
+    let mut entries = Vec::new();
     let mut next = parser.known_object()?.map(str::to_owned);
     while let Some(name) = next {
-        let slot = match map.entry(name) {
-            Entry::Vacant(slot) => slot,
-            Entry::Occupied(taken) => {
-                return Err(Fault::Content("is given twice under one name".to_owned(), vec![taken.key().clone()]));
-            }
-        };
         let first = parser.peek()?;
         match parse_value(parser, first, depth + 1) {
-            Ok(value) => slot.insert(value),
+            Ok(value) => entries.push((name, value)),
             Err(Fault::Content(reason, mut names)) => {
-                names.push(slot.into_key());
+                names.push(name);
                 return Err(Fault::Content(reason, names));
             }
             Err(syntax) => return Err(syntax),
         };
         next = parser.next_key()?.map(str::to_owned);
     }
-    Ok(map)
+    Item::from_distinct(entries).map_err(|name| Fault::Content("is given twice under one name".to_owned(), vec![name]))
 }
 
 #[cfg(test)]

@@ -3,14 +3,13 @@
 mod check;
 mod json;
 mod key;
+mod map;
 mod number;
 #[cfg(feature = "cli")]
 mod plain;
 mod sdk;
 mod size;
 mod typed;
-
-use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -19,14 +18,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(crate) use check::check_attribute;
 pub(crate) use json::parse_json;
 pub(crate) use key::Key;
+pub(crate) use map::Item;
 pub(crate) use number::Number;
 #[cfg(feature = "cli")]
 pub(crate) use plain::Plain;
 pub(crate) use sdk::{from_sdk, to_sdk};
 pub(crate) use size::{MAX_ITEM_BYTES, item_size, write_units};
 pub(crate) use typed::{typed_item, typed_value};
-
-pub(crate) type Item = BTreeMap<String, Value>;
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

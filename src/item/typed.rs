@@ -17,10 +17,11 @@ pub(crate) fn typed_item(plain: Item) -> Result<Item, String> {
 }
 
 pub(crate) fn typed_value(plain: Value) -> Result<Value, String> {
-    let Value::M(mut tagged) = plain else {
+    let Value::M(tagged) = plain else {
         return Err(MALFORMED.to_owned());
     };
-    let (Some((tag, content)), true) = (tagged.pop_first(), tagged.is_empty()) else {
+    let mut entries = tagged.into_iter();
+    let (Some((tag, content)), None) = (entries.next(), entries.next()) else {
         return Err(MALFORMED.to_owned());
     };
     Ok(match (tag.as_str(), content) {

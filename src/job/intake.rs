@@ -67,7 +67,10 @@ impl Sink for Intake {
             return Err(stopped());
         }
         if self.segment.is_full() {
-            self.warn(line, "the file outgrew the scratch space, so it was interleaved in several segments");
+            self.warn(
+                line,
+                "scratch space in TMPDIR is missing or full, so the file was interleaved in several segments",
+            );
             self.send_segment()?;
             self.work.blocking_send(Work::SegmentEnd).map_err(|_| stopped())?;
         }

@@ -134,6 +134,9 @@ impl Load {
         stop: &CancellationToken,
     ) -> Result<()> {
         let table = self.settings.table.as_deref().ok_or_else(|| Error::Input("no table is named".to_owned()))?;
+        if self.settings.work_bucket.as_ref().is_some_and(|bucket| bucket.starts_with("s3://")) {
+            return Err(Error::Input("--work-bucket takes a bucket's name, without s3://".to_owned()));
+        }
         let opening = async { tokio::join!(describe_table(clients, table), self.source.open(clients, stop)) };
         let (described, opened) = stop.run_until_cancelled(opening).await.ok_or_else(intake::stopped)?;
         if let Ok(opened) = &opened {

@@ -46,7 +46,7 @@ pub(super) fn split(
     let to_item = |(element, number): (Value, usize)| {
         let mut item = match element {
             Value::M(map) => map,
-            other => Item::from([(VALUE.to_owned(), other)]),
+            other => Item::from_iter([(VALUE.to_owned(), other)]),
         };
         let sort = [&prefix, format!("{number:0NUMBER_DIGITS$}").as_bytes()].concat();
         let sort = match sort_key.kind {
@@ -107,6 +107,7 @@ mod tests {
         let reason = |sk: &str, replies| split(json!({"pk": "a", "sk": sk, "replies": replies})).unwrap_err();
         assert_eq!(reason("t", json!([1, {"sk": "mine"}])), r#"element 2 of "replies" has a "sk" of its own"#);
         assert!(reason("t", json!([{"by": 1}])).starts_with(r#"in element 1 of "replies", the index key "by""#));
+        assert!(reason("t", json!([1, {"m": {"": 1}}])).contains(r#""replies" has an empty name, or holds one"#));
         assert!(reason(&"t".repeat(1020), json!([1])).contains("DynamoDB allows 1024"));
         assert!(reason("t#replies#000001", json!([])).contains("the form that the elements"));
         assert!(reason("t", json!(vec![0; 100_001])).contains("at most 100000"));

@@ -52,9 +52,9 @@ pub(crate) fn map(
 fn check(item: &mut Item, origin: Origin, schema: &Schema, warn: &mut dyn FnMut(&str)) -> Result<(), String> {
     let from_text = origin.keys_as_text;
     for key in schema.table_keys() {
-        let value = item.get_mut(&key.name).ok_or("is missing".to_owned());
-        value
-            .and_then(|value| type_key(value, key, from_text))
+        let typed = item.get_mut(&key.name).map(|value| type_key(value, key, from_text));
+        typed
+            .unwrap_or_else(|| Err(missing(item, key)))
             .map_err(|why| format!("the key {} {why}", quoted(&key.name)))?;
     }
     for key in schema.index_keys() {
@@ -105,6 +105,13 @@ fn check_stored_form(
     }
 }
 
+fn missing(item: &Item, key: &KeyAttribute) -> String {
+    match item.iter().find(|(name, _)| name.eq_ignore_ascii_case(&key.name)) {
+        Some((name, _)) => format!("is missing; the record spells it {}", quoted(name)),
+        None => "is missing".to_owned(),
+    }
+}
+
 fn is_empty(value: &Value) -> bool {
     *value == Value::Null || (matches!(value, Value::S(_) | Value::B(_)) && value.size() == 0)
 }
@@ -152,6 +159,7 @@ mod tests {
     fn a_bad_key_gives_its_name_and_fault() {
         let reason = |fields, record| map(fields, record).unwrap_err();
         assert_eq!(reason(Fields::Json, json!({"n": 1})), r#"the key "pk" is missing"#);
+        assert!(reason(Fields::Json, json!({"PK": "a"})).ends_with(r#"the record spells it "PK""#));
         assert_eq!(reason(Fields::Json, json!({"pk": "", "n": 1})), r#"the key "pk" is empty or null"#);
         assert_eq!(reason(Fields::Json, json!({"pk": 1, "n": 1})), r#"the key "pk" has type N, and the table needs S"#);
         assert_eq!(reason(Fields::Cells, json!({"pk": "a", "n": "6,718"})), r#"the key "n" is not a number"#);
@@ -189,7 +197,7 @@ mod tests {
     fn typed_input_keeps_a_stored_value_only_if_it_is_well_formed() {
         let packed = crate::stored::Packed::new(&Value::S("x".repeat(100))).unwrap();
         let load = |value: Value| {
-            let item = Item::from([("pk".to_owned(), Value::S("a".into())), ("body".to_owned(), value)]);
+            let item = Item::from_iter([("pk".to_owned(), Value::S("a".into())), ("body".to_owned(), value)]);
             let mut warnings = 0;
             let mapped = super::map(Fields::Typed(item.clone()), &Schema::simple(), None, &mut |_| warnings += 1);
             mapped.map(|mapped| (mapped.item == item, warnings))

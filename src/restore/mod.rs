@@ -85,9 +85,9 @@ impl Restorer {
             let original = original.map_err(|error| error.within(&format!("attribute {}", quoted(name))))?;
             restored.extend(original.map(|original| (name.clone(), original)));
         }
-        item.append(&mut restored);
+        item.extend(restored);
         if let Some(Value::M(mut gathered)) = item.remove(MARK) {
-            gathered.append(&mut item);
+            gathered.extend(item);
             return Ok(gathered);
         }
         Ok(item)

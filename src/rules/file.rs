@@ -40,7 +40,11 @@ impl Rules {
 
     /// The settings for an object's key or a file's path; all unset when no rule matches.
     pub fn settings_for(&self, name: &str) -> Settings {
-        self.0.iter().find(|(glob, _)| glob.is_match(name)).map(|(_, settings)| settings.clone()).unwrap_or_default()
+        self.0
+            .iter()
+            .find(|(glob, _)| glob.is_match(name) || glob.is_match(name.trim_start_matches("./")))
+            .map(|(_, settings)| settings.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -79,6 +83,12 @@ mod tests {
         let rules: Rules = text.parse().unwrap();
         assert_eq!(rules.settings_for("in/a b.csv"), Settings { memory: Some(Size(1000)), ..Settings::default() });
         assert_eq!(rules.settings_for("a.json"), Settings { oversize: Some(Oversize::Split), ..Settings::default() });
+    }
+
+    #[test]
+    fn a_path_from_the_current_folder_matches() {
+        let rules: Rules = "[[rule]]\nmatch = 'posts/*'\ntable = 'posts'".parse().unwrap();
+        assert_eq!(rules.settings_for("./posts/a.csv"), Settings::for_table("posts"));
     }
 
     #[test]

@@ -20,7 +20,10 @@ pub(crate) fn key(schema: &Schema, parent: &Item, prefix: &str, number: usize) -
         KeyType::B => Value::B(Binary(text.into())),
         KeyType::N => return None,
     };
-    Some(Item::from([(partition.name.clone(), parent.get(&partition.name)?.clone()), (sort.name.clone(), sort_value)]))
+    Some(Item::from_iter([
+        (partition.name.clone(), parent.get(&partition.name)?.clone()),
+        (sort.name.clone(), sort_value),
+    ]))
 }
 
 pub(crate) fn has_reserved_key(schema: &Schema, item: &Item) -> bool {

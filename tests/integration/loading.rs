@@ -91,6 +91,8 @@ async fn a_bad_file_fails_before_anything_is_written() {
 
     let report = cloud.load("a.jsonl", "{\"id\": 1}\n{\"id\": 2}\n", "").await;
     assert_eq!(report.error.unwrap(), "every record was rejected; the first, on line 1: the key \"pk\" is missing");
+    let report = cloud.load("a.csv", rows(1), "work_bucket = 's3://work'").await;
+    assert!(report.error.unwrap().ends_with("without s3://"));
     assert_eq!(cloud.proxy.batches().len(), 0);
 }
 

@@ -1,0 +1,143 @@
+//! An item's attributes, or a map's entries.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Value;
+
+type Entry = (String, Value);
+type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&String, &Value)>;
+
+/// Sorted by name, in a vector: a record can hold millions of small maps, and a tree takes 600 bytes
+/// for each. `insert` and `remove` shift the rest, so many entries go in by `collect` or `extend`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Item(Vec<Entry>);
+
+impl Item {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    /// The error is a name that is given twice.
+    pub(super) fn from_distinct(mut entries: Vec<Entry>) -> Result<Self, String> {
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.shrink_to_fit();
+        match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(pair[0].0.clone()),
+            None => Ok(Self(entries)),
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
+        self.find(name).ok().map(|place| &self.0[place].1)
+    }
+
+    pub(crate) fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
+        self.find(name).ok().map(|place| &mut self.0[place].1)
+    }
+
+    pub(crate) fn contains_key(&self, name: &str) -> bool {
+        self.find(name).is_ok()
+    }
+
+    pub(crate) fn insert(&mut self, name: String, value: Value) {
+        match self.find(&name) {
+            Ok(place) => self.0[place].1 = value,
+            Err(place) => self.0.insert(place, (name, value)),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Option<Value> {
+        self.find(name).ok().map(|place| self.0.remove(place).1)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn iter(&self) -> Iter<'_> {
+        self.0.iter().map(|(name, value)| (name, value))
+    }
+}
+
+/// Of two entries with one name, the later stays.
+impl Extend<Entry> for Item {
+    fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
+        self.0.extend(entries);
+        self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        self.0.dedup_by(|later, kept| {
+            let repeats = later.0 == kept.0;
+            if repeats {
+                std::mem::swap(later, kept);
+            }
+            repeats
+        });
+    }
+}
+
+impl FromIterator<Entry> for Item {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut item = Self(entries.into_iter().collect());
+        item.extend([]);
+        item
+    }
+}
+
+impl IntoIterator for Item {
+    type Item = Entry;
+    type IntoIter = std::vec::IntoIter<Entry>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Item {
+    type Item = (&'a String, &'a Value);
+    type IntoIter = Iter<'a>;
+
+    fn into_iter(self) -> Iter<'a> {
+        self.iter()
+    }
+}
+
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { serializer.collect_map(self.iter()) } else { self.0.serialize(serializer) }
+    }
+}
+
+/// Only the compact form is read this way. JSON goes through `parse_json`, which keeps digits.
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn it_behaves_as_a_plain_map() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut item, mut plain) = (Item::new(), BTreeMap::new());
+        assert_eq!(serde_json::to_string(&item).unwrap(), "{}");
+        for step in 0..2000 {
+            let entry = |number: usize| (random.u8(..30).to_string(), Value::N((step * 10 + number).into()));
+            let entries: Vec<Entry> = (0..8).map(entry).collect();
+            let (name, value) = entries[0].clone();
+            match random.u8(..8) {
+                0 => (item.extend(entries.clone()), plain.extend(entries)).0,
+                1 => (item.insert(name.clone(), value.clone()), plain.insert(name, value)).0,
+                _ => assert_eq!(item.remove(&name), plain.remove(&name)),
+            }
+            assert!(item.iter().eq(&plain), "step {step}");
+        }
+    }
+}
