@@ -1,12 +1,12 @@
 //! A record that is ready to write, in the compact form in which it waits its turn.
 
 use bytes::Bytes;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::aws::Object;
 use crate::error::{Error, Result};
 use crate::item::{Item, Key, write_units};
+use crate::schema::{Index, Schema};
 use crate::shuffle::Entry;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,7 +34,10 @@ pub(crate) struct Put {
     /// What it should cost, indexes included.
     pub(crate) units: u32,
     pub(crate) facts: Facts,
-    item: Bytes,
+    /// A hash of its partition key in each global index, or `None` where it is not in one.
+    pub(crate) index_hashes: Vec<Option<u64>>,
+    /// The item in DynamoDB JSON, as it goes on the wire.
+    pub(crate) json: Bytes,
 }
 
 /// What the report wants to know about an item.
@@ -55,12 +58,21 @@ impl Facts {
 }
 
 impl Put {
-    pub(crate) fn new(item: &Item, key: Key, units: u32, facts: Facts) -> Result<Self> {
-        Ok(Self { key, units, facts, item: encode(item, facts.bytes)? })
+    pub(crate) fn new(item: &Item, facts: Facts, schema: &Schema) -> Result<Self> {
+        const SYNTAX_BYTES: usize = r#""":{"S":""},"#.len();
+        let key = schema.key_of(item).ok_or_else(|| Error::Input("an item lost its key".to_owned()))?;
+        let hash_in = |index: &Index| Some(Key::new(item.get(&index.keys.first()?.name)?, None).partition_hash());
+        let mut json = Vec::with_capacity(facts.bytes + item.len() * SYNTAX_BYTES + 1);
+        serde_json::to_writer(&mut json, item).map_err(buffering_failed)?;
+        let (units, index_hashes) =
+            (schema.write_units(item, facts.bytes), schema.global_indexes().map(hash_in).collect());
+        Ok(Self { key, units, facts, index_hashes, json: json.into() })
     }
 
-    pub(crate) fn item(&self) -> Result<Item> {
-        decode(&self.item)
+    #[cfg(test)]
+    pub(crate) fn empty(key: &str, units: u32) -> Self {
+        let key = Key::new(&crate::item::Value::S(key.to_owned()), None);
+        Self { key, units, facts: Facts::default(), index_hashes: Vec::new(), json: Bytes::new() }
     }
 }
 
@@ -68,25 +80,17 @@ impl Prepared {
     pub(crate) fn to_entry(&self, key: Key) -> Result<Entry> {
         let puts = || self.stages.iter().flatten();
         let objects = self.objects.iter().map(|object| object.body.len());
-        let bytes = puts().map(|put| put.item.len()).chain(objects).sum::<usize>() + self.origin.original.len();
+        let bytes = puts().map(|put| put.json.len()).chain(objects).sum::<usize>() + self.origin.original.len();
         let units = puts().fold(0, |units: u32, put| units.saturating_add(put.units));
-        Ok(Entry { key, record: self.origin.record, units, body: encode(self, bytes)? })
+        let body = postcard::to_extend(self, Vec::with_capacity(bytes + bytes / 8 + 128)).map_err(buffering_failed)?;
+        Ok(Entry { key, record: self.origin.record, units, body: body.into() })
     }
 
     pub(crate) fn from_body(body: &[u8]) -> Result<Self> {
-        decode(body)
+        postcard::from_bytes(body).map_err(buffering_failed)
     }
 }
 
-fn encode(value: &impl Serialize, about_bytes: usize) -> Result<Bytes> {
-    let buffer = Vec::with_capacity(about_bytes + about_bytes / 8 + 128);
-    postcard::to_extend(value, buffer).map(Bytes::from).map_err(buffering_failed)
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(buffering_failed)
-}
-
-fn buffering_failed(error: postcard::Error) -> Error {
+fn buffering_failed(error: impl std::fmt::Display) -> Error {
     Error::Environment(format!("a buffered record is damaged: {error}"))
 }

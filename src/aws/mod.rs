@@ -9,6 +9,7 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 use aws_types::service_config::ServiceConfigKey;
 
 pub(crate) use fault::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
@@ -40,6 +41,8 @@ impl Clients {
             TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(attempt).build()
         };
         let dynamodb = aws_sdk_dynamodb::config::Builder::from(config)
+            // The writer brings its own bodies, in JSON.
+            .protocol(AwsJsonRpcProtocol::aws_json_1_0().with_default_namespace("com.amazonaws.dynamodb"))
             .retry_config(RetryConfig::disabled())
             .timeout_config(timeouts(DYNAMODB_TIMEOUT));
         let s3 = aws_sdk_s3::config::Builder::from(config)

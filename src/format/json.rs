@@ -83,7 +83,7 @@ fn fields_of(original: &str, always_typed: bool, partition_key: &str) -> Result<
     }
     let has_typed_key = |record: &Item| match record.get(partition_key) {
         Some(Value::M(key)) => {
-            ["S", "N", "B"].iter().any(|tag| key.get(*tag).is_some_and(|it| !matches!(it, Value::M(_))))
+            ["S", "N", "B"].iter().any(|tag| key.get(tag).is_some_and(|it| !matches!(it, Value::M(_))))
         }
         _ => false,
     };

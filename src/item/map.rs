@@ -1,6 +1,6 @@
 //! An item's attributes, or a map's entries.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::Value;
 
@@ -106,14 +106,7 @@ impl<'a> IntoIterator for &'a Item {
 
 impl Serialize for Item {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_map(self.iter()) } else { self.0.serialize(serializer) }
-    }
-}
-
-/// Only the compact form is read this way. JSON goes through `parse_json`, which keeps digits.
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self)
+        serializer.collect_map(self)
     }
 }
 

@@ -13,7 +13,7 @@ mod typed;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 pub(crate) use check::check_attribute;
 pub(crate) use json::parse_json;
@@ -27,14 +27,14 @@ pub(crate) use size::{MAX_ITEM_BYTES, item_size, write_units};
 pub(crate) use typed::{typed_item, typed_value};
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) enum Value {
     S(String),
     N(Number),
     B(Binary),
     #[serde(rename = "BOOL")]
     Bool(bool),
-    #[serde(rename = "NULL", serialize_with = "write_null", deserialize_with = "read_null")]
+    #[serde(rename = "NULL", serialize_with = "write_null")]
     Null,
     L(Vec<Value>),
     M(Item),
@@ -68,12 +68,8 @@ fn write_null<S: Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(true)
 }
 
-fn read_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    bool::deserialize(deserializer).map(drop)
-}
-
 /// Bytes that JSON shows as base64.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Binary(pub(crate) Bytes);
 
 impl Binary {
@@ -84,11 +80,7 @@ impl Binary {
 
 impl Serialize for Binary {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() {
-            serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
-        } else {
-            serializer.serialize_bytes(&self.0)
-        }
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
     }
 }
 

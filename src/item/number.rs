@@ -1,6 +1,6 @@
 //! Decimal numbers, kept as text so that none passes through a float.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 const MAX_DIGITS: i64 = 38;
 const POWERS: std::ops::RangeInclusive<i64> = -130..=125;
@@ -8,7 +8,7 @@ const POWERS: std::ops::RangeInclusive<i64> = -130..=125;
 const MAX_TEXT_BYTES: usize = 48;
 
 /// A number that DynamoDB can hold exactly.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Number(String);
 
 /// The part of a nonzero number that its value depends on.

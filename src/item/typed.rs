@@ -79,7 +79,6 @@ mod tests {
         });
         let item = typed_item(item_of(&written)).unwrap();
         assert_eq!(serde_json::to_value(&item).unwrap(), written);
-        assert_eq!(postcard::from_bytes::<Item>(&postcard::to_stdvec(&item).unwrap()).unwrap(), item);
     }
 
     #[test]

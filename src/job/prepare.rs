@@ -68,9 +68,9 @@ impl Preparer {
             let mut fitted = self.fit(item, origin.record)?;
             objects.append(&mut fitted.objects);
             for part in &fitted.parts {
-                parts.push(self.put(part, Facts { bytes: item_size(part), ..Facts::default() })?);
+                parts.push(Put::new(part, Facts { bytes: item_size(part), ..Facts::default() }, &self.schema)?);
             }
-            Ok::<_, Unprepared>(self.put(&fitted.item, fitted.facts)?)
+            Ok::<_, Unprepared>(Put::new(&fitted.item, fitted.facts, &self.schema)?)
         };
         let own = prepare_item(item)?;
         let elements = elements.into_iter().map(prepare_item).collect::<Result<_, _>>()?;
@@ -88,11 +88,6 @@ impl Preparer {
 
     fn fitter(&self) -> Fitter<'_> {
         Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id }
-    }
-
-    fn put(&self, item: &Item, facts: Facts) -> Result<Put> {
-        let key = self.schema.key_of(item).ok_or_else(|| Error::Input("an item lost its key".to_owned()))?;
-        Put::new(item, key, self.schema.write_units(item, facts.bytes), facts)
     }
 
     fn learn_ttl(&mut self) -> Result<()> {

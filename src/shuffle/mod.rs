@@ -18,6 +18,8 @@ use scratch::Scratch;
 const SLOTS: usize = 1024;
 /// What ordering a bucket needs for each record, beside the record itself.
 const ORDERING_BYTES: usize = 72;
+/// Enough for a fair sample. A bucket is read in no order, which is quicker if it fits the CPU's cache.
+const BUCKET_RECORDS: usize = 8192;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -35,6 +37,7 @@ pub(crate) struct Segment {
     /// The memory that each slot will need in a bucket.
     slot_bytes: Vec<usize>,
     fullest_slot_bytes: usize,
+    records: usize,
     scratch: Option<Scratch>,
 }
 
@@ -47,6 +50,7 @@ impl Segment {
             places: Vec::new(),
             slot_bytes: vec![0; SLOTS],
             fullest_slot_bytes: 0,
+            records: 0,
             scratch: None,
         }
     }
@@ -56,6 +60,7 @@ impl Segment {
         let start = self.frames.len();
         entry.append_to(&mut self.frames);
         self.places.push((slot as u16, start..self.frames.len()));
+        self.records += 1;
         self.slot_bytes[slot] += self.frames.len() - start + ORDERING_BYTES;
         self.fullest_slot_bytes = self.fullest_slot_bytes.max(self.slot_bytes[slot]);
         if self.is_memory_full() && self.has_scratch_room() { self.spill() } else { Ok(()) }
@@ -94,12 +99,13 @@ impl Segment {
         if self.scratch.is_some() {
             self.spill()?;
         }
-        let Self { budget, within, frames, slot_bytes, scratch, .. } = self;
+        let Self { budget, within, frames, slot_bytes, records, scratch, .. } = self;
         let Some(mut scratch) = scratch else {
             return Ok(Box::new(std::iter::once_with(move || Bucket::order(frames.into(), within))));
         };
+        let sample_bytes = (slot_bytes.iter().sum::<usize>() / records.max(1)).saturating_mul(BUCKET_RECORDS);
         // One bucket is being written, one waits, and one is being ordered.
-        let groups = group_slots(&slot_bytes, budget.memory_bytes / 4);
+        let groups = group_slots(&slot_bytes, sample_bytes.min(budget.memory_bytes / 4));
         Ok(Box::new(groups.into_iter().map(move |slots| Bucket::order(scratch.read(slots)?.into(), within))))
     }
 }

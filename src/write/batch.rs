@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use aws_sdk_dynamodb::operation::batch_write_item::{BatchWriteItemError, BatchWriteItemOutput};
-use aws_sdk_dynamodb::types::{PutRequest, ReturnConsumedCapacity, WriteRequest};
+use aws_sdk_dynamodb::types::WriteRequest;
+use bytes::Bytes;
 
 use super::ceiling::Consumed;
-use super::holdback::{self, Bin};
 use super::queue::Write;
 use crate::aws::{Call, Clients, Fault, FaultKind};
 use crate::error::{Error, Result};
-use crate::item::{Key, from_sdk, to_sdk};
+use crate::item::{Key, from_sdk};
 use crate::schema::Schema;
 
 pub(super) enum Answer {
@@ -25,24 +25,19 @@ pub(super) struct Taken {
     pub(super) consumed: Option<Consumed>,
     /// The index that DynamoDB blamed. It gives reasons only when it refuses a whole batch.
     pub(super) throttled_index: Option<String>,
-    /// For each item in turn, its bin in the table and in each global index.
-    pub(super) bins: Vec<Bin>,
 }
 
 pub(super) async fn send(clients: &Clients, schema: &Schema, writes: &[Write]) -> Result<Answer> {
-    let mut bins = Vec::new();
-    let mut requests = Vec::with_capacity(writes.len());
-    for write in writes {
-        let item = write.put.item()?;
-        bins.extend(holdback::bins(schema, &write.put.key, &item));
-        let put = PutRequest::builder().set_item(Some(to_sdk(item))).build();
-        requests.push(WriteRequest::builder().set_put_request(Some(put.map_err(unexpected)?)).build());
-    }
-    let has_index = schema.global_indexes().next().is_some();
-    let detail = if has_index { ReturnConsumedCapacity::Indexes } else { ReturnConsumedCapacity::Total };
-    let call = clients.dynamodb.batch_write_item().request_items(&schema.table, requests);
+    // The SDK addresses and signs the request, and reads the answer. The items are in their wire
+    // form already, which spares taking each apart for the SDK to put together again.
+    let body = request_body(schema, writes);
+    let call = clients.dynamodb.batch_write_item().request_items(&schema.table, Vec::new());
+    let call = call.customize().mutate_request(move |request| {
+        request.headers_mut().insert("content-length", body.len().to_string());
+        *request.body_mut() = body.clone().into();
+    });
     let all_keys = || writes.iter().map(|write| write.put.key.clone());
-    let taken = match call.return_consumed_capacity(detail).send().await {
+    let taken = match call.send().await {
         Ok(output) => read_output(output, schema)?,
         Err(error) => match Call::on_table("dynamodb:BatchWriteItem", &schema.table).fault(&error) {
             Fault { kind: FaultKind::Throttled, .. } => Taken {
@@ -57,7 +52,21 @@ pub(super) async fn send(clients: &Clients, schema: &Schema, writes: &[Write]) -
     if !taken.refused.is_empty() && all_keys().filter(|key| taken.refused.contains(key)).count() < taken.refused.len() {
         return Err(unexpected("it returned an unprocessed item that was not sent"));
     }
-    Ok(Answer::Taken(Taken { bins, ..taken }))
+    Ok(Answer::Taken(taken))
+}
+
+fn request_body(schema: &Schema, writes: &[Write]) -> Bytes {
+    const OPEN: &[u8] = br#"{"PutRequest":{"Item":"#;
+    let detail = if schema.global_indexes().next().is_some() { "INDEXES" } else { "TOTAL" };
+    let table = serde_json::Value::from(schema.table.as_str());
+    let mut body = format!(r#"{{"ReturnConsumedCapacity":"{detail}","RequestItems":{{{table}:["#).into_bytes();
+    body.reserve(writes.iter().map(|write| OPEN.len() + write.put.json.len() + 3).sum::<usize>() + 2);
+    for (place, write) in writes.iter().enumerate() {
+        body.extend((place > 0).then_some(b','));
+        [OPEN, &write.put.json, b"}}"].iter().for_each(|piece| body.extend_from_slice(piece));
+    }
+    body.extend_from_slice(b"]}}");
+    body.into()
 }
 
 /// Unprocessed items are matched by key, as neither their order nor their spelling is promised.

@@ -6,28 +6,16 @@
 use std::time::{Duration, Instant};
 
 use super::queue::Write;
-use crate::item::{Item, Key};
 use crate::pacer::Bound;
 use crate::report::{HeldBack, Limit};
 use crate::schema::Schema;
 
+/// Keys are counted in this many classes, by their hash.
 const BINS: usize = 1024;
 /// A key that takes this many units a second fills much of its partition alone.
 const HOT_UNITS_PER_SECOND: f64 = 400.0;
 /// A shorter load was not held back by anything worth a remark.
 const WORTH_SAYING: Duration = Duration::from_secs(3);
-
-/// A class of partition keys, or `None` for an item that is not in the index.
-pub(super) type Bin = Option<u16>;
-
-/// The item's bin in the table, then in each global index.
-pub(super) fn bins(schema: &Schema, key: &Key, item: &Item) -> impl Iterator<Item = Bin> {
-    let in_indexes = schema.global_indexes().map(|index| {
-        let first_key = item.get(&index.keys.first()?.name)?;
-        Some(Key::new(first_key, None).partition_hash())
-    });
-    std::iter::once(Some(key.partition_hash())).chain(in_indexes).map(|hash| Some((hash? % BINS as u64) as u16))
-}
 
 #[derive(Clone, Copy, Default)]
 struct Count {
@@ -112,12 +100,13 @@ impl Holdback {
         self.throttled_index = index.or(self.throttled_index.take());
     }
 
-    /// `bins` holds those of each of `writes` in turn. Retries are left out, as they would cluster.
-    pub(super) fn count(&mut self, writes: &[Write], bins: &[Bin], is_refused: impl Fn(&Write) -> bool) {
-        for (write, bins) in writes.iter().zip(bins.chunks(self.spreads.len())).filter(|(write, _)| write.refusals == 0)
-        {
-            for (spread, bin) in self.spreads.iter_mut().zip(bins) {
-                if let Some(count) = bin.and_then(|bin| spread.counts.get_mut(usize::from(bin))) {
+    /// Retries are left out, as they would cluster.
+    pub(super) fn count(&mut self, writes: &[Write], is_refused: impl Fn(&Write) -> bool) {
+        for write in writes.iter().filter(|write| write.refusals == 0) {
+            let hashes =
+                std::iter::once(Some(write.put.key.partition_hash())).chain(write.put.index_hashes.iter().copied());
+            for (spread, hash) in self.spreads.iter_mut().zip(hashes) {
+                if let Some(count) = hash.and_then(|hash| spread.counts.get_mut((hash % BINS as u64) as usize)) {
                     count.units += f64::from(write.put.facts.write_units());
                     count.sent += 1.0;
                     count.refused += f64::from(u8::from(is_refused(write)));
@@ -192,10 +181,9 @@ mod tests {
         for number in 0..10_000 {
             let (partition, day, refused) = row(number);
             let item = item_of(&json!({"pk": partition.to_string(), "day": day.to_string()}));
-            let put = Put::new(&item, schema.key_of(&item).unwrap(), 2, Facts::default()).unwrap();
-            let bins: Vec<Bin> = bins(&schema, &put.key, &item).collect();
+            let put = Put::new(&item, Facts::default(), &schema).unwrap();
             holdback.sent(start + Duration::from_millis(number as u64), bound);
-            holdback.count(&[Write::new(number as u64, put)], &bins, |_| refused);
+            holdback.count(&[Write::new(number as u64, put)], |_| refused);
         }
         holdback.verdict(100.0, false).map(|held_back| held_back.by)
     }

@@ -96,12 +96,10 @@ impl Lanes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::item::{Item, Key, Value};
-    use crate::prepared::{Facts, Put};
+    use crate::prepared::Put;
 
     fn write(key: usize, refusals: u32) -> Write {
-        let key = Key::new(&Value::S(key.to_string()), None);
-        Write { refusals, ..Write::new(0, Put::new(&Item::new(), key, 1, Facts::default()).unwrap()) }
+        Write { refusals, ..Write::new(0, Put::empty(&key.to_string(), 1)) }
     }
 
     /// The keys that get a lane, after a thousand first refusals.

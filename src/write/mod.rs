@@ -268,7 +268,7 @@ impl Writer {
         taken: Taken,
     ) -> Result<Vec<Settled>> {
         let is_refused = |write: &Write| taken.refused.contains(&write.put.key);
-        self.holdback.count(&writes, &taken.bins, is_refused);
+        self.holdback.count(&writes, is_refused);
         self.holdback.blamed(taken.throttled_index);
         let mut feedback =
             Feedback { sent_at, items: writes.len(), refused_items: 0, refused_units: 0, extra_units: 0.0 };

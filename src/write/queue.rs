@@ -251,18 +251,15 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::item::{Item, Key, Value};
-    use crate::prepared::Facts;
 
     fn body(record: u64, objects: usize, stages: &[Vec<(String, u32)>]) -> Bytes {
-        let key = |name: &str| Key::new(&Value::S(name.to_owned()), None);
-        let put = |(name, units): &(String, u32)| Put::new(&Item::new(), key(name), *units, Facts::default()).unwrap();
+        let put = |(name, units): &(String, u32)| Put::empty(name, *units);
         let prepared = Prepared {
             origin: Origin { record, line: record, original: String::new() },
             objects: vec![Object::new(String::new(), "", ""); objects],
             stages: stages.iter().map(|stage| stage.iter().map(put).collect()).collect(),
         };
-        prepared.to_entry(key("")).unwrap().body
+        prepared.to_entry(Put::empty("", 0).key).unwrap().body
     }
 
     fn name(write: &Write) -> String {
