@@ -4,7 +4,7 @@ PYTHON := $(TOOLS)/test/bin/python
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo test e2e lint debug-build
+.PHONY: demo test e2e bench lint debug-build
 
 ## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -19,6 +19,11 @@ test: $(TOOLS)/test/installed
 ## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
 e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed
 	$(PYTHON) -m pytest tests/e2e
+
+## Riffle beside other loaders, on a model table. BENCH takes the options of bench/run.py.
+bench: $(TOOLS)/bench/installed
+	cargo build --locked --release --bin riffle --example sdk_loop
+	PYTHONPATH=tools $(TOOLS)/bench/bin/python bench/run.py $(TARGET)/release --chart $(TARGET)/performance.svg $(BENCH)
 
 ## Formatters, linters and type checkers. Also needs micromamba, for ESLint and TypeScript.
 lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed

@@ -1,0 +1,30 @@
+"""Draws each loader's share of the limit, for each order of file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+COLOURS = ["#0b6bcb", "#5f6b7a", "#98a3b0", "#cbd2da"]
+
+
+def draw(path: Path, shares: dict[str, dict[str, float]]) -> None:
+    """`shares` holds a share of the limit for each order, and within it for each loader."""
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    loaders = list(next(iter(shares.values())))
+    width = 0.84 / len(loaders)
+    for place, (loader, colour) in enumerate(zip(loaders, COLOURS, strict=True)):
+        centres = [order + (place + 0.5) * width - 0.42 for order in range(len(shares))]
+        heights = [100 * by_loader[loader] for by_loader in shares.values()]
+        axes.bar_label(axes.bar(centres, heights, width, label=loader, color=colour), fmt="%.0f")
+    axes.set_xticks(range(len(shares)), list(shares))
+    axes.set_ylim(0, 108)
+    axes.set_ylabel("% of the table's limit")
+    axes.set_title("Load speed on a model table, not on AWS")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=len(loaders), frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "riffle"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})

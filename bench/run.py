@@ -1,0 +1,127 @@
+"""`make bench`: prints the tables of docs/performance.md, and draws its chart."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import chart
+import workloads
+from model import Layout, Table
+from process import Usage, measure
+from server import TABLE, serving
+
+PARTITIONS = 6
+THROTTLED_ROWS = 72_000
+UNTHROTTLED_ROWS = 1_000_000
+LARGE_RECORDS = 2000
+LARGE_MEMORY_MIB = 512
+
+
+class Bench:
+    def __init__(self, programs: Path, folder: Path, runs: int) -> None:
+        self.programs, self.folder, self.runs = programs, folder, runs
+
+    def commands(self, file: Path) -> dict[str, list[str]]:
+        python = [sys.executable, str(Path(__file__).with_name("python_loaders.py"))]
+        return {
+            "Riffle": [str(self.programs / "riffle"), "load", str(file), "--table", TABLE],
+            "Concurrent SDK loop": [str(self.programs / "examples/sdk_loop"), str(file), TABLE],
+            "boto3 batch_writer": [*python, "boto3", str(file), TABLE],
+            "awswrangler": [*python, "awswrangler", str(file), TABLE],
+        }
+
+    def load(self, loader: str, file: Path, layout: Layout) -> tuple[Usage, int]:
+        """Also gives how many writes were refused."""
+        with serving(Table(layout)) as server:
+            usage = measure(self.commands(file)[loader], server.endpoint)
+        if not server.table.holds_exactly(workloads.items_of(file)):
+            sys.exit(f"{loader} left a table that differs from the file")
+        return usage, server.table.refused
+
+    def orders(self) -> dict[str, dict[str, float]]:
+        file, shares = self.folder / "messages.csv", {}
+        loaders = list(self.commands(file))
+        heading("File: share of the limit (refusals for every 100 rows)", *loaders)
+        for name, order in workloads.ORDERS.items():
+            results: dict[str, list[tuple[float, float]]] = {loader: [] for loader in loaders}
+            for _ in range(self.runs):
+                layout = Layout(PARTITIONS, order.index_key)
+                workloads.write_messages(file, order.keys(THROTTLED_ROWS, layout))
+                least_seconds = layout.least_seconds(workloads.items_of(file))
+                for loader in loaders:
+                    usage, refused = self.load(loader, file, layout)
+                    results[loader].append((least_seconds / usage.seconds, 100 * refused / THROTTLED_ROWS))
+            medians = {loader: [median(it) for it in zip(*runs, strict=True)] for loader, runs in results.items()}
+            row(name, *(f"{share:.0%} ({refused:.1f})" for share, refused in medians.values()))
+            shares[name] = {loader: share for loader, (share, _) in medians.items()}
+        return shares
+
+    def cpu(self) -> None:
+        file = self.folder / "messages.csv"
+        workloads.write_messages(file, workloads.one_row_each(UNTHROTTLED_ROWS, Layout()))
+        heading(f"{UNTHROTTLED_ROWS:,} rows", "CPU seconds", "Peak MiB")
+        for loader in ("Riffle", "Concurrent SDK loop"):
+            usages = [self.load(loader, file, Layout())[0] for _ in range(self.runs)]
+            row(loader, *cpu_and_memory(usages))
+
+    def large(self) -> None:
+        file = self.folder / "images.jsonl"
+        workloads.write_images(file, LARGE_RECORDS)
+        heading(f"{LARGE_RECORDS:,} records of 1 MB", "CPU seconds", "Peak MiB")
+        for policy in ("offload", "split"):
+            usages = [self.load_images(file, policy) for _ in range(self.runs)]
+            row(f"`--oversize {policy}`", *cpu_and_memory(usages))
+            if max(usage.peak_mib for usage in usages) > LARGE_MEMORY_MIB:
+                sys.exit(f"{policy} took more than {LARGE_MEMORY_MIB} MiB")
+
+    def load_images(self, file: Path, policy: str) -> Usage:
+        command = [*self.commands(file)["Riffle"], "--work-bucket", "work", "--oversize", policy]
+        with serving(Table(Layout())) as server:
+            usage = measure(command, server.endpoint)
+        parents = {pk for pk, sk in server.table.fingerprints if sk == "photo"}
+        with_parts = {pk for pk, sk in server.table.fingerprints if sk != "photo"}
+        objects = [path for path in server.object_paths if path.startswith("/work/values/")]
+        if not len(parents) == len(with_parts) + len(objects) == LARGE_RECORDS:
+            sys.exit(f"{policy} did not store every record")
+        return usage
+
+
+def cpu_and_memory(usages: list[Usage]) -> list[str]:
+    return [f"{median(it.cpu_seconds for it in usages):.1f}", f"{median(it.peak_mib for it in usages):.0f}"]
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder of the release build")
+    parser.add_argument("--only", choices=["orders", "cpu", "large"], help="one part of the benchmark")
+    parser.add_argument("--runs", type=int, choices=range(1, 10), default=1, help="the median of this many is given")
+    parser.add_argument("--chart", type=Path, help="where to draw the orders")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.programs, Path(folder), arguments.runs)
+        if arguments.only in (None, "orders"):
+            shares = bench.orders()
+            if arguments.chart:
+                chart.draw(arguments.chart, shares)
+        if arguments.only in (None, "cpu"):
+            bench.cpu()
+        if arguments.only in (None, "large"):
+            bench.large()
+
+
+if __name__ == "__main__":
+    main()

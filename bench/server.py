@@ -1,0 +1,103 @@
+"""Serves the model table on loopback, with as much of DynamoDB's and S3's protocols as loaders use."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from model import Table
+
+TABLE = "bench"
+ROUND_TRIP_SECONDS = 0.01
+
+Json = dict[str, Any]
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        self.table = table
+        self.object_paths: set[str] = set()
+        self.lock = threading.Lock()
+
+    def answer(self, operation: str, request: Json) -> tuple[int, Json]:
+        if operation == "BatchWriteItem":
+            return self.write(request["RequestItems"][TABLE])
+        if operation == "DescribeTable":
+            return 200, {"Table": self.description()}
+        if operation == "DescribeTimeToLive":
+            return 200, {"TimeToLiveDescription": {"TimeToLiveStatus": "DISABLED"}}
+        return 400, {"__type": "UnknownOperationException"}
+
+    def write(self, requests: list[Json]) -> tuple[int, Json]:
+        with self.lock:
+            units = [self.table.put(request["PutRequest"]["Item"]) for request in requests]
+        if not any(units):
+            return 400, {"__type": "ProvisionedThroughputExceededException", "message": "a partition is busy"}
+        unprocessed = [request for request, consumed in zip(requests, units, strict=True) if not consumed]
+        return 200, {
+            "UnprocessedItems": {TABLE: unprocessed} if unprocessed else {},
+            "ConsumedCapacity": [{"TableName": TABLE, "CapacityUnits": sum(units)}],
+        }
+
+    def description(self) -> Json:
+        index_keys = [name for name in [self.table.layout.index_key] if name]
+        return {
+            "TableName": TABLE,
+            "TableStatus": "ACTIVE",
+            "BillingModeSummary": {"BillingMode": "PAY_PER_REQUEST"},
+            "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+            "AttributeDefinitions": [{"AttributeName": it, "AttributeType": "S"} for it in ("pk", "sk", *index_keys)],
+            "GlobalSecondaryIndexes": [
+                {
+                    "IndexName": f"by-{name}",
+                    "KeySchema": [{"AttributeName": name, "KeyType": "HASH"}],
+                    "Projection": {"ProjectionType": "ALL"},
+                }
+                for name in index_keys
+            ],
+        }
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def do_POST(self) -> None:
+        operation = self.headers["X-Amz-Target"].partition(".")[2]
+        status, answer = self.server.answer(operation, json.loads(self.body()))
+        self.reply(status, json.dumps(answer).encode())
+
+    def do_PUT(self) -> None:
+        self.body()
+        self.server.object_paths.add(self.path)
+        self.reply(200, b"")
+
+    def body(self) -> bytes:
+        return self.rfile.read(int(self.headers["Content-Length"]))
+
+    def reply(self, status: int, body: bytes) -> None:
+        time.sleep(ROUND_TRIP_SECONDS)
+        self.send_response_only(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextmanager
+def serving(table: Table) -> Iterator[Server]:
+    with Server(table) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
