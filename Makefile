@@ -4,7 +4,7 @@ PYTHON := $(TOOLS)/test/bin/python
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo test e2e bench lint debug-build
+.PHONY: demo test chaos e2e bench lint debug-build
 
 ## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -15,6 +15,10 @@ test: $(TOOLS)/test/installed
 	cargo test --locked
 	node --test readers/tests/vectors.test.mjs
 	$(PYTHON) -m pytest readers/tests
+
+## The fault test of `make test`, with many more seeds.
+chaos:
+	CHAOS_SEEDS=$(or $(SEEDS),100) cargo test --locked --test integration chaos -- --nocapture
 
 ## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
 e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed

@@ -45,12 +45,35 @@ Parameters:
     MinValue: 512
     MaxValue: 10240
     Description: The function's memory in MB, which also sets its share of CPU.
+  TimeoutSeconds:
+    Type: Number
+    Default: 1800
+    MinValue: 3
+    MaxValue: 1800
+    Description: How long one invocation may run. A load that needs longer goes on in the state machine.
+  MaxWorkers:
+    Type: Number
+    Default: 8
+    MinValue: 1
+    MaxValue: 32
+    Description: The most invocations that write for one load at the same time.
+  MaxConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: The most invocations at the same time, for all loads together. 0 sets no cap.
+  RejectsDays:
+    Type: Number
+    Default: 90
+    MinValue: 1
+    Description: How many days rejected records are kept.
 
 Conditions:
   CreatesTable: !Equals [!Ref ExistingTable, ""]
   HasSortKey: !Not [!Equals [!Ref SortKeyType, None]]
   HasRules: !Not [!Equals [!Ref RulesKey, ""]]
   HasOtherTables: !Not [!Equals [!Join ["", !Ref OtherTableArns], ""]]
+  CapsConcurrency: !Not [!Equals [!Ref MaxConcurrency, "0"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Resources:
@@ -89,6 +112,14 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - {Id: staged, Status: Enabled, Prefix: staged/, ExpirationInDays: 30}
+          - Id: rejects
+            Status: Enabled
+            Prefix: loads/
+            TagFilters: [{Key: riffle, Value: rejects}]
+            ExpirationInDays: !Ref RejectsDays
 
   Table:
     Type: AWS::DynamoDB::Table
@@ -116,7 +147,8 @@ Resources:
       Architectures: [x86_64]
       MemorySize: !Ref MemorySize
       EphemeralStorage: {Size: 10240}
-      Timeout: 1800
+      Timeout: !Ref TimeoutSeconds
+      ReservedConcurrentExecutions: !If [CapsConcurrency, !Ref MaxConcurrency, !Ref AWS::NoValue]
       Role: !GetAtt LoaderRole.Arn
       LoggingConfig: {LogGroup: !Ref LoaderLogs}
       Environment:
@@ -124,6 +156,8 @@ Resources:
           RIFFLE_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
           RIFFLE_WORK_BUCKET: !Ref WorkBucket
           RIFFLE_CONFIG: !If [HasRules, !Sub "s3://${WorkBucket}/${RulesKey}", ""]
+          # Spelled out, because the state machine depends on the function.
+          RIFFLE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:riffle-${AWS::StackName}
           # Absent on AWS. sam local invoke passes on only the variables that are declared here.
           AWS_ENDPOINT_URL: !Ref AWS::NoValue
       EventInvokeConfig:
@@ -136,6 +170,12 @@ Resources:
           Properties:
             Bucket: !Ref UploadBucket
             Events: s3:ObjectCreated:*
+        Sweep:
+          Type: Schedule
+          Properties:
+            Description: Ends as failed the loads that nothing has worked on for an hour.
+            Schedule: rate(15 minutes)
+            Input: '{"riffle": "sweep"}'
 
   LoaderLogs:
     Type: AWS::Logs::LogGroup
@@ -168,7 +208,19 @@ Resources:
                 - !Ref AWS::NoValue
               - Effect: Allow
                 Action: s3:PutObject
-                Resource: [!Sub "${WorkBucket.Arn}/values/*", !Sub "${WorkBucket.Arn}/loads/*"]
+                Resource: !Sub ${WorkBucket.Arn}/values/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
+                Resource:
+                  - !Sub ${WorkBucket.Arn}/ledger/*
+                  - !Sub ${WorkBucket.Arn}/loads/*
+                  - !Sub ${WorkBucket.Arn}/staged/*
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt WorkBucket.Arn
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:riffle-${AWS::StackName}
               - !If
                 - HasRules
                 - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/${RulesKey}"}
@@ -196,6 +248,112 @@ Resources:
           - Effect: Allow
             Action: s3:ListBucket
             Resource: !GetAtt UploadBucket.Arn
+
+  # Carries on the loads that outlast their first invocation.
+  StateMachine:
+    Type: AWS::StepFunctions::StateMachine
+    Properties:
+      StateMachineName: !Sub riffle-${AWS::StackName}
+      RoleArn: !GetAtt StateMachineRole.Arn
+      DefinitionString: !Sub |
+        {
+          "StartAt": "Continue",
+          "States": {
+            "Continue": {
+              "Type": "Task",
+              "Resource": "arn:${AWS::Partition}:states:::lambda:invoke",
+              "Parameters": {"FunctionName": "${Loader.Arn}", "Payload": {"riffle": "continue", "load.$": "$.load"}},
+              "ResultSelector": {"next.$": "$.Payload.next", "shares.$": "$.Payload.shares"},
+              "ResultPath": "$.answer",
+              "Retry": [
+                {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 100, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
+                {"ErrorEquals": ["States.ALL"], "MaxAttempts": 5, "IntervalSeconds": 5, "BackoffRate": 3}
+              ],
+              "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.failure", "Next": "GiveUp"}],
+              "Next": "WhatNext"
+            },
+            "WhatNext": {
+              "Type": "Choice",
+              "Choices": [
+                {"Variable": "$.answer.next", "StringEquals": "continue", "Next": "Continue"},
+                {"Variable": "$.answer.next", "StringEquals": "fan_out", "Next": "Workers"},
+                {"Variable": "$.answer.next", "StringEquals": "end", "Next": "Ended"}
+              ],
+              "Default": "Failed"
+            },
+            "Workers": {
+              "Type": "Map",
+              "Label": "Workers",
+              "ItemsPath": "$.answer.shares",
+              "MaxConcurrency": ${MaxWorkers},
+              "ItemProcessor": {
+                "ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"},
+                "StartAt": "Work",
+                "States": {
+                  "Work": {
+                    "Type": "Task",
+                    "Resource": "arn:${AWS::Partition}:states:::lambda:invoke",
+                    "Parameters": {"FunctionName": "${Loader.Arn}", "Payload": {"riffle": "continue", "load.$": "$.load"}},
+                    "ResultSelector": {"next.$": "$.Payload.next"},
+                    "ResultPath": "$.answer",
+                    "Retry": [
+                      {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 100, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
+                      {"ErrorEquals": ["States.ALL"], "MaxAttempts": 2, "IntervalSeconds": 5}
+                    ],
+                    "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": null, "Next": "HandBack"}],
+                    "Next": "AnyLeft"
+                  },
+                  "AnyLeft": {
+                    "Type": "Choice",
+                    "Choices": [{"Variable": "$.answer.next", "StringEquals": "continue", "Next": "Work"}],
+                    "Default": "HandBack"
+                  },
+                  "HandBack": {"Type": "Succeed", "Comment": "The ledger says how far the share got."}
+                }
+              },
+              "ResultPath": null,
+              "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.failure", "Next": "GiveUp"}],
+              "Next": "Continue"
+            },
+            "GiveUp": {
+              "Type": "Task",
+              "Resource": "arn:${AWS::Partition}:states:::lambda:invoke",
+              "Parameters": {
+                "FunctionName": "${Loader.Arn}",
+                "Payload": {"riffle": "give_up", "load.$": "$.load", "error.$": "$.failure.Error"}
+              },
+              "Retry": [{"ErrorEquals": ["States.ALL"], "IntervalSeconds": 10}],
+              "Next": "Failed"
+            },
+            "Ended": {"Type": "Succeed"},
+            "Failed": {"Type": "Fail", "Error": "Riffle.LoadFailed", "Cause": "riffle status says why."}
+          }
+        }
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: states.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: carry-on
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Loader.Arn
+              # A Distributed Map runs each worker as an execution of the same machine.
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:riffle-${AWS::StackName}
+              - Effect: Allow
+                Action: [states:DescribeExecution, states:StopExecution]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:riffle-${AWS::StackName}:*
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:riffle-${AWS::StackName}/*
 
   FailureQueue:
     Type: AWS::SQS::Queue
@@ -274,6 +432,21 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  FailedExecutionsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The state machine could not finish a load. riffle status says why.
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{Name: StateMachineArn, Value: !Ref StateMachine}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
 Outputs:
   UploadBucket:
     Description: Drop files here.
@@ -287,6 +460,9 @@ Outputs:
   Function:
     Description: The function that loads them.
     Value: !Ref Loader
+  StateMachine:
+    Description: Carries on the loads that need more than one invocation.
+    Value: !Ref StateMachine
   FailureQueue:
     Description: Holds the events that failed three times.
     Value: !Ref FailureQueue

@@ -82,6 +82,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.object_paths.add(self.path)
         self.reply(200, b"")
 
+    def do_DELETE(self) -> None:
+        self.reply(204, b"")
+
+    def do_GET(self) -> None:
+        """A load that runs alone reads nothing from the work bucket but the list of other loads."""
+        self.reply(200, b"<ListBucketResult></ListBucketResult>")
+
     def body(self) -> bytes:
         return self.rfile.read(int(self.headers["Content-Length"]))
 
@@ -89,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(ROUND_TRIP_SECONDS)
         self.send_response_only(status)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", '"any"')
         self.end_headers()
         self.wfile.write(body)
 

@@ -11,8 +11,8 @@
 //! pinned               items      400 KB    by key     batches    accounted for
 //! ```
 //!
-//! `job` runs the steps, and `lambda`, `cli` and `local` sit on top. Code that decides sizes, order
-//! or pace is handed the time and touches no socket.
+//! `job` runs the steps and saves its place in the `ledger`. `lambda`, `cli` and `local` sit on top.
+//! Code that decides sizes, order or pace is handed the time and touches no socket.
 
 #![warn(missing_docs)]
 
@@ -22,9 +22,12 @@ pub mod cli;
 mod error;
 mod fit;
 mod format;
+#[cfg(feature = "cli")]
+mod gc;
 mod item;
 mod job;
 pub mod lambda;
+mod ledger;
 #[cfg(feature = "cli")]
 pub mod local;
 mod mapping;
@@ -33,13 +36,15 @@ mod prepared;
 mod report;
 mod restore;
 mod rules;
+#[cfg(feature = "cli")]
+mod scan;
 mod schema;
 mod shuffle;
 mod source;
 mod stored;
 mod write;
 
-pub use aws::Clients;
+pub use aws::{Clients, Timing};
 pub use error::Error;
 pub use job::Load;
 pub use report::{HeldBack, Items, LargeItem, Limit, Progress, Records, RejectSummary, Report, Snapshot, Status};

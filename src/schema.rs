@@ -1,8 +1,10 @@
 //! What a table's keys and indexes ask of an item.
 
+use serde::{Deserialize, Serialize};
+
 use crate::item::{Item, Key, Value, item_size, write_units};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum KeyType {
     S,
     N,
@@ -10,7 +12,7 @@ pub(crate) enum KeyType {
 }
 
 /// An attribute that is part of the table's key or of an index's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KeyAttribute {
     pub(crate) name: String,
     pub(crate) kind: KeyType,
@@ -27,7 +29,7 @@ impl KeyAttribute {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Index {
     pub(crate) name: String,
     pub(crate) global: bool,
@@ -36,9 +38,11 @@ pub(crate) struct Index {
     pub(crate) projected: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Schema {
     pub(crate) table: String,
+    /// Tells the table from an earlier or later one of the same name.
+    pub(crate) table_id: Option<String>,
     pub(crate) partition_key: KeyAttribute,
     pub(crate) sort_key: Option<KeyAttribute>,
     pub(crate) indexes: Vec<Index>,
@@ -176,6 +180,7 @@ impl Schema {
             indexes: Vec::new(),
             vector_attributes: Vec::new(),
             ttl_attribute: None,
+            table_id: None,
         }
     }
 

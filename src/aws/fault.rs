@@ -11,15 +11,15 @@ pub(crate) const MAX_ATTEMPTS: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FaultKind {
-    /// Refused for its pace. Nothing was written.
+    /// Refused for its pace, or in a race. Nothing was written.
     Throttled,
     /// No clear answer came. A write may have landed, or may yet.
     Unanswered,
     /// Refused for what it holds.
     Invalid,
-    /// The table, bucket or object is not there.
+    /// The table or object is not there.
     Missing,
-    /// The object is no longer the version that was asked for.
+    /// A condition failed: the object is another version by now, or the name is taken.
     Changed,
     Fatal,
 }
@@ -99,8 +99,10 @@ fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> FaultKind
         ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded" | "SlowDown", _)
         | (_, Some(429)) => FaultKind::Throttled,
         ("ValidationException" | "ItemCollectionSizeLimitExceededException", _) | (_, Some(413)) => FaultKind::Invalid,
+        ("NoSuchBucket", _) => FaultKind::Fatal,
         ("ResourceNotFoundException", _) | (_, Some(404)) => FaultKind::Missing,
-        (_, Some(412)) => FaultKind::Changed,
+        ("ExecutionAlreadyExists", _) | (_, Some(412)) => FaultKind::Changed,
+        ("ConditionalRequestConflict", _) => FaultKind::Throttled,
         ("RequestTimeout" | "ReplicatedWriteConflictException" | "TransactionConflictException", _)
         | (_, Some(408 | 500 | 502..=504)) => FaultKind::Unanswered,
         _ => match error {

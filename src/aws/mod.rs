@@ -1,9 +1,12 @@
 //! The AWS clients, and the calls that several steps share.
 
 mod fault;
+mod state_machine;
 mod table;
+mod timing;
 mod work_bucket;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
@@ -13,11 +16,13 @@ use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 use aws_types::service_config::ServiceConfigKey;
 
 pub(crate) use fault::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
+pub(crate) use state_machine::start_execution;
 pub(crate) use table::{Capacity, describe_table, ttl_attribute};
+pub(crate) use timing::Moment;
+pub use timing::Timing;
 pub(crate) use work_bucket::{Object, WorkBucket};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-const DYNAMODB_TIMEOUT: Duration = Duration::from_secs(10);
 /// Covers an upload's body, which can be a whole record, but not a download's.
 const S3_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -26,6 +31,9 @@ const S3_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Clients {
     pub(crate) dynamodb: aws_sdk_dynamodb::Client,
     pub(crate) s3: aws_sdk_s3::Client,
+    pub(crate) timing: Timing,
+    /// For Step Functions, whose client most invocations never need.
+    config: Arc<SdkConfig>,
 }
 
 impl Clients {
@@ -37,14 +45,16 @@ impl Clients {
     /// Uses `config`, except for its retries and timeouts: the SDK's own retries would hide
     /// throttling from the pacer, and by default it waits minutes for an answer.
     pub fn new(config: &SdkConfig) -> Self {
-        let timeouts = |attempt| {
-            TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(attempt).build()
-        };
+        Self::with_timing(config, Timing::default())
+    }
+
+    /// The same, with other waits.
+    pub fn with_timing(config: &SdkConfig, timing: Timing) -> Self {
         let dynamodb = aws_sdk_dynamodb::config::Builder::from(config)
             // The writer brings its own bodies, in JSON.
             .protocol(AwsJsonRpcProtocol::aws_json_1_0().with_default_namespace("com.amazonaws.dynamodb"))
             .retry_config(RetryConfig::disabled())
-            .timeout_config(timeouts(DYNAMODB_TIMEOUT));
+            .timeout_config(timeouts(timing.answer));
         let s3 = aws_sdk_s3::config::Builder::from(config)
             .retry_config(RetryConfig::disabled())
             .timeout_config(timeouts(S3_TIMEOUT))
@@ -52,8 +62,14 @@ impl Clients {
         Self {
             dynamodb: aws_sdk_dynamodb::Client::from_conf(dynamodb.build()),
             s3: aws_sdk_s3::Client::from_conf(s3.build()),
+            timing,
+            config: Arc::new(config.clone()),
         }
     }
+}
+
+fn timeouts(attempt: Duration) -> TimeoutConfig {
+    TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(attempt).build()
 }
 
 fn overrides_s3_endpoint(config: &SdkConfig) -> bool {

@@ -53,6 +53,7 @@ fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
     });
     Some(Schema {
         table: name.to_owned(),
+        table_id: table.table_id.clone(),
         partition_key: key(with_role(KeyRole::Hash)?)?,
         sort_key: match with_role(KeyRole::Range) {
             Some(element) => Some(key(element)?),

@@ -1,15 +1,11 @@
 //! `riffle load`
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
-
+use super::running::{Runner, start_rejects_file};
 use super::{Exit, Stop, print, summary};
 use crate::aws::Clients;
 use crate::job::Load;
-use crate::report::{Report, Snapshot, Status};
 use crate::rules::{Rules, Settings};
 use crate::source::Source;
 
@@ -49,70 +45,25 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
                 "no table is named for {source}; set --table, or give it a rule in --config"
             )));
         }
-        loads.push(Load::new(source.clone(), settings).rejects_file(arguments.rejects.clone()));
+        let work_bucket = settings.work_bucket.clone();
+        loads.push((Load::new(source.clone(), settings).rejects_file(arguments.rejects.clone()), work_bucket));
     }
     if let Some(path) = &arguments.rejects {
         start_rejects_file(path, arguments.sources.iter().chain(&arguments.config))?;
     }
-    let mut exit = Exit::Success;
-    for load in loads {
-        let report = run_with_bar(load, &clients).await;
+    let (mut exit, runner) = (Exit::Success, Runner::new(clients)?);
+    let mut loads = loads.into_iter();
+    for (load, work_bucket) in loads.by_ref() {
+        let report = runner.run(load).await;
         print(&summary::render(&report, arguments.json, arguments.rejects.as_deref()))?;
-        exit = exit.max(match report.status {
-            Status::Loaded | Status::Ignored => Exit::Success,
-            Status::LoadedWithRejects => Exit::Rejects,
-            Status::Failed => Exit::Failed,
-        });
-    }
-    Ok(exit)
-}
-
-/// Empties the file, so that it holds this run's rejects alone.
-fn start_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Source>) -> Result<(), Stop> {
-    let existing = fs::canonicalize(path).ok().filter(|path| path.is_file());
-    let path_of = |input: &Source| match input {
-        Source::Path(path) => fs::canonicalize(path).ok(),
-        Source::Stdin => fs::canonicalize("/dev/stdin").ok(),
-        Source::S3(_) => None,
-    };
-    if existing.is_some() && inputs.any(|input| path_of(input) == existing) {
-        return Err(Stop::usage(format!("--rejects would overwrite {}, which is an input", path.display())));
-    }
-    File::create(path).map(drop).map_err(|error| Stop::usage(format!("cannot create {}: {error}", path.display())))
-}
-
-/// The bar is drawn on standard error, and only if that is a terminal.
-async fn run_with_bar(load: Load, clients: &Clients) -> Report {
-    let style = ProgressStyle::with_template("{prefix} [{bar:24}] {wide_msg}");
-    let bar = ProgressBar::no_length()
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
-    let progress = load.progress();
-    let mut running = std::pin::pin!(load.run(clients));
-    loop {
-        if let Ok(report) = tokio::time::timeout(Duration::from_millis(100), &mut running).await {
-            bar.finish_and_clear();
-            return report;
+        runner.say_how_to_go_on(&report, work_bucket.as_deref()).await;
+        exit = exit.max(report.status.into());
+        if runner.is_interrupted() {
+            break;
         }
-        draw(&bar, progress.snapshot());
     }
-}
-
-fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, records }: Snapshot) {
-    let read = HumanCount(records.read);
-    if records.written == 0 {
-        bar.set_prefix("Reading");
-        bar.set_length(bytes.unwrap_or(u64::MAX));
-        bar.set_position(bytes_read);
-        bar.set_message(format!("{read} records, {}", HumanBytes(bytes_read)));
-        return;
+    match loads.len() {
+        0 => Ok(exit),
+        left => Err(Stop(Exit::Failed, format!("the last {left} of the sources were not started"))),
     }
-    let done = records.read - records.pending;
-    bar.set_length(records.read);
-    bar.set_position(done);
-    if bar.prefix() != "Writing" {
-        bar.set_prefix("Writing");
-        bar.reset_eta();
-    }
-    let (rate, left) = (HumanCount(bar.per_sec() as u64), indicatif::HumanDuration(bar.eta()));
-    bar.set_message(format!("{} of {read}, {rate}/s, {left:#} left", HumanCount(done)));
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::net::IpAddr;
 
-use super::{Exit, Stop, print, summary};
+use super::{Exit, Stop, print, remark, summary};
 use crate::aws::Clients;
 use crate::lambda::Function;
 use crate::local::{Local, REGION, UPLOAD_BUCKET, WORK_BUCKET, sdk_config};
@@ -69,8 +69,8 @@ pub(super) async fn run(
             continue;
         }
         match function.handle(event, None).await {
-            Ok(reports) => reports.iter().try_for_each(|report| print(&summary::render(report, json, None)))?,
-            Err(error) => drop(writeln!(io::stderr(), "riffle: {}", summary::inert(&error.to_string()))),
+            Ok(answer) => answer.loads.iter().try_for_each(|report| print(&summary::render(report, json, None)))?,
+            Err(error) => remark(&error.to_string()),
         }
     }
     Ok(Exit::Success)

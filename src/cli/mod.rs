@@ -1,8 +1,11 @@
 //! The `riffle` command.
 
+mod gc;
+mod ledger;
 mod load;
 mod local;
 mod read;
+mod running;
 mod summary;
 
 use std::io::{self, Write};
@@ -11,6 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::error::Error;
+use crate::report::Status;
 
 /// Loads files into DynamoDB, as fast as the table's partitions allow.
 ///
@@ -20,6 +24,14 @@ use crate::error::Error;
 enum Command {
     /// Load CSV, TSV, JSON or DynamoDB JSON, plain or gzipped, into a table
     Load(load::Arguments),
+    /// Show how a load stands, or list the latest loads
+    Status(ledger::StatusArguments),
+    /// Stop a load, wherever it runs; what it wrote stays
+    Cancel(ledger::CancelArguments),
+    /// Go on with a load that was stopped, failed or crashed
+    Resume(ledger::ResumeArguments),
+    /// Find offloaded objects and split parts that no item points to
+    Gc(gc::Arguments),
     /// Print one item, with its large values restored
     Get(read::GetArguments),
     /// Print every item as JSON Lines, with its large values restored
@@ -35,6 +47,16 @@ enum Exit {
     Rejects,
     Failed,
     Usage,
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Loaded | Status::Ignored => Self::Success,
+            Status::LoadedWithRejects => Self::Rejects,
+            Status::Failed | Status::Running | Status::Cancelled => Self::Failed,
+        }
+    }
 }
 
 /// Ends the command with a message.
@@ -56,12 +78,16 @@ impl From<Error> for Stop {
 pub fn main() -> ExitCode {
     let command = Command::parse();
     let outcome = match tokio::runtime::Runtime::new() {
-        Ok(runtime) => runtime.block_on(command.run()),
+        Ok(runtime) => {
+            let outcome = runtime.block_on(command.run());
+            // A thread may still be waiting for standard input.
+            runtime.shutdown_background();
+            outcome
+        }
         Err(error) => Err(Stop(Exit::Failed, format!("cannot start: {error}"))),
     };
     let exit = outcome.unwrap_or_else(|Stop(exit, message)| {
-        // There is nowhere else to say that standard error is closed.
-        let _ = writeln!(io::stderr(), "riffle: {}", summary::inert(&message));
+        remark(&message);
         exit
     });
     ExitCode::from(match exit {
@@ -76,11 +102,20 @@ impl Command {
     async fn run(self) -> Result<Exit, Stop> {
         match self {
             Self::Load(arguments) => load::run(arguments).await,
+            Self::Status(arguments) => ledger::status(arguments).await,
+            Self::Cancel(arguments) => ledger::cancel(arguments).await,
+            Self::Resume(arguments) => ledger::resume(arguments).await,
+            Self::Gc(arguments) => gc::run(arguments).await,
             Self::Get(arguments) => read::get(arguments).await,
             Self::Export(arguments) => read::export(arguments).await,
             Self::Local(arguments) => local::run(arguments).await,
         }
     }
+}
+
+fn remark(message: &str) {
+    // There is nowhere else to say that standard error is closed.
+    let _ = writeln!(io::stderr(), "riffle: {}", summary::inert(message));
 }
 
 fn print(line: &str) -> Result<(), Stop> {

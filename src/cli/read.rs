@@ -10,7 +10,7 @@ use crate::aws::Clients;
 use crate::format::Fields;
 use crate::item::{Item, Plain, Value};
 use crate::mapping;
-use crate::restore::{Restorer, scan};
+use crate::restore::Restorer;
 
 #[derive(clap::Args)]
 pub(super) struct GetArguments {
@@ -107,7 +107,7 @@ pub(super) async fn export(ExportArguments { reading, max_rcu }: ExportArguments
     let (sender, mut items) = mpsc::channel(8);
     let printing =
         tokio::task::spawn_blocking(move || reading.output.print(std::iter::from_fn(|| items.blocking_recv())));
-    let scanned = scan(&restorer, max_rcu, sender).await;
+    let scanned = restorer.export(max_rcu, sender).await;
     check_output(printing.await.unwrap_or_else(|error| Err(error.into())))?;
     scanned.map_err(|error| error.within("the export is incomplete"))?;
     Ok(Exit::Success)

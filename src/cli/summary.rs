@@ -17,6 +17,8 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
         Status::Failed => {
             format!("Failed to load {source} into {table}: {}", report.error.as_deref().unwrap_or_default())
         }
+        Status::Running => format!("Loading {source} into {table}, {seconds:.0} s so far"),
+        Status::Cancelled => format!("Stopped loading {source} into {table}; what was written stays"),
         Status::Ignored => format!("Ignored {source}"),
     }];
     let mut add = |heading: &str, text: String| lines.push(format!("  {heading:<9} {text}"));
@@ -37,6 +39,9 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
         add("items", format!("{} written{}", HumanCount(items.written), unless_zero(&rest)));
         let throttled = unless_zero(&[(report.throttled_writes, "writes throttled and retried")]);
         add("capacity", format!("{} write units{throttled}", HumanCount(report.write_units)));
+    }
+    if report.attempts > 1 {
+        add("attempts", format!("{}{}", report.attempts, unless_zero(&[(report.workers.into(), "workers")])));
     }
     if let Some(largest) = report.largest_items.first() {
         add("largest", format!("{} bytes as stored, from line {}", HumanCount(largest.bytes as u64), largest.line));

@@ -12,7 +12,7 @@ use crate::item::{Binary, Item, Key, MAX_ITEM_BYTES, Value, item_size};
 use crate::prepared::Facts;
 use crate::rules::{Oversize, Settings, Threshold};
 use crate::schema::Schema;
-use crate::stored::{MARK, Packed, Place, Stored, part};
+use crate::stored::{MARK, Packed, Place, Stored, VALUES, part};
 use plan::{Attribute, Form, Planner};
 
 pub(crate) struct Fitter<'a> {
@@ -151,7 +151,7 @@ impl Fitter<'_> {
         }
     }
 
-    /// The same for a repeated event, and different for any other load, item or content.
+    /// The same for a resumed load, and different for any other load, item or content.
     fn value_id(&self, record: u64, key: Option<Key>, attribute: &str, packed: &Packed) -> String {
         let key = key.as_ref().map_or(&[][..], Key::as_bytes);
         let digest = Sha256::new()
@@ -165,7 +165,7 @@ impl Fitter<'_> {
     fn place(&self, form: Form, id: &str, packed: &Packed) -> Place {
         match (form, &self.settings.work_bucket) {
             (Form::Offloaded, Some(bucket)) => {
-                Place::Object { bucket: bucket.clone(), key: format!("values/{}/{id}", self.load_id) }
+                Place::Object { bucket: bucket.clone(), key: format!("{VALUES}{}/{id}", self.load_id) }
             }
             _ => Place::Parts {
                 prefix: format!("{}{id}#", part::RESERVED_PREFIX),
@@ -184,6 +184,7 @@ impl Fitter<'_> {
                 for (data, number) in packed.body.chunks(part::DATA_BYTES).zip(1..) {
                     let mut item = part::key(self.schema, parent, prefix, number).unwrap_or_default();
                     item.insert(part::DATA.to_owned(), Value::B(Binary(packed.body.slice_ref(data))));
+                    part::stamp(&mut item, self.settings.work_bucket.as_deref(), self.load_id);
                     self.schema.inherit_ttl(parent, &mut item);
                     fitted.parts.push(item);
                 }

@@ -127,16 +127,19 @@ fn a_local_index_lowers_the_limit_for_what_it_copies() {
 }
 
 #[test]
-fn parts_sort_in_order_and_carry_only_the_ttl() {
+fn parts_sort_in_order_and_carry_only_their_load_and_the_ttl() {
     let schema = Schema { ttl_attribute: Some("ttl".into()), ..schema().with_index("day", KeyType::S, None) };
     let large = item([("v", noise(3_000_000)), ("day", prose(3)), ("ttl", Value::N(9.into()))]);
     let parts = fit_in(&schema, &settings("oversize = 'split'"), large).unwrap().parts;
     assert_eq!(parts.len(), 12);
     assert!(parts.is_sorted_by(|a, b| schema.sort_bytes(a) < schema.sort_bytes(b)));
-    assert!(
-        parts.iter().all(|item| item.iter().map(|(name, _)| name).eq([part::DATA, "pk", "sk", "ttl"])
-            && part::is_part(&schema, item))
-    );
+    assert!(parts.iter().all(|item| item.iter().map(|(name, _)| name).eq([
+        "_riffle_load",
+        part::DATA,
+        "pk",
+        "sk",
+        "ttl"
+    ]) && part::is_part(&schema, item)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::header;
 use super::rows::{Row, Rows};
 use super::text::Text;
-use super::{Fields, Record, Sink};
+use super::{Bookmark, Fields, Record, Sink};
 use crate::error::{Error, Result, quoted};
 use crate::item::{Item, Value};
 use crate::rules::{Delimiter, Format};
@@ -31,7 +31,8 @@ pub(super) fn read(
     if header.spaced {
         sink.warn(header.line, "the file puts a space after each delimiter, and that space is not stored");
     }
-    let mut rows = Rows::new(text.into_reader(), header.delimiter, header.spaced);
+    let (input, from) = text.into_reader()?;
+    let mut rows = Rows::new(input, from, header.delimiter, header.spaced);
     while let Some(row) = rows.next()? {
         let well_quoted = row.is_well_quoted();
         if !well_quoted && row.original.contains(['\r', '\n']) {
@@ -60,7 +61,8 @@ pub(super) fn read(
             None if well_quoted => cells(&row, &attributes, sink).map(Fields::Cells),
             None => Err(format!("text follows a closing quote; {QUOTING_RULE}")),
         };
-        sink.record(Record { line: row.line, original: row.original, fields })?;
+        let bookmark = Bookmark::at(row.offset, row.line, row.original);
+        sink.record(Record { line: row.line, original: row.original, fields, bookmark })?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::Bookmark;
 use super::rows::{Row, Rows};
 use super::text::Text;
 use crate::error::{Error, Result, quoted};
@@ -25,7 +26,7 @@ pub(super) fn find(text: &Text, delimiters: &[u8], schema: &Schema) -> Result<He
     let mut best: Option<Header> = None;
     let mut fewest_missing: Vec<&str> = schema.table_keys().map(|key| key.name.as_str()).collect();
     for &delimiter in delimiters {
-        let mut rows = Rows::new(head, delimiter, delimiter != b' ');
+        let mut rows = Rows::new(head, Bookmark::START, delimiter, delimiter != b' ');
         // The head may end inside a row, which is no fault of the file.
         while let Ok(Some(row)) = rows.next() {
             if best.as_ref().is_some_and(|best| row.line > best.line) {

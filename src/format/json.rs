@@ -20,14 +20,15 @@ enum Layout {
 
 pub(super) fn read(text: Text, format: Format, schema: &Schema, sink: &mut dyn Sink) -> Result<()> {
     let layout = if format == Format::JsonLines { Layout::Lines } else { layout_of(text.head.trim_ascii_start()) };
-    let mut emit = |line, original: &str| {
+    let mut emit = |line, original: &str, bookmark| {
         let fields = fields_of(original, format == Format::DynamoDbJson, &schema.partition_key.name);
-        sink.record(Record { line, original, fields })
+        sink.record(Record { line, original, fields, bookmark })
     };
+    let (input, from) = text.into_reader()?;
     match layout {
-        Layout::Lines => json_lines::read(text.into_reader(), &mut emit),
-        Layout::Values => json_stream::read(text.into_reader(), 0, &mut emit),
-        Layout::Request { depth } => json_stream::read(text.into_reader(), depth, &mut emit),
+        Layout::Lines => json_lines::read(input, from, &mut emit),
+        Layout::Values => json_stream::read(input, from, 0, &mut emit),
+        Layout::Request { depth } => json_stream::read(input, from, depth, &mut emit),
     }
 }
 

@@ -3,15 +3,17 @@
 use std::io::{BufRead, Read};
 
 use super::json_stream::Emit;
-use super::{MAX_RECORD_BYTES, as_text, record_too_long};
+use super::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
 use crate::error::Result;
 
 /// A line that leaves a bracket open is joined with those that close it. Were they taken one by
 /// one, an object nested in the record could pass for a record itself.
-pub(super) fn read(mut input: impl BufRead, emit: Emit) -> Result<()> {
+pub(super) fn read(mut input: impl BufRead, from: Bookmark, emit: Emit) -> Result<()> {
     let mut record = Open::default();
     let mut line = Vec::new();
-    for number in 1.. {
+    let mut offset = from.offset;
+    for number in from.line.. {
+        offset += line.len() as u64;
         line.clear();
         if input.by_ref().take(MAX_RECORD_BYTES as u64 + 2).read_until(b'\n', &mut line)? == 0 {
             break;
@@ -24,12 +26,13 @@ pub(super) fn read(mut input: impl BufRead, emit: Emit) -> Result<()> {
             return Err(record_too_long(first_line, ""));
         }
         match depth_after(record.depth, &line) {
-            Some(0) | None if record.text.is_empty() => emit_unless_blank(number, &line, emit)?,
+            Some(0) | None if record.text.is_empty() => emit_unless_blank(number, Some(offset), &line, emit)?,
             depth => {
+                let start = Some(offset - record.text.len() as u64);
                 record.text.extend_from_slice(&line);
                 (record.first_line, record.depth) = (first_line, depth.unwrap_or_default());
                 match depth {
-                    Some(0) => emit_unless_blank(first_line, &std::mem::take(&mut record).text, emit)?,
+                    Some(0) => emit_unless_blank(first_line, start, &std::mem::take(&mut record).text, emit)?,
                     Some(_) => {}
                     None => record.emit_each_line(emit)?,
                 }
@@ -57,7 +60,7 @@ impl Open {
     fn emit_each_line(&mut self, emit: Emit) -> Result<()> {
         let Self { text, first_line, .. } = std::mem::take(self);
         let mut lines = text.split_inclusive(|&byte| byte == b'\n').zip(first_line..);
-        lines.try_for_each(|(line, number)| emit_unless_blank(number, line, emit))
+        lines.try_for_each(|(line, number)| emit_unless_blank(number, None, line, emit))
     }
 }
 
@@ -76,8 +79,12 @@ fn depth_after(mut depth: usize, line: &[u8]) -> Option<usize> {
     (!in_string).then_some(depth)
 }
 
-fn emit_unless_blank(number: u64, line: &[u8], emit: Emit) -> Result<()> {
-    if line.trim_ascii().is_empty() { Ok(()) } else { emit(number, as_text(without_ending(line))?) }
+fn emit_unless_blank(number: u64, offset: Option<u64>, line: &[u8], emit: Emit) -> Result<()> {
+    if line.trim_ascii().is_empty() {
+        return Ok(());
+    }
+    let original = as_text(without_ending(line))?;
+    emit(number, original, offset.and_then(|offset| Bookmark::at(offset, number, original)))
 }
 
 fn without_ending(line: &[u8]) -> &[u8] {

@@ -10,11 +10,11 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::text::count_lines;
-use super::{MAX_RECORD_BYTES, record_too_long};
+use super::{Bookmark, MAX_RECORD_BYTES, record_too_long};
 use crate::error::{Error, Result, quoted};
 
-/// Takes a record's line and text.
-pub(super) type Emit<'a> = &'a mut dyn FnMut(u64, &str) -> Result<()>;
+/// Takes a record's line, text and bookmark.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(u64, &str, Option<Bookmark>) -> Result<()>;
 
 /// What DynamoDB's API allows beside `RequestItems`. They only shape its answer.
 pub(super) const REQUEST_OPTIONS: [&str; 2] = ["ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
@@ -23,14 +23,17 @@ const SEPARATOR_BYTES: usize = 4096;
 
 /// Reads each top-level value in turn. With a `request_depth`, each is a batch-write-item request
 /// whose list lies inside that many objects. Otherwise each is an array of records, or one record.
-pub(super) fn read(input: impl BufRead, request_depth: usize, emit: Emit) -> Result<()> {
-    let position = Position { line: Cell::new(1), record_bytes: Cell::new(0) };
-    let mut input = Tracked { input, position: &position };
-    let mut document = Document { position: &position, emit, table: None, failure: None };
+pub(super) fn read(input: impl BufRead, from: Bookmark, request_depth: usize, emit: Emit) -> Result<()> {
+    let bracket: &[u8] = if from.in_array { b"[" } else { b"" };
+    let offset = from.offset.saturating_sub(bracket.len() as u64);
+    let position = Position { line: Cell::new(from.line), offset: Cell::new(offset), record_bytes: Cell::new(0) };
+    let mut input = Tracked { input: bracket.chain(input), position: &position };
+    let mut document =
+        Document { position: &position, emit, is_request: request_depth > 0, table: None, failure: None };
     while let Some(first) = input.peek_past_spaces()? {
         let mut parser = serde_json::Deserializer::from_reader(&mut input);
         let parsed = match (first, request_depth) {
-            (b'{', 0) => Box::<RawValue>::deserialize(&mut parser).and_then(|record| document.emit(&record)),
+            (b'{', 0) => Box::<RawValue>::deserialize(&mut parser).and_then(|record| document.emit(&record, false)),
             (b'[', _) => Records { document: &mut document, depth: 0 }.deserialize(&mut parser),
             (_, depth) => Records { document: &mut document, depth }.deserialize(&mut parser),
         };
@@ -54,6 +57,7 @@ fn explain(error: serde_json::Error, line: u64) -> Error {
 
 struct Position {
     line: Cell<u64>,
+    offset: Cell<u64>,
     record_bytes: Cell<usize>,
 }
 
@@ -72,6 +76,7 @@ impl<R: BufRead> Tracked<'_, R> {
                 return Ok(buffer.first().copied());
             }
             self.position.line.update(|line| line + count_lines(&buffer[..spaces]));
+            self.position.offset.update(|offset| offset + spaces as u64);
             self.input.consume(spaces);
         }
     }
@@ -79,11 +84,12 @@ impl<R: BufRead> Tracked<'_, R> {
 
 impl<R: BufRead> Read for Tracked<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Position { line, record_bytes } = self.position;
+        let Position { line, offset, record_bytes } = self.position;
         if record_bytes.get() > MAX_RECORD_BYTES + SEPARATOR_BYTES {
             return Err(record_too_long(line.get(), "").into());
         }
         let count = self.input.read(buffer)?;
+        offset.update(|offset| offset + count as u64);
         record_bytes.update(|bytes| bytes + count);
         line.update(|line| line + count_lines(&buffer[..count]));
         Ok(count)
@@ -93,6 +99,7 @@ impl<R: BufRead> Read for Tracked<'_, R> {
 struct Document<'a, 'e> {
     position: &'a Position,
     emit: Emit<'e>,
+    is_request: bool,
     /// The table that a request names.
     table: Option<String>,
     /// The parser carries only its own kind of error, so ours waits here.
@@ -100,10 +107,14 @@ struct Document<'a, 'e> {
 }
 
 impl Document<'_, '_> {
-    fn emit<E: de::Error>(&mut self, record: &RawValue) -> Result<(), E> {
+    fn emit<E: de::Error>(&mut self, record: &RawValue, in_array: bool) -> Result<(), E> {
         self.position.record_bytes.set(0);
         let line = self.position.line.get() - count_lines(record.get().as_bytes());
-        (self.emit)(line, record.get()).map_err(|error| self.fail(error))
+        // The parser has read past the end of some other values.
+        let offset = self.position.offset.get().saturating_sub(record.get().len() as u64);
+        let bookmark =
+            (!self.is_request && record.get().starts_with('{')).then_some(Bookmark { offset, line, in_array });
+        (self.emit)(line, record.get(), bookmark).map_err(|error| self.fail(error))
     }
 
     fn fail<E: de::Error>(&mut self, error: Error) -> E {
@@ -144,7 +155,7 @@ impl<'de> Visitor<'de> for Records<'_, '_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(record) = list.next_element::<Box<RawValue>>()? {
-            self.document.emit(&record)?;
+            self.document.emit(&record, true)?;
         }
         Ok(())
     }

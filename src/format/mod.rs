@@ -10,6 +10,8 @@ mod text;
 
 use std::io::Read;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 use crate::item::Item;
 use crate::rules::{Format, Settings};
@@ -24,6 +26,34 @@ pub(crate) struct Record<'a> {
     pub(crate) original: &'a str,
     /// The error is why the record must be rejected.
     pub(crate) fields: Result<Fields, String>,
+    /// `None` where the records before it bear on how it is read.
+    pub(crate) bookmark: Option<Bookmark>,
+}
+
+/// The start of a record, from which a later reading can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    /// In the text, once it is unpacked and decoded.
+    offset: u64,
+    line: u64,
+    in_array: bool,
+}
+
+impl Bookmark {
+    const START: Self = Self { offset: 0, line: 1, in_array: false };
+
+    /// A decoder or parser that started at a byte-order mark would drop it.
+    fn at(offset: u64, line: u64, original: &str) -> Option<Self> {
+        (!original.starts_with('\u{feff}')).then_some(Self { offset, line, in_array: false })
+    }
+}
+
+/// Passes over the records before a bookmark.
+#[derive(Clone, Copy)]
+pub(crate) struct Jump<'a> {
+    pub(crate) to: Bookmark,
+    /// Opens the file again, from the byte with this offset.
+    pub(crate) reopen: &'a dyn Fn(u64) -> Result<Box<dyn Read + 'a>>,
 }
 
 /// A record's attributes, by how much the format says about their types.
@@ -43,15 +73,16 @@ pub(crate) trait Sink {
     fn warn(&mut self, line: u64, warning: &str);
 }
 
-/// Reads every record of a file into `sink`. An error means that the file as a whole failed.
-pub(crate) fn read(
-    bytes: impl Read,
+/// Reads a file's records into `sink`. An error means that the file as a whole failed.
+pub(crate) fn read<'a>(
+    bytes: impl Read + 'a,
+    jump: Option<Jump<'a>>,
     name: &str,
     settings: &Settings,
     schema: &Schema,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let text = text::open(bytes, settings.encoding)?;
+    let text = text::open(bytes, jump, settings.encoding)?;
     let start = text.head.trim_ascii_start();
     if start.is_empty() && text.head_is_all {
         return Ok(());
@@ -85,5 +116,7 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| Error::Input(format!("a record was cut inside a character: {error}")))
 }
 
+#[cfg(test)]
+mod bookmark_tests;
 #[cfg(test)]
 mod tests;

@@ -4,14 +4,14 @@ use std::io::{BufRead, Chain};
 
 use csv_core::ReadFieldResult;
 
-use super::{MAX_RECORD_BYTES, as_text, record_too_long};
+use super::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
 use crate::error::Result;
 
 pub(super) struct Rows<R> {
     input: Chain<R, &'static [u8]>,
     parser: csv_core::Reader,
     spaced: bool,
-    lines: LineCounter,
+    position: Position,
     original: Vec<u8>,
     cells: Vec<u8>,
     ends: Vec<usize>,
@@ -19,6 +19,7 @@ pub(super) struct Rows<R> {
 
 pub(super) struct Row<'a> {
     pub(super) line: u64,
+    pub(super) offset: u64,
     pub(super) original: &'a str,
     /// How many delimiters took a space with them.
     spaces: usize,
@@ -28,13 +29,13 @@ pub(super) struct Row<'a> {
 
 impl<R: BufRead> Rows<R> {
     /// When `spaced`, one space after a delimiter belongs to the delimiter.
-    pub(super) fn new(input: R, delimiter: u8, spaced: bool) -> Self {
+    pub(super) fn new(input: R, from: Bookmark, delimiter: u8, spaced: bool) -> Self {
         Self {
             spaced,
             // With a final line break, a quote left open always shows as a row of several lines.
             input: input.chain(b"\n".as_slice()),
             parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
-            lines: LineCounter { line: 1, after_return: false },
+            position: Position { line: from.line, offset: from.offset, after_return: false },
             original: Vec::new(),
             cells: vec![0; 1024],
             ends: Vec::new(),
@@ -45,7 +46,7 @@ impl<R: BufRead> Rows<R> {
         self.skip_line_breaks()?;
         self.original.clear();
         self.ends.clear();
-        let line = self.lines.line;
+        let Position { line, offset, .. } = self.position;
         let (mut bytes, mut spaces) = (0, 0);
         let terminator = loop {
             let input = self.input.fill_buf()?;
@@ -69,9 +70,9 @@ impl<R: BufRead> Rows<R> {
             }
         };
         self.ends.push(bytes);
-        self.lines.pass(&self.original);
+        self.position.pass(&self.original);
         let original = as_text(&self.original[..self.original.len().saturating_sub(terminator)])?;
-        Ok(Some(Row { line, original, spaces, cells: as_text(&self.cells[..bytes])?, ends: &self.ends }))
+        Ok(Some(Row { line, offset, original, spaces, cells: as_text(&self.cells[..bytes])?, ends: &self.ends }))
     }
 
     fn skip_space(&mut self) -> Result<bool> {
@@ -90,7 +91,7 @@ impl<R: BufRead> Rows<R> {
             if breaks == 0 {
                 return Ok(());
             }
-            self.lines.pass(&input[..breaks]);
+            self.position.pass(&input[..breaks]);
             self.input.consume(breaks);
         }
     }
@@ -141,13 +142,15 @@ fn strip_escaped<'a>(written: &'a str, cell: &str) -> Option<&'a str> {
 }
 
 /// Counts LF, CRLF and a lone CR as one line break each.
-struct LineCounter {
+struct Position {
     line: u64,
+    offset: u64,
     after_return: bool,
 }
 
-impl LineCounter {
+impl Position {
     fn pass(&mut self, text: &[u8]) {
+        self.offset += text.len() as u64;
         for &byte in text {
             self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
             self.after_return = byte == b'\r';

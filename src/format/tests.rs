@@ -18,7 +18,7 @@ struct Found {
 }
 
 impl Sink for Found {
-    fn record(&mut self, Record { line, original, fields }: Record) -> Result<()> {
+    fn record(&mut self, Record { line, original, fields, .. }: Record) -> Result<()> {
         match fields {
             Ok(Fields::Cells(item) | Fields::Json(item) | Fields::Typed(item)) => {
                 self.items.push(item);
@@ -46,7 +46,7 @@ impl Read for Trickle<'_> {
 fn read_with(bytes: impl Read, name: &str, settings: &Settings) -> Result<Found, String> {
     let mut found = Found::default();
     let schema = Schema::simple().with_sort_key("sk", KeyType::S);
-    read(bytes, name, settings, &schema, &mut found).map(|()| found).map_err(|error| error.to_string())
+    read(bytes, None, name, settings, &schema, &mut found).map(|()| found).map_err(|error| error.to_string())
 }
 
 fn try_read(name: &str, bytes: impl AsRef<[u8]>) -> Result<Found, String> {

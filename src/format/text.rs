@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs_rw::{DecodingReader, MalformedError};
 use flate2::bufread::MultiGzDecoder;
 
+use super::{Bookmark, Jump};
 use crate::error::{Error, Result};
 use crate::rules::Encoding;
 
@@ -20,37 +21,57 @@ pub(super) struct Text<'a> {
     pub(super) head: Vec<u8>,
     pub(super) head_is_all: bool,
     rest: Box<dyn Read + 'a>,
+    jump: Option<Jump<'a>>,
+    /// Where the text starts in the file, if the file holds it byte for byte.
+    verbatim_from: Option<u64>,
 }
 
-impl Text<'_> {
+impl<'a> Text<'a> {
     /// The head can end anywhere, even inside a character.
     pub(super) fn whole_lines_of_head(&self) -> &[u8] {
         let last_break = self.head.iter().rposition(|byte| matches!(byte, b'\r' | b'\n'));
         if self.head_is_all { &self.head } else { &self.head[..last_break.map_or(0, |place| place + 1)] }
     }
 
-    /// The whole text, head included.
-    pub(super) fn into_reader(self) -> impl BufRead {
-        BufReader::with_capacity(BUFFER_BYTES, Cursor::new(self.head).chain(self.rest))
+    /// The text from its start, or from the jump's bookmark, and which place that is.
+    pub(super) fn into_reader(self) -> Result<(impl BufRead + 'a, Bookmark)> {
+        let from = self.jump.map_or(Bookmark::START, |jump| jump.to);
+        let (head, rest, unwanted): (_, Box<dyn Read>, _) = match self.jump.zip(self.verbatim_from) {
+            Some((jump, start)) => {
+                let bytes = BufReader::with_capacity(BUFFER_BYTES, (jump.reopen)(start + from.offset)?);
+                (Vec::new(), Box::new(Decoded::new(bytes, encoding_rs::UTF_8, from.line)), 0)
+            }
+            // Neither gzip nor another encoding can be entered midway.
+            None => (self.head, self.rest, from.offset),
+        };
+        let mut text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(rest));
+        io::copy(&mut text.by_ref().take(unwanted), &mut io::sink())?;
+        Ok((text, from))
     }
 }
 
-pub(super) fn open<'a>(mut bytes: impl Read + 'a, encoding: Option<Encoding>) -> Result<Text<'a>> {
+pub(super) fn open<'a>(
+    mut bytes: impl Read + 'a,
+    jump: Option<Jump<'a>>,
+    encoding: Option<Encoding>,
+) -> Result<Text<'a>> {
     let magic = read_up_to(&mut bytes, 8)?;
     if let Some((_, kind)) = UNREADABLE.iter().find(|(start, _)| magic.starts_with(start)) {
         return Err(Error::Input(format!("the file is {kind}; save it as CSV, TSV or JSON, plain or gzipped")));
     }
     let gzipped = magic.starts_with(GZIP_MAGIC);
+    let encoding = encoding.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
+    let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&magic).unwrap_or((encoding, 0));
+    let verbatim_from = (!gzipped && marked == encoding_rs::UTF_8).then_some(mark_bytes as u64);
     let bytes = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(magic).chain(bytes));
     let plain: Box<dyn BufRead> = if gzipped {
         Box::new(BufReader::with_capacity(BUFFER_BYTES, Gunzip(MultiGzDecoder::new(bytes))))
     } else {
         Box::new(bytes)
     };
-    let encoding = encoding.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
-    let mut rest = Decoded { reader: DecodingReader::new(plain, encoding.new_decoder()), line: 1 };
+    let mut rest = Decoded::new(plain, encoding, 1);
     let head = read_up_to(&mut rest, HEAD_BYTES)?;
-    Ok(Text { head_is_all: head.len() < HEAD_BYTES, head, rest: Box::new(rest) })
+    Ok(Text { head_is_all: head.len() < HEAD_BYTES, head, rest: Box::new(rest), jump, verbatim_from })
 }
 
 fn read_up_to(reader: &mut impl Read, limit: usize) -> io::Result<Vec<u8>> {
@@ -82,6 +103,12 @@ impl<R: BufRead> Read for Gunzip<R> {
 struct Decoded<R> {
     reader: DecodingReader<R>,
     line: u64,
+}
+
+impl<R: BufRead> Decoded<R> {
+    fn new(bytes: R, encoding: &'static encoding_rs::Encoding, line: u64) -> Self {
+        Self { reader: DecodingReader::new(bytes, encoding.new_decoder()), line }
+    }
 }
 
 impl<R: BufRead> Read for Decoded<R> {

@@ -1,25 +1,32 @@
-//! Runs one load from its source to its report.
+//! Runs one load from its source to its report, in as many attempts as it takes.
 
+mod attempt;
+mod ending;
+mod feed;
 mod intake;
+mod journal;
+mod order;
 mod prepare;
+mod role;
+mod shares;
+mod staged;
+mod start;
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use sha2::{Digest, Sha256};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::aws::{Clients, Object, WorkBucket, describe_table};
-use crate::error::{Error, Result};
-use crate::report::{Progress, RejectLog, Report, Status};
+pub(crate) use role::{Role, Upload};
+
+use crate::aws::Clients;
+use crate::ledger::Name;
+use crate::report::{Progress, Report};
 use crate::rules::Settings;
 use crate::source::Source;
-use crate::write::{Channels, Writer};
-use intake::Intake;
-use prepare::Preparer;
 
-/// One source to load into one table.
+/// One source to load into one table. With a work bucket, it can be resumed after any stop.
 ///
 /// ```no_run
 /// # async fn example() {
@@ -33,187 +40,111 @@ use prepare::Preparer;
 /// ```
 #[derive(Debug)]
 pub struct Load {
-    source: Source,
-    settings: Settings,
-    rejects_file: Option<PathBuf>,
+    subject: Subject,
+    terms: Terms,
+}
+
+#[derive(Debug)]
+enum Subject {
+    New { source: Source, settings: Box<Settings> },
+    Stored { work_bucket: String, name: Name },
+}
+
+/// What belongs to one attempt, and not to the load.
+#[derive(Clone, Debug, Default)]
+struct Terms {
+    role: Role,
     deadline: Option<Instant>,
-    named_after_object: bool,
+    cancel: CancellationToken,
+    max_wcu: Option<NonZeroU32>,
+    rejects_file: Option<PathBuf>,
     progress: Progress,
 }
 
-/// What a load learns about itself on the way, whether or not it succeeds.
-struct Whereabouts {
-    id: String,
-    rejects: Option<String>,
+/// What an attempt came to.
+#[derive(Debug, Default)]
+pub(crate) struct Outcome {
+    pub(crate) report: Report,
+    /// The load ended here, so nothing else will tell of it.
+    pub(crate) is_news: bool,
+    pub(crate) next: Next,
+    /// The reports of earlier uploads of the same key, which this attempt had to see to their end.
+    pub(crate) earlier: Vec<Report>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) enum Next {
+    #[default]
+    Nothing,
+    /// Another attempt, by this execution of the state machine if one is named.
+    Attempt { execution: Option<String> },
+    /// A worker for each of these shares, and then another attempt.
+    Workers(Vec<Name>),
 }
 
 impl Load {
     /// A load that has not started.
     pub fn new(source: Source, settings: Settings) -> Self {
-        Self {
-            source,
-            settings,
-            rejects_file: None,
-            deadline: None,
-            named_after_object: false,
-            progress: Progress::default(),
-        }
+        Self { subject: Subject::New { source, settings: Box::new(settings) }, terms: Terms::default() }
     }
 
-    /// Appends rejected records to a file, as JSON Lines.
+    /// Takes up a load that was stopped, failed or crashed, with the settings that it had.
+    pub fn resume(work_bucket: &str, id: &str) -> Self {
+        Self::stored(work_bucket, Name::load(id))
+    }
+
+    /// Running this stops the load, wherever that runs, and gives its report.
+    pub fn cancel(work_bucket: &str, id: &str) -> Self {
+        Self::resume(work_bucket, id).role(Role::Canceller)
+    }
+
+    pub(crate) fn stored(work_bucket: &str, name: Name) -> Self {
+        Self { subject: Subject::Stored { work_bucket: work_bucket.to_owned(), name }, terms: Terms::default() }
+    }
+
+    pub(crate) fn role(mut self, role: Role) -> Self {
+        self.terms.role = role;
+        self
+    }
+
+    /// Appends the records that are rejected from now on to a file, as JSON Lines.
     #[must_use]
-    pub fn rejects_file(self, path: Option<PathBuf>) -> Self {
-        Self { rejects_file: path, ..self }
+    pub fn rejects_file(mut self, path: Option<PathBuf>) -> Self {
+        self.terms.rejects_file = path;
+        self
     }
 
-    /// Makes the load fail, rather than go on past this time.
+    /// Stops the load at this time. With a work bucket it is then `Running`, and otherwise `Failed`.
     #[must_use]
-    pub fn deadline(self, deadline: Option<Instant>) -> Self {
-        Self { deadline, ..self }
+    pub fn deadline(mut self, deadline: Option<Instant>) -> Self {
+        self.terms.deadline = deadline;
+        self
     }
 
-    /// Gives a repeated event the same id, so that it stores the same objects under the same keys.
-    pub(crate) fn named_after_object(self) -> Self {
-        Self { named_after_object: true, ..self }
+    /// Replaces the load's ceiling, which is the one setting that a resumed load can change.
+    #[must_use]
+    pub fn max_wcu(mut self, max_wcu: Option<NonZeroU32>) -> Self {
+        self.terms.max_wcu = max_wcu;
+        self
     }
 
     /// A view of the counts, for watching the load while it runs.
     pub fn progress(&self) -> Progress {
-        self.progress.clone()
+        self.terms.progress.clone()
+    }
+
+    /// A call that stops the load cleanly, as `Cancelled`.
+    pub fn stopper(&self) -> impl Fn() + Send + Sync + use<> {
+        let cancel = self.terms.cancel.clone();
+        move || cancel.cancel()
     }
 
     /// Runs the load, and stores its report if there is a work bucket. A failure is in the report.
     pub async fn run(self, clients: &Clients) -> Report {
-        let started = Instant::now();
-        let mut whereabouts = Whereabouts { id: self.id(None), rejects: None };
-        let outcome = self.run_until_deadline(clients, &mut whereabouts).await;
-        let mut report = Report {
-            id: whereabouts.id,
-            source: self.source.to_string(),
-            table: self.settings.table.clone().unwrap_or_default(),
-            rejects: whereabouts.rejects,
-            seconds: started.elapsed().as_millis() as f64 / 1000.0,
-            ..self.progress.tally().to_report()
-        };
-        conclude(&mut report, outcome);
-        if let Err(error) = self.store(clients, &report).await {
-            match report.error {
-                Some(_) => report.warnings.push(format!("the report was not stored: {error}")),
-                None => {
-                    conclude(&mut report, Err(error.within("the records are loaded, but the report was not stored")))
-                }
-            }
-        }
-        report
+        self.attempt(clients).await.report
     }
 
-    async fn run_until_deadline(&self, clients: &Clients, whereabouts: &mut Whereabouts) -> Result<()> {
-        let stop = CancellationToken::new();
-        // The reading thread must end even if this future is dropped.
-        let _stop_at_exit = stop.clone().drop_guard();
-        let mut running = std::pin::pin!(self.run_steps(clients, whereabouts, &stop));
-        let Some(deadline) = self.deadline else {
-            return running.await;
-        };
-        if let Ok(outcome) = tokio::time::timeout_at(deadline.into(), &mut running).await {
-            return outcome;
-        }
-        stop.cancel();
-        let outcome = running.await;
-        if outcome.is_ok() && self.progress.snapshot().records.pending == 0 {
-            return outcome;
-        }
-        let cure = "load smaller files, give the table more capacity, or use riffle load, which has no deadline";
-        Err(Error::Environment(format!("the deadline came before the load finished; {cure}")))
+    pub(crate) async fn attempt(self, clients: &Clients) -> Outcome {
+        start::run(clients.clone(), self.subject, self.terms).await
     }
-
-    async fn run_steps(
-        &self,
-        clients: &Clients,
-        whereabouts: &mut Whereabouts,
-        stop: &CancellationToken,
-    ) -> Result<()> {
-        let table = self.settings.table.as_deref().ok_or_else(|| Error::Input("no table is named".to_owned()))?;
-        if self.settings.work_bucket.as_ref().is_some_and(|bucket| bucket.starts_with("s3://")) {
-            return Err(Error::Input("--work-bucket takes a bucket's name, without s3://".to_owned()));
-        }
-        let opening = async { tokio::join!(describe_table(clients, table), self.source.open(clients, stop)) };
-        let (described, opened) = stop.run_until_cancelled(opening).await.ok_or_else(intake::stopped)?;
-        if let Ok(opened) = &opened {
-            whereabouts.id = self.id(opened.version.as_deref());
-        }
-        let (opened, (schema, capacity)) = (opened?, described?);
-        let source = self.source.to_string();
-        tracing::info!(id = whereabouts.id, source, table, bytes = opened.length, "load started");
-        let preparer =
-            Preparer::new(clients, schema.clone(), self.settings.clone(), whereabouts.id.clone(), &self.progress)?;
-        let (path, folder) = (self.rejects_file.as_deref(), folder(&whereabouts.id));
-        let mut reject_log = RejectLog::open(source, path, self.work_bucket(clients), &folder).await?;
-
-        let (work_sender, work) = mpsc::channel(1);
-        let (rejects, rejects_receiver) = mpsc::channel(4);
-        let (progress, name) = (self.progress(), self.source.name());
-        let intake = Intake::new(preparer, work_sender, rejects.clone(), progress.clone(), stop.clone());
-        let reading = tokio::task::spawn_blocking(move || intake.read(opened, &name));
-        let writer = Writer::new(
-            clients,
-            schema,
-            capacity,
-            &self.settings,
-            Channels { work, rejects, progress, stop: stop.clone() },
-        );
-        let stop_on_failure = |outcome: Result<()>| outcome.inspect_err(|_| stop.cancel());
-        let (read, written, kept) = tokio::join!(reading, async { stop_on_failure(writer.run().await) }, async {
-            stop_on_failure(reject_log.keep_all(rejects_receiver, &self.progress).await)
-        },);
-        whereabouts.rejects = reject_log.address();
-        written.and(kept).and(read.unwrap_or_else(|error| Err(Error::Environment(format!("reading failed: {error}")))))
-    }
-
-    fn id(&self, version: Option<&str>) -> String {
-        if !self.named_after_object {
-            return uuid::Uuid::now_v7().simple().to_string();
-        }
-        let identity = serde_json::json!([self.settings.table, self.source.to_string(), version]);
-        hex::encode(&Sha256::digest(identity.to_string())[..16])
-    }
-
-    fn work_bucket(&self, clients: &Clients) -> Option<WorkBucket> {
-        self.settings.work_bucket.as_deref().map(|name| WorkBucket::new(clients, name))
-    }
-
-    async fn store(&self, clients: &Clients, report: &Report) -> Result<()> {
-        let Some(bucket) = self.work_bucket(clients) else {
-            return Ok(());
-        };
-        let json = serde_json::to_vec_pretty(report).map_err(|error| Error::Environment(error.to_string()))?;
-        bucket.store(&Object::new(format!("{}/report.json", folder(&report.id)), "application/json", json)).await
-    }
-}
-
-fn folder(id: &str) -> String {
-    format!("loads/{id}")
-}
-
-fn conclude(report: &mut Report, outcome: Result<()>) {
-    let records = report.records;
-    let outcome = outcome.and_then(|()| match report.first_rejects.first() {
-        _ if records.pending > 0 => {
-            Err(Error::Environment(format!("{} records were never confirmed", records.pending)))
-        }
-        Some(first) if records.rejected == records.read => {
-            Err(Error::Input(format!("every record was rejected; the first, on line {}: {}", first.line, first.reason)))
-        }
-        _ => Ok(()),
-    });
-    report.status = match &outcome {
-        Ok(()) if records.rejected > 0 => Status::LoadedWithRejects,
-        Ok(()) => Status::Loaded,
-        Err(_) => Status::Failed,
-    };
-    if outcome.is_ok() && records.read == 0 {
-        report.warnings.push("the file holds no records".to_owned());
-    }
-    report.retryable = matches!(outcome, Err(Error::Environment(_)));
-    report.error = outcome.err().map(|error| error.to_string());
 }

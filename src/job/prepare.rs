@@ -7,12 +7,14 @@ use crate::error::{Error, Result};
 use crate::fit::{Fitted, Fitter};
 use crate::format::Fields;
 use crate::item::{Item, item_size};
+use crate::ledger;
 use crate::mapping::{self, Mapped};
 use crate::prepared::{Facts, Origin, Prepared, Put};
 use crate::report::Progress;
 use crate::rules::Settings;
 use crate::schema::Schema;
 use crate::shuffle::Entry;
+use crate::stored::part;
 
 pub(super) enum Unprepared {
     Rejected(String),
@@ -41,13 +43,8 @@ pub(super) struct Preparer {
 }
 
 impl Preparer {
-    pub(super) fn new(
-        clients: &Clients,
-        schema: Schema,
-        settings: Settings,
-        load_id: String,
-        progress: &Progress,
-    ) -> Result<Self> {
+    pub(super) fn new(clients: &Clients, schema: Schema, entry: &ledger::Entry, progress: &Progress) -> Result<Self> {
+        let (settings, load_id) = (entry.settings.clone(), entry.name.id.clone());
         let preparer = Self { schema, settings, load_id, ttl_lookup: Some((clients.clone(), Handle::current())) };
         preparer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
         Ok(preparer)
@@ -62,7 +59,12 @@ impl Preparer {
         if self.settings.split_list.is_some() {
             self.learn_ttl()?;
         }
-        let Mapped { item, elements } = mapping::map(fields, &self.schema, self.settings.split_list.as_deref(), warn)?;
+        let Mapped { mut item, elements } =
+            mapping::map(fields, &self.schema, self.settings.split_list.as_deref(), warn)?;
+        // One from a table's raw export belongs to this load now.
+        if part::is_part(&self.schema, &item) {
+            part::stamp(&mut item, self.settings.work_bucket.as_deref(), &self.load_id);
+        }
         let (mut objects, mut parts) = (Vec::new(), Vec::new());
         let mut prepare_item = |item| {
             let mut fitted = self.fit(item, origin.record)?;

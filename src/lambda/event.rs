@@ -1,15 +1,17 @@
-//! Finds the objects that an event names.
+//! Finds the objects that an S3 event names.
 
 use aws_lambda_events::s3::{S3Event, S3EventRecord};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::job::Upload;
 use crate::source::S3Object;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Notice {
     pub(super) object: S3Object,
+    pub(super) upload: Option<Upload>,
     /// Why there is nothing to load, if there is not.
     pub(super) ignored: Option<&'static str>,
 }
@@ -40,7 +42,9 @@ fn notice(record: S3EventRecord) -> Result<Notice> {
         None
     };
     let version = record.s3.object.version_id.filter(|version| !version.is_empty());
-    Ok(Notice { object: S3Object { bucket, key: key.into_owned(), version }, ignored })
+    let upload =
+        record.s3.object.e_tag.zip(record.s3.object.sequencer).map(|(e_tag, sequencer)| Upload { e_tag, sequencer });
+    Ok(Notice { object: S3Object { bucket, key: key.into_owned(), version }, upload, ignored })
 }
 
 fn not_an_s3_event(why: &str) -> Error {

@@ -1,16 +1,22 @@
 //! Handles one event, with no knowledge of what delivered it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::event::{self, Notice};
-use crate::aws::Clients;
+use super::steps::{Carried, Direction, Step, Turn};
+use crate::aws::{Clients, Moment, start_execution};
 use crate::error::{Error, Result};
-use crate::job::Load;
+use crate::job::{Load, Next, Outcome, Role};
+use crate::ledger::{Ledger, Name};
 use crate::report::{Report, Status};
 use crate::rules::{Rules, Settings};
 use crate::source::Source;
+
+/// Step Functions is known to wait for an invocation of 15 minutes, and not for a longer one.
+const LONGEST_STEP: Duration = Duration::from_secs(14 * 60);
 
 /// The event handler that the Lambda function and `riffle local` share.
 #[derive(Clone, Debug)]
@@ -18,38 +24,165 @@ pub struct Function {
     clients: Clients,
     defaults: Settings,
     rules: Option<Source>,
+    state_machine: Option<String>,
+}
+
+/// What came of an event. Serialised as JSON, it is the function's answer.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Answer {
+    /// A report for each load that the event touched.
+    pub loads: Vec<Report>,
+    #[serde(flatten)]
+    direction: Option<Direction>,
+    /// Those whose end has not been told of before.
+    #[serde(skip)]
+    pub(super) ended: Vec<Report>,
+    #[serde(skip)]
+    pub(super) retry: Option<Retry>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Retry {
+    pub(super) error_type: &'static str,
+    pub(super) message: String,
+}
+
+impl Answer {
+    /// Whether the same event must come again, for a load to be finished.
+    pub fn needs_retry(&self) -> bool {
+        self.retry.is_some()
+    }
+
+    fn add(&mut self, Outcome { report, is_news, earlier, .. }: Outcome) {
+        self.ended.extend(earlier.iter().chain(is_news.then_some(&report)).cloned());
+        self.loads.extend(earlier.into_iter().chain([report]));
+    }
+
+    fn ask_for_retry(&mut self, error_type: &'static str, Report { id, source, .. }: &Report, why: &str) {
+        self.retry.get_or_insert_with(|| Retry { error_type, message: format!("load {id} of {source}: {why}") });
+    }
+
+    fn retry_if_curable(&mut self, report: &Report) {
+        if let Some(error) = report.error.as_ref().filter(|_| report.retryable) {
+            self.ask_for_retry("Riffle.LoadFailed", report, error);
+        }
+    }
 }
 
 impl Function {
     /// A rule that matches an object's key overrides `defaults`. The rules are read for each event.
     pub fn new(clients: Clients, defaults: Settings, rules: Option<Source>) -> Self {
-        Self { clients, defaults, rules }
+        Self { clients, defaults, rules, state_machine: None }
     }
 
-    /// Loads each object of an S3 event in turn. An error means that no load was started.
-    pub async fn handle(&self, event: Value, deadline: Option<Instant>) -> Result<Vec<Report>> {
-        let notices = event::notices(event)?;
-        let rules = self.read_rules(&notices).await?;
-        let mut reports = Vec::new();
-        for notice in notices {
-            let settings = rules.settings_for(&notice.object.key).or(self.defaults.clone());
-            // Loading Riffle's own reports would make more of them, without end.
-            let is_own = settings.work_bucket.as_ref() == Some(&notice.object.bucket);
-            let source = Source::S3(notice.object);
-            let untouched = Report {
-                source: source.to_string(),
-                table: settings.table.clone().unwrap_or_default(),
-                ..Report::default()
-            };
-            reports.push(match notice.ignored {
-                Some(why) => Report { status: Status::Ignored, warnings: vec![why.to_owned()], ..untouched },
-                None if is_own => {
-                    Report { error: Some("the work bucket must not be the upload bucket".to_owned()), ..untouched }
-                }
-                None => Load::new(source, settings).named_after_object().deadline(deadline).run(&self.clients).await,
-            });
+    /// Hands to the state machine with this ARN the loads that outlast their first invocation.
+    #[must_use]
+    pub fn state_machine(self, arn: Option<String>) -> Self {
+        Self { state_machine: arn, ..self }
+    }
+
+    /// Takes an S3 event, or one from the state machine. An error means that no load was touched.
+    pub async fn handle(&self, event: Value, deadline: Option<Instant>) -> Result<Answer> {
+        if event.get("riffle").is_none() {
+            return self.load_objects(event::notices(event)?, deadline).await;
         }
-        Ok(reports)
+        let step = serde_json::from_value(event);
+        let deadline = deadline.map(|deadline| deadline.min(Instant::now() + LONGEST_STEP));
+        match step.map_err(|error| Error::Input(format!("the event is no step of Riffle's: {error}")))? {
+            Step::Continue { load } => {
+                Ok(self.step(&load, Role::Step { execution: load.execution.clone() }, deadline).await)
+            }
+            Step::GiveUp { load, error } => {
+                let why = format!("the state machine gave up after {error}; the function's log may say more");
+                Ok(self.step(&load, Role::Undertaker { execution: Some(load.execution.clone()), why }, deadline).await)
+            }
+            Step::Sweep => self.sweep(deadline).await,
+        }
+    }
+
+    async fn load_objects(&self, notices: Vec<Notice>, deadline: Option<Instant>) -> Result<Answer> {
+        let rules = self.read_rules(&notices).await?;
+        let mut answer = Answer::default();
+        for Notice { object, upload, ignored } in notices {
+            let settings = rules.settings_for(&object.key).or(self.defaults.clone());
+            let work_bucket = settings.work_bucket.clone();
+            // Loading Riffle's own reports would make more of them, without end.
+            let is_own = work_bucket.as_ref() == Some(&object.bucket);
+            let source = Source::S3(object);
+            let table = settings.table.clone().unwrap_or_default();
+            let untouched = Report { source: source.to_string(), table, ..Report::default() };
+            let outcome = match ignored {
+                Some(why) => {
+                    Outcome::of(Report { status: Status::Ignored, warnings: vec![why.to_owned()], ..untouched })
+                }
+                None if is_own => {
+                    let error = Error::Input("the work bucket must not be the upload bucket".to_owned());
+                    Outcome { is_news: true, ..Outcome::of(untouched.failed(&error)) }
+                }
+                None => {
+                    let role = Role::Event { upload, has_state_machine: self.state_machine.is_some() };
+                    Load::new(source, settings).role(role).deadline(deadline).attempt(&self.clients).await
+                }
+            };
+            answer.retry_if_curable(&outcome.report);
+            if let Next::Attempt { execution } = &outcome.next
+                && let Err(why) = self.hand_over(work_bucket, &outcome.report.id, execution.clone()).await
+            {
+                answer.ask_for_retry("Riffle.Unfinished", &outcome.report, &why.to_string());
+            }
+            answer.add(outcome);
+        }
+        Ok(answer)
+    }
+
+    async fn hand_over(&self, work_bucket: Option<String>, id: &str, execution: Option<String>) -> Result<()> {
+        let (Some(machine), Some(work_bucket), Some(execution)) = (&self.state_machine, work_bucket, execution) else {
+            return Err(Error::Environment("it is not finished, and the same event will resume it".to_owned()));
+        };
+        let load = Carried { work_bucket, name: Name::load(id), execution: execution.clone() };
+        start_execution(&self.clients, machine, &execution, &json!(Step::Continue { load }).to_string()).await
+    }
+
+    async fn step(&self, load: &Carried, role: Role, deadline: Option<Instant>) -> Answer {
+        let gives_up = matches!(role, Role::Undertaker { .. });
+        let attempt = Load::stored(&load.work_bucket, load.name.clone()).role(role).deadline(deadline);
+        let (outcome, mut answer) = (attempt.attempt(&self.clients).await, Answer::default());
+        let (next, shares) = match &outcome.next {
+            Next::Attempt { .. } => (Turn::Continue, &[][..]),
+            Next::Workers(shares) => (Turn::FanOut, &shares[..]),
+            Next::Nothing if outcome.report.status == Status::Failed => (Turn::Fail, &[][..]),
+            Next::Nothing => (Turn::End, &[][..]),
+        };
+        let for_worker = |name: &Name| Step::Continue { load: Carried { name: name.clone(), ..load.clone() } };
+        answer.direction = Some(Direction { next, shares: shares.iter().map(for_worker).collect() });
+        if !gives_up {
+            answer.retry_if_curable(&outcome.report);
+        }
+        answer.add(outcome);
+        answer
+    }
+
+    async fn sweep(&self, deadline: Option<Instant>) -> Result<Answer> {
+        let mut answer = Answer::default();
+        let Some(bucket) = &self.defaults.work_bucket else {
+            return Ok(answer);
+        };
+        let ledger = Ledger::new(&self.clients, bucket)?;
+        for (id, marked) in ledger.marked_loads().await? {
+            if Moment::now() < marked.newest + ledger.timing.abandonment {
+                continue;
+            }
+            let name = Name::load(&id);
+            if ledger.entry(&name).await?.is_some() {
+                let why = "nothing has worked on the load for a long time; riffle resume can finish it".to_owned();
+                let load = Load::stored(bucket, name.clone()).role(Role::Undertaker { execution: None, why });
+                answer.add(load.deadline(deadline).attempt(&self.clients).await);
+            }
+            if ledger.entry(&name).await?.is_none_or(|entry| entry.status != Status::Running) {
+                ledger.bucket.delete(marked.keys).await?;
+            }
+        }
+        Ok(answer)
     }
 
     async fn read_rules(&self, notices: &[Notice]) -> Result<Rules> {

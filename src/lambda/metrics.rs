@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use crate::report::{Report, Status};
 
 pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) -> Value {
+    // A load that a retry may finish would have its records counted twice.
+    let (failed, uncounted) = (report.status == Status::Failed, Report::default());
+    let (id, table, report) = (&report.id, &report.table, if report.retryable { &uncounted } else { report });
     let metrics = [
         ("Records", "Count", report.records.read),
         ("Rejects", "Count", report.records.rejected),
@@ -15,7 +18,7 @@ pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) 
         ("SplitItems", "Count", report.items.split),
         ("OffloadedItems", "Count", report.items.offloaded),
         ("NearLimitItems", "Count", report.items.near_limit),
-        ("FailedLoads", "Count", u64::from(report.status == Status::Failed)),
+        ("FailedLoads", "Count", u64::from(failed)),
     ];
     let mut line = json!({
         "_aws": {
@@ -27,8 +30,8 @@ pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) 
             }],
         },
         "FunctionName": function_name,
-        "Table": report.table,
-        "LoadId": report.id,
+        "Table": table,
+        "LoadId": id,
     });
     for (name, _, value) in metrics {
         line[name] = value.into();

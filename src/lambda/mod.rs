@@ -3,27 +3,22 @@
 mod event;
 mod function;
 mod metrics;
+mod steps;
 
 use std::io::Write;
 use std::time::{Duration, Instant, SystemTime};
 
 use lambda_runtime::{Diagnostic, LambdaEvent};
-use serde::Serialize;
 use serde_json::Value;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub use function::Function;
+pub use function::{Answer, Function};
 
 use crate::aws::Clients;
 use crate::report::{Report, Status};
 use crate::rules::{Settings, Size};
-
-#[derive(Serialize)]
-struct Response {
-    loads: Vec<Report>,
-}
 
 /// Serves the Lambda runtime API until the process is ended.
 pub async fn run() -> Result<(), lambda_runtime::Error> {
@@ -39,6 +34,7 @@ pub async fn run() -> Result<(), lambda_runtime::Error> {
     let rules = variable("RIFFLE_CONFIG").map(|address| address.parse()).transpose();
     let function =
         Function::new(Clients::from_env().await, defaults, rules.map_err(|why| format!("RIFFLE_CONFIG: {why}"))?);
+    let function = function.state_machine(variable("RIFFLE_STATE_MACHINE"));
     lambda_runtime::run(lambda_runtime::service_fn(|event| invoke(&function, event))).await
 }
 
@@ -59,7 +55,7 @@ fn start_logs() {
 async fn invoke(
     function: &Function,
     LambdaEvent { payload, context }: LambdaEvent<Value>,
-) -> Result<Response, Diagnostic> {
+) -> Result<Answer, Diagnostic> {
     let failure =
         |error_type: &str, error_message: String| Diagnostic { error_type: error_type.to_owned(), error_message };
     let deadline = Instant::now().checked_add(time_to_work(context.deadline, epoch_millis()));
@@ -68,22 +64,15 @@ async fn invoke(
         // A closed log is no reason to fail a load that has finished.
         let _ = writeln!(std::io::stdout().lock(), "{line}");
     };
-    let loads = function.handle(payload, deadline).await.map_err(|error| {
+    let answer = function.handle(payload, deadline).await.map_err(|error| {
         emit_metrics(&Report::default());
         failure("Riffle.NotStarted", error.to_string())
     })?;
-    for report in &loads {
-        log(report, &context.request_id);
-        if report.status != Status::Ignored {
-            emit_metrics(report);
-        }
-    }
-    match loads.iter().find(|report| report.retryable) {
-        Some(Report { id, source, error, .. }) => Err(failure(
-            "Riffle.LoadFailed",
-            format!("load {id} of {source}: {}", error.as_deref().unwrap_or_default()),
-        )),
-        None => Ok(Response { loads }),
+    answer.loads.iter().for_each(|report| log(report, &context.request_id));
+    answer.ended.iter().filter(|report| report.status != Status::Ignored).for_each(emit_metrics);
+    match &answer.retry {
+        Some(retry) => Err(failure(retry.error_type, retry.message.clone())),
+        None => Ok(answer),
     }
 }
 
@@ -91,12 +80,12 @@ fn epoch_millis() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }
 
-/// Leaves time to collect the last answers and store the report.
+/// Leaves time to collect the last answers, save the load's place and hand it over.
 fn time_to_work(deadline_millis: u64, now_millis: u64) -> Duration {
     const DAY_MILLIS: u64 = 24 * 3600 * 1000;
     // `cargo lambda watch` sends a length of time where Lambda sends a moment.
     let left = if deadline_millis < DAY_MILLIS { deadline_millis } else { deadline_millis.saturating_sub(now_millis) };
-    Duration::from_millis(left - (left / 10).clamp(1500, 15_000).min(left / 2))
+    Duration::from_millis(left - (left / 10).clamp(2000, 15_000).min(left / 2))
 }
 
 fn log(report: &Report, request_id: &str) {
@@ -115,7 +104,7 @@ fn log(report: &Report, request_id: &str) {
         pending = records.pending,
         write_units,
         seconds,
-        "load ended"
+        "attempt ended"
     );
     // The table's reasons for refusing an item can quote it.
     let quoted_reason = report.first_rejects.first().map_or("", |reject| reject.reason.as_str());

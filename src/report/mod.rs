@@ -6,8 +6,10 @@ mod tally;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
 pub use progress::{Progress, Snapshot};
-pub(crate) use rejects::{Reject, RejectLog};
+pub(crate) use rejects::{Reject, RejectsFile};
+pub(crate) use tally::{Settled, Tally};
 
 /// What became of one source. Serialised as JSON, it is the stored report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +22,7 @@ pub struct Report {
     pub source: String,
     /// The table that was loaded.
     pub table: String,
-    /// How the load ended.
+    /// How the load stands.
     pub status: Status,
     /// Why it failed.
     pub error: Option<String>,
@@ -42,13 +44,24 @@ pub struct Report {
     pub throttled_writes: u64,
     /// What kept the load from going faster.
     pub held_back: Option<HeldBack>,
-    /// How long the load took.
+    /// How long the load took, from its first attempt to its last.
     pub seconds: f64,
+    /// How many processes and invocations have had the load in turn.
+    pub attempts: u32,
+    /// How many workers it was shared among, in all.
+    pub workers: u32,
     /// Whether the load failed for a reason other than its input, so that a retry may succeed.
     pub retryable: bool,
 }
 
-/// How a load ended.
+impl Report {
+    pub(crate) fn failed(self, error: &Error) -> Self {
+        let retryable = matches!(error, Error::Environment(_));
+        Self { status: Status::Failed, error: Some(error.to_string()), retryable, ..self }
+    }
+}
+
+/// How a load stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -60,7 +73,11 @@ pub enum Status {
     /// It stopped early, or rejected every record. What it wrote stays.
     #[default]
     Failed,
-    /// The event or object was nothing to load.
+    /// It is under way, or waits to be resumed.
+    Running,
+    /// It was stopped on request. What it wrote stays.
+    Cancelled,
+    /// The event was repeated or stale, or its object was no data.
     Ignored,
 }
 

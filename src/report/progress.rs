@@ -1,6 +1,6 @@
 //! Lets a caller watch a load.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::Records;
@@ -15,6 +15,7 @@ struct Shared {
     bytes_read: AtomicU64,
     bytes: OnceLock<u64>,
     tally: Mutex<Tally>,
+    outpaced: AtomicBool,
 }
 
 /// A load's counts at one moment.
@@ -40,8 +41,17 @@ impl Progress {
         self.0.bytes.get_or_init(|| bytes);
     }
 
-    pub(crate) fn count_bytes(&self, bytes: usize) {
-        self.0.bytes_read.fetch_add(bytes as u64, Ordering::Relaxed);
+    pub(crate) fn set_bytes_read(&self, bytes: u64) {
+        self.0.bytes_read.store(bytes, Ordering::Relaxed);
+    }
+
+    /// Whether the table would take more than this process can send.
+    pub(crate) fn is_outpaced(&self) -> bool {
+        self.0.outpaced.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_outpaced(&self, outpaced: bool) {
+        self.0.outpaced.store(outpaced, Ordering::Relaxed);
     }
 
     pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {

@@ -1,20 +1,15 @@
-//! Keeps rejected records as JSON Lines, in a file, in the work bucket, or in both.
+//! Turns rejected records into JSON Lines, and keeps them in a file.
 
-use std::mem;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tokio::fs::{File, OpenOptions};
-use tokio::io::{AsyncWriteExt, BufWriter};
-use tokio::sync::mpsc;
+use tokio::io::AsyncWriteExt;
 
-use super::Progress;
-use crate::aws::{Object, WorkBucket};
 use crate::error::{Error, Result};
 use crate::prepared::Origin;
 
-const OBJECT_BYTES: usize = 16 << 20;
-
+#[derive(Clone, Debug)]
 pub(crate) struct Reject {
     pub(crate) origin: Origin,
     pub(crate) reason: String,
@@ -29,69 +24,33 @@ struct Line<'a> {
     source: &'a str,
 }
 
-pub(crate) struct RejectLog {
-    source: String,
-    file: Option<(PathBuf, BufWriter<File>)>,
-    bucket: Option<WorkBucket>,
-    key_prefix: String,
-    unstored: Vec<u8>,
-    objects: usize,
+impl Reject {
+    pub(crate) fn to_lines(rejects: Vec<Self>, source: &str) -> Result<Vec<u8>> {
+        let mut lines = Vec::new();
+        for Self { origin, reason } in rejects {
+            let line =
+                Line { record: origin.record, line: origin.line, reason: &reason, original: &origin.original, source };
+            serde_json::to_writer(&mut lines, &line).map_err(|error| Error::Environment(error.to_string()))?;
+            lines.push(b'\n');
+        }
+        Ok(lines)
+    }
 }
 
-impl RejectLog {
-    /// Appends to `path`, and stores objects in the load's `folder` of `bucket`.
-    pub(crate) async fn open(
-        source: String,
-        path: Option<&Path>,
-        bucket: Option<WorkBucket>,
-        folder: &str,
-    ) -> Result<Self> {
-        let mut file = None;
-        if let Some(path) = path {
-            let opened = OpenOptions::new().create(true).append(true).open(path).await;
-            file = Some((path.to_owned(), BufWriter::new(opened.map_err(|error| cannot_write(path, &error))?)));
-        }
-        Ok(Self { source, file, bucket, key_prefix: format!("{folder}/rejects-"), unstored: Vec::new(), objects: 0 })
+pub(crate) struct RejectsFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl RejectsFile {
+    pub(crate) async fn open(path: &Path) -> Result<Self> {
+        let file = OpenOptions::new().create(true).append(true).open(path).await;
+        Ok(Self { path: path.to_owned(), file: file.map_err(|error| cannot_write(path, &error))? })
     }
 
-    /// The `s3://` prefix of what has been stored.
-    pub(crate) fn address(&self) -> Option<String> {
-        self.bucket.as_ref().filter(|_| self.objects > 0).map(|bucket| bucket.address(&self.key_prefix))
-    }
-
-    /// Counts and keeps rejects until every sender is gone.
-    pub(crate) async fn keep_all(&mut self, mut rejects: mpsc::Receiver<Reject>, progress: &Progress) -> Result<()> {
-        while let Some(reject) = rejects.recv().await {
-            progress.tally().count_rejected(&reject);
-            self.keep(&reject).await?;
-        }
-        if let Some((path, file)) = &mut self.file {
-            file.flush().await.map_err(|error| cannot_write(path, &error))?;
-        }
-        self.store_from(1).await
-    }
-
-    async fn keep(&mut self, Reject { origin, reason }: &Reject) -> Result<()> {
-        let line =
-            Line { record: origin.record, line: origin.line, reason, original: &origin.original, source: &self.source };
-        let mut text = serde_json::to_vec(&line).map_err(|error| Error::Environment(error.to_string()))?;
-        text.push(b'\n');
-        if let Some((path, file)) = &mut self.file {
-            file.write_all(&text).await.map_err(|error| cannot_write(path, &error))?;
-        }
-        if self.bucket.is_some() {
-            self.unstored.append(&mut text);
-        }
-        self.store_from(OBJECT_BYTES).await
-    }
-
-    async fn store_from(&mut self, least_bytes: usize) -> Result<()> {
-        if let Some(bucket) = self.bucket.as_ref().filter(|_| self.unstored.len() >= least_bytes) {
-            let key = format!("{}{:05}.jsonl", self.key_prefix, self.objects + 1);
-            bucket.store(&Object::new(key, "application/x-ndjson", mem::take(&mut self.unstored))).await?;
-            self.objects += 1;
-        }
-        Ok(())
+    pub(crate) async fn append(&mut self, lines: &[u8]) -> Result<()> {
+        let written = async { self.file.write_all(lines).await.and(self.file.flush().await) };
+        written.await.map_err(|error| cannot_write(&self.path, &error))
     }
 }
 

@@ -1,16 +1,25 @@
-//! The running counts of a load.
+//! The running counts of a load, and the turns that they cover. A copy of it is a checkpoint.
 
 use std::cmp::Reverse;
+use std::mem;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::{HeldBack, Items, LargeItem, Records, Reject, RejectSummary, Report};
-use crate::prepared::Facts;
+use crate::aws::Moment;
+use crate::prepared::{Facts, Origin};
+use crate::shuffle::{Position, Positions};
 
 const LARGEST_ITEMS: usize = 5;
 const FIRST_REJECTS: usize = 5;
 const DISTINCT_WARNINGS: usize = 50;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
+    pub(crate) settled: Positions,
+    /// When every write that got no answer will have landed, if it ever does.
+    pub(crate) settled_at: Moment,
     pub(crate) write_units: f64,
     pub(crate) throttled_writes: u64,
     pub(crate) held_back: Option<HeldBack>,
@@ -19,46 +28,124 @@ pub(crate) struct Tally {
     largest_items: Vec<LargeItem>,
     first_rejects: Vec<RejectSummary>,
     warnings: Vec<Warning>,
+    /// The rejects counted since the last checkpoint, and the memory that they take.
+    #[serde(skip)]
+    unkept: (Vec<Reject>, usize),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Warning {
     text: String,
     first_line: Option<u64>,
     count: u64,
 }
 
+/// What became of one primary key's records.
+#[derive(Debug, Default)]
+pub(crate) struct Settled {
+    position: Position,
+    /// How many records the written one replaced, or `None` if the table refused them all.
+    pub(crate) superseded: Option<usize>,
+    pub(crate) rejects: Vec<Reject>,
+    items: Items,
+    largest_item: Option<LargeItem>,
+}
+
+impl Settled {
+    pub(crate) fn at(position: Position) -> Self {
+        Self { position, ..Self::default() }
+    }
+
+    pub(crate) fn count_item(&mut self, facts: Facts, origin: &Origin) {
+        self.items.add(Items {
+            written: 1,
+            compressed: facts.compressed.into(),
+            split: facts.split.into(),
+            offloaded: facts.offloaded.into(),
+            near_limit: facts.near_limit.into(),
+        });
+        if self.largest_item.is_none_or(|largest| facts.bytes > largest.bytes) {
+            self.largest_item = Some(LargeItem { record: origin.record, line: origin.line, bytes: facts.bytes });
+        }
+    }
+}
+
+impl Items {
+    fn add(&mut self, Self { written, compressed, split, offloaded, near_limit }: Self) {
+        self.written += written;
+        self.compressed += compressed;
+        self.split += split;
+        self.offloaded += offloaded;
+        self.near_limit += near_limit;
+    }
+}
+
 impl Tally {
-    /// Returns the record's number.
-    pub(crate) fn count_read(&mut self) -> u64 {
+    pub(crate) fn count_read(&mut self) {
         self.records.read += 1;
-        self.records.read
     }
 
-    pub(crate) fn count_written(&mut self, superseded: usize) {
-        self.records.written += 1;
-        self.records.superseded += superseded as u64;
+    pub(crate) fn count_turn(&mut self, Settled { position, superseded, rejects, items, largest_item }: Settled) {
+        self.settled.add(position);
+        self.records.written += u64::from(superseded.is_some());
+        self.records.superseded += superseded.unwrap_or_default() as u64;
+        self.items.add(items);
+        largest_item.into_iter().for_each(|item| self.rank(item));
+        rejects.into_iter().for_each(|reject| self.count_rejected(reject));
     }
 
-    pub(super) fn count_rejected(&mut self, Reject { origin, reason }: &Reject) {
+    pub(crate) fn count_rejected(&mut self, reject: Reject) {
+        let Reject { origin, reason } = &reject;
         self.records.rejected += 1;
         if self.first_rejects.len() < FIRST_REJECTS {
             self.first_rejects.push(RejectSummary { record: origin.record, line: origin.line, reason: reason.clone() });
         }
+        self.unkept.1 += size_of::<Reject>() + origin.original.len() + reason.len();
+        self.unkept.0.push(reject);
     }
 
-    pub(crate) fn count_item(&mut self, facts: Facts, record: u64, line: impl FnOnce() -> u64) {
-        self.items.written += 1;
-        self.items.compressed += u64::from(facts.compressed);
-        self.items.offloaded += u64::from(facts.offloaded);
-        self.items.split += u64::from(facts.split);
-        self.items.near_limit += u64::from(facts.near_limit);
-        let rank = |bytes, record| (Reverse(bytes), record);
-        let place = self.largest_items.partition_point(|it| rank(it.bytes, it.record) <= rank(facts.bytes, record));
-        // A record's parts would otherwise fill the list.
-        if place < LARGEST_ITEMS && self.largest_items[..place].iter().all(|it| it.record != record) {
-            self.largest_items.retain(|it| it.record != record);
-            self.largest_items.insert(place, LargeItem { record, line: line(), bytes: facts.bytes });
+    pub(crate) fn unkept_bytes(&self) -> usize {
+        self.unkept.1
+    }
+
+    /// The counts as they stand, and the rejects that must be kept before those are saved.
+    pub(crate) fn checkpoint(&mut self) -> (Self, Vec<Reject>) {
+        let (rejects, _) = mem::take(&mut self.unkept);
+        (self.clone(), rejects)
+    }
+
+    /// What a worker starts from.
+    pub(crate) fn for_share(&self) -> Self {
+        Self { settled: self.settled.clone(), settled_at: self.settled_at, ..Self::default() }
+    }
+
+    /// Takes in what a worker wrote.
+    pub(crate) fn add_share(&mut self, share: Self) {
+        self.settled.add_all(share.settled);
+        self.settled_at = self.settled_at.max(share.settled_at);
+        self.write_units += share.write_units;
+        self.throttled_writes += share.throttled_writes;
+        self.held_back = share.held_back.or(self.held_back.take());
+        self.records.written += share.records.written;
+        self.records.superseded += share.records.superseded;
+        self.records.skipped += share.records.skipped;
+        self.records.rejected += share.records.rejected;
+        self.items.add(share.items);
+        share.largest_items.into_iter().for_each(|item| self.rank(item));
+        self.first_rejects.extend(share.first_rejects);
+        self.first_rejects.truncate(FIRST_REJECTS);
+    }
+
+    /// Takes note that a write may still land.
+    pub(crate) fn unsettle_for(&mut self, settling: Duration) {
+        self.settled_at = self.settled_at.max(Moment::now() + settling);
+    }
+
+    fn rank(&mut self, item: LargeItem) {
+        let rank = |item: &LargeItem| (Reverse(item.bytes), item.record);
+        let place = self.largest_items.partition_point(|other| rank(other) <= rank(&item));
+        if place < LARGEST_ITEMS {
+            self.largest_items.insert(place, item);
             self.largest_items.truncate(LARGEST_ITEMS);
         }
     }
@@ -105,8 +192,10 @@ mod tests {
     #[test]
     fn the_largest_items_name_each_record_once() {
         let mut tally = Tally::default();
-        for (record, bytes) in [(1, 10), (2, 90), (2, 95), (2, 20), (3, 50), (4, 60), (5, 70), (6, 80), (7, 50)] {
-            tally.count_item(Facts { bytes, ..Facts::default() }, record, || record + 1);
+        for (sizes, record) in [&[10][..], &[90, 95, 20], &[50], &[60], &[70], &[80], &[50]].into_iter().zip(1..) {
+            let (mut turn, origin) = (Settled::default(), Origin { record, line: record + 1, original: String::new() });
+            sizes.iter().for_each(|&bytes| turn.count_item(Facts { bytes, ..Facts::default() }, &origin));
+            tally.count_turn(turn);
         }
         let largest: Vec<_> = tally.largest_items.iter().map(|item| (item.record, item.line, item.bytes)).collect();
         assert_eq!(largest, [(2, 3, 95), (6, 7, 80), (5, 6, 70), (4, 5, 60), (3, 4, 50)]);

@@ -1,16 +1,13 @@
 //! Reads compressed, offloaded, split and gathered values back.
 
 #[cfg(feature = "cli")]
-mod scan;
+mod export;
 
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
-
-#[cfg(feature = "cli")]
-pub(crate) use scan::scan;
 
 use crate::aws::{Call, Capacity, Clients, describe_table};
 use crate::error::{Error, Result, quoted};

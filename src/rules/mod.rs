@@ -9,7 +9,7 @@ pub use file::Rules;
 pub use values::{Delimiter, Encoding, Format, Oversize, Percent, Size, Threshold};
 
 /// How to read a file and where to put it. Only the table is required.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -18,7 +18,7 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub table: Option<String>,
 
-    /// The bucket for offloaded values, reports and rejects
+    /// The bucket for offloaded values, reports, rejects and the ledger that lets a load resume
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub work_bucket: Option<String>,
 
@@ -26,9 +26,13 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
     pub memory: Option<Size>,
 
-    /// The most write units a second, indexes included; by default 80% of any limit that the table has
+    /// The most write units a second, with indexes and the table's other loads; by default 80% of any limit that the table has
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub max_wcu: Option<NonZeroU32>,
+
+    /// Whether the function shares a large load among workers; by default, when it is too slow alone
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub fan_out: Option<bool>,
 
     /// csv, tsv, json, jsonl or dynamodb-json; by default the file's name and first bytes decide
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Reading"))]
@@ -85,6 +89,7 @@ impl Settings {
             work_bucket: self.work_bucket.or(fallback.work_bucket),
             memory: self.memory.or(fallback.memory),
             max_wcu: self.max_wcu.or(fallback.max_wcu),
+            fan_out: self.fan_out.or(fallback.fan_out),
             format: self.format.or(fallback.format),
             delimiter: self.delimiter.or(fallback.delimiter),
             encoding: self.encoding.or(fallback.encoding),

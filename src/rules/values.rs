@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use serde::de::{Deserialize, Deserializer, Error};
+use serde::ser::{Serialize, Serializer};
 
 /// A number of bytes, written as `64KiB`, `2MB` or `1000`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,8 +152,9 @@ enum Spelled {
     Text(String),
 }
 
-macro_rules! deserialize_as_spelled {
-    ($($value:ty),*) => {$(
+/// The ledger keeps a load's settings as a rule would spell them.
+macro_rules! spelled {
+    ($($value:ty: $spell:expr,)*) => {$(
         impl<'de> Deserialize<'de> for $value {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 match Spelled::deserialize(deserializer)? {
@@ -161,7 +163,33 @@ macro_rules! deserialize_as_spelled {
                 }
             }
         }
+
+        impl Serialize for $value {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(&$spell(self))
+            }
+        }
     )*};
 }
 
-deserialize_as_spelled!(Size, Format, Delimiter, Encoding, Oversize, Threshold, Percent);
+spelled! {
+    Size: |size: &Size| size.0,
+    Percent: |percent: &Percent| percent.0,
+    Delimiter: |delimiter: &Delimiter| char::from(delimiter.0),
+    Encoding: |encoding: &Encoding| encoding.0.name(),
+    Threshold: |threshold: &Threshold| format!("{}={}", threshold.attribute, threshold.above_bytes),
+    Format: |format: &Format| match format {
+        Format::Csv => "csv",
+        Format::Tsv => "tsv",
+        Format::Json => "json",
+        Format::JsonLines => "jsonl",
+        Format::DynamoDbJson => "dynamodb-json",
+    },
+    Oversize: |oversize: &Oversize| match oversize {
+        Oversize::Auto => "auto",
+        Oversize::Compress => "compress",
+        Oversize::Offload => "offload",
+        Oversize::Split => "split",
+        Oversize::Reject => "reject",
+    },
+}

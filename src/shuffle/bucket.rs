@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::Entry;
+use super::{Entry, Position, Positions};
 
 /// The order of the items that share a partition key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub(crate) enum Within {
 
 /// The records of one primary key.
 pub(crate) struct Turn {
+    pub(crate) position: Position,
     pub(crate) last: Bytes,
     /// In file order. One of them wins if the table refuses those after it.
     pub(crate) earlier: Vec<Bytes>,
@@ -29,6 +30,9 @@ pub(crate) struct Bucket {
     /// Sorted so that the records of a primary key stand together, in file order.
     records: Vec<Located>,
     turns: std::vec::IntoIter<Placed>,
+    number: u32,
+    given: u32,
+    settled: Positions,
 }
 
 struct Located {
@@ -43,12 +47,13 @@ struct Located {
 
 struct Placed {
     /// Where the turn falls, with the whole bucket running from 0 to `u64::MAX`.
-    position: u64,
+    moment: u64,
     records: Range<u32>,
 }
 
 impl Bucket {
-    pub(super) fn order(frames: Bytes, within: Within) -> io::Result<Self> {
+    /// Bucket `number` of its load, less the turns that are `settled` already.
+    pub(crate) fn order(frames: Bytes, within: Within, number: u32, settled: Positions) -> io::Result<Self> {
         let mut records = locate(&frames)?;
         let key = |record: &Located| &frames[record.key()];
         records.sort_unstable_by(|a, b| {
@@ -60,13 +65,18 @@ impl Bucket {
         for collection in records.chunk_by(|a, b| a.partition_hash == b.partition_hash) {
             let first_turn = turns.len();
             for versions in collection.chunk_by(|a, b| a.whole_hash == b.whole_hash && key(a) == key(b)) {
-                turns.push(Placed { position: 0, records: end..end + versions.len() as u32 });
+                turns.push(Placed { moment: 0, records: end..end + versions.len() as u32 });
                 end += versions.len() as u32;
             }
             space_evenly(&mut turns[first_turn..], &records, collection[0].partition_hash, within);
         }
-        turns.sort_unstable_by_key(|turn| (turn.position, turn.records.start));
-        Ok(Self { frames, records, turns: turns.into_iter() })
+        turns.sort_unstable_by_key(|turn| (turn.moment, turn.records.start));
+        Ok(Self { frames, records, turns: turns.into_iter(), number, given: 0, settled })
+    }
+
+    /// Settled ones too.
+    pub(crate) fn turn_count(&self) -> u32 {
+        self.given + self.turns.len() as u32
     }
 }
 
@@ -100,7 +110,7 @@ fn space_evenly(turns: &mut [Placed], records: &[Located], phase: u64, within: W
     let mut before = 0;
     for turn in turns {
         let units = u128::from(last(turn).units);
-        turn.position = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
+        turn.moment = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
         before += units;
     }
 }
@@ -120,9 +130,15 @@ impl Iterator for Bucket {
     type Item = Turn;
 
     fn next(&mut self) -> Option<Turn> {
-        let Range { start, end } = self.turns.next()?.records;
+        let (position, Range { start, end }) = loop {
+            let (position, turn) = (Position::new(self.number, self.given), self.turns.next()?);
+            self.given += 1;
+            if !self.settled.has(position) {
+                break (position, turn.records);
+            }
+        };
         let (last, earlier) = self.records[start as usize..end as usize].split_last()?;
         let body = |record: &Located| self.frames.slice(record.body());
-        Some(Turn { last: body(last), earlier: earlier.iter().map(body).collect() })
+        Some(Turn { position, last: body(last), earlier: earlier.iter().map(body).collect() })
     }
 }

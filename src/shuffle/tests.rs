@@ -11,17 +11,24 @@ type Row = (usize, usize, u32);
 
 /// Gives each turn as the rows' indexes in the file, the winner last.
 fn shuffle(rows: &[Row], budget: Budget, within: Within) -> Vec<Vec<usize>> {
-    let mut segments = vec![Segment::new(budget, within)];
+    let mut segments = vec![Segment::new(budget)];
     for (index, &(partition, sort, units)) in rows.iter().enumerate() {
         let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
         let segment = segments.last_mut().unwrap();
         segment.push(&Entry { key, record: index as u64, units, body: index.to_string().into() }).unwrap();
         assert!(segment.scratch.as_ref().map_or(0, Scratch::len) <= budget.scratch_bytes);
         if segment.is_full() {
-            segments.push(Segment::new(budget, within));
+            segments.push(Segment::new(budget));
         }
     }
-    let turns = segments.into_iter().flat_map(|segment| segment.into_buckets().unwrap()).flat_map(Result::unwrap);
+    let turns = segments.into_iter().flat_map(|segment| {
+        let is_roomy = budget.memory_bytes == ROOMY.memory_bytes;
+        let count = if is_roomy { 1 } else { segment.summary.bucket_count(budget.memory_bytes / 4) };
+        let mut frames_of = segment.into_slots().unwrap();
+        (0..count).flat_map(move |number| {
+            Bucket::order(frames_of(slots_of(number, count)).unwrap(), within, number, Positions::default()).unwrap()
+        })
+    });
     let index = |body: &bytes::Bytes| str::from_utf8(body).unwrap().parse().unwrap();
     turns.map(|turn| turn.earlier.iter().chain([&turn.last]).map(index).collect()).collect()
 }
@@ -100,4 +107,12 @@ fn the_result_equals_a_plain_map_whatever_the_budget() {
             assert_eq!(turns.len(), expected.len(), "seed {seed}: a repeated key costs no write");
         }
     }
+}
+
+/// A checkpoint of one release must mean the same to the next.
+#[test]
+fn the_order_never_changes() {
+    let rows: Vec<Row> = grid(3, 3).into_iter().map(|(user, n, _)| (user, n, 1 + (user * n) as u32)).collect();
+    assert_eq!(shuffle(&rows, ROOMY, Within::FileOrder).concat(), [3, 6, 0, 4, 7, 1, 5, 2, 8]);
+    assert_eq!(shuffle(&rows, ROOMY, Within::HashOrder).concat(), [0]);
 }

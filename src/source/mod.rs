@@ -1,15 +1,16 @@
 //! Where a load's bytes come from.
 
+mod pinned;
 mod s3;
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use pinned::{Pinned, PinnedObject};
 pub(crate) use s3::fetch;
 
 use crate::aws::Clients;
@@ -68,9 +69,7 @@ impl fmt::Display for Source {
 /// One version of a source, ready to be read from a blocking thread.
 pub(crate) struct Opened {
     pub(crate) bytes: Box<dyn Read + Send>,
-    pub(crate) length: Option<u64>,
-    /// Tells this version of an S3 object from every other.
-    pub(crate) version: Option<String>,
+    pub(crate) pinned: Pinned,
 }
 
 impl Source {
@@ -98,17 +97,10 @@ impl Source {
     /// `stop` interrupts a read that is waiting for S3.
     pub(crate) async fn open(&self, clients: &Clients, stop: &CancellationToken) -> Result<Opened> {
         match self {
-            Self::Path(path) => {
-                let cannot_open = |error| Error::Input(format!("cannot open {self}: {error}"));
-                let file = File::open(path).map_err(cannot_open)?;
-                let metadata = file.metadata().map_err(cannot_open)?;
-                Ok(Opened {
-                    bytes: Box::new(file),
-                    length: metadata.is_file().then_some(metadata.len()),
-                    version: None,
-                })
-            }
-            Self::Stdin => Ok(Opened { bytes: Box::new(io::stdin()), length: None, version: None }),
+            Self::Path(path) => pinned::open_file(path)
+                .map(|(file, pinned)| Opened { bytes: Box::new(file), pinned })
+                .map_err(|error| Error::Input(format!("cannot open {self}: {error}"))),
+            Self::Stdin => Ok(Opened { bytes: Box::new(io::stdin()), pinned: Pinned::Stream }),
             Self::S3(object) => s3::open(&clients.s3, object, stop.clone()).await,
         }
     }

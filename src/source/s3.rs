@@ -10,7 +10,7 @@ use bytes::Bytes;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use tokio_util::sync::CancellationToken;
 
-use super::{Opened, S3Object};
+use super::{Opened, Pinned, PinnedObject, S3Object};
 use crate::aws::{Call, FaultKind, MAX_ATTEMPTS, backoff};
 use crate::error::{Error, Result};
 
@@ -27,8 +27,21 @@ struct Download {
 }
 
 pub(super) async fn open(s3: &aws_sdk_s3::Client, object: &S3Object, stop: CancellationToken) -> Result<Opened> {
-    let (download, version) = start(s3, object).await?;
-    Ok(Opened { length: Some(download.length), version: Some(version), bytes: Box::new(download.into_reader(stop)) })
+    let (download, pinned) = start(s3, object).await?;
+    Ok(Opened { bytes: download.into_reader(stop), pinned: Pinned::Object(pinned) })
+}
+
+pub(super) async fn reopen(
+    s3: &aws_sdk_s3::Client,
+    object: &PinnedObject,
+    offset: u64,
+    stop: CancellationToken,
+) -> Result<Box<dyn Read + Send>> {
+    let mut download = Download::new(s3, object, ByteStream::default(), offset);
+    if offset < object.length {
+        download.connect().await?;
+    }
+    Ok(download.into_reader(stop))
 }
 
 /// Reads an object whole, or gives `None` if it is longer than `max_bytes`.
@@ -44,31 +57,30 @@ pub(crate) async fn fetch(s3: &aws_sdk_s3::Client, object: &S3Object, max_bytes:
     Ok(None)
 }
 
-/// Also returns what tells this version of the object from every other.
-async fn start(s3: &aws_sdk_s3::Client, object: &S3Object) -> Result<(Download, String)> {
-    let call = |version: &Option<String>| {
-        let action = if version.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
-        Call::on_object(action, &object.bucket, &object.key)
-    };
-    let request = s3.get_object().bucket(&object.bucket).key(&object.key).set_version_id(object.version.clone());
-    let first = get(&call(&object.version), &request).await?;
+async fn start(s3: &aws_sdk_s3::Client, object: &S3Object) -> Result<(Download, PinnedObject)> {
+    let S3Object { bucket, key, version } = object.clone();
+    let (call, request) = request(s3, &bucket, &key, &version);
+    let first = get(&call, &request).await?;
     let (Some(e_tag), Some(Ok(length))) = (first.e_tag, first.content_length.map(u64::try_from)) else {
         return Err(Error::Environment(
             "S3 gave no ETag or length, so the object's version cannot be pinned".to_owned(),
         ));
     };
     // The version "null" is whatever was last stored while versioning was off.
-    let version_id = first.version_id.or(object.version.clone()).filter(|id| id != "null");
+    let version = first.version_id.or(version).filter(|id| id != "null");
     let modified = first.last_modified.map_or(0, |time| time.secs());
-    let version = version_id.clone().unwrap_or_else(|| format!("{e_tag} {modified}"));
-    let download = Download {
-        call: call(&version_id),
-        request: request.set_version_id(version_id).if_match(e_tag),
-        body: first.body,
-        received: 0,
-        length,
-    };
-    Ok((download, version))
+    let pinned = PinnedObject { bucket, key, version, e_tag, modified, length };
+    Ok((Download::new(s3, &pinned, first.body, 0), pinned))
+}
+
+fn request(
+    s3: &aws_sdk_s3::Client,
+    bucket: &str,
+    key: &str,
+    version: &Option<String>,
+) -> (Call, GetObjectFluentBuilder) {
+    let action = if version.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
+    (Call::on_object(action, bucket, key), s3.get_object().bucket(bucket).key(key).set_version_id(version.clone()))
 }
 
 async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectOutput> {
@@ -80,13 +92,18 @@ async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectO
 }
 
 impl Download {
-    fn into_reader(self, stop: CancellationToken) -> impl Read + Send {
+    fn new(s3: &aws_sdk_s3::Client, object: &PinnedObject, body: ByteStream, received: u64) -> Self {
+        let (call, request) = request(s3, &object.bucket, &object.key, &object.version);
+        Self { call, request: request.if_match(&object.e_tag), body, received, length: object.length }
+    }
+
+    fn into_reader(self, stop: CancellationToken) -> Box<dyn Read + Send> {
         let chunks = futures::stream::try_unfold((self, stop), |(mut download, stop)| async move {
             let chunk = stop.run_until_cancelled(download.next_chunk()).await;
             let chunk = chunk.ok_or_else(|| io::Error::other("the load was stopped"))??;
             Ok::<_, io::Error>(chunk.map(|chunk| (chunk, (download, stop))))
         });
-        SyncIoBridge::new(StreamReader::new(Box::pin(chunks)))
+        Box::new(SyncIoBridge::new(StreamReader::new(Box::pin(chunks))))
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
@@ -101,13 +118,13 @@ impl Download {
                 _ if self.received >= self.length => return Err(self.failure("did not match its length or checksum")),
                 _ => tokio::time::sleep(backoff(failures)).await,
             }
-            self.reconnect().await?;
+            tracing::warn!(received = self.received, "the download broke off; continuing it");
+            self.connect().await?;
         }
         Err(self.failure("keeps breaking off"))
     }
 
-    async fn reconnect(&mut self) -> Result<()> {
-        tracing::warn!(received = self.received, "the download broke off; continuing it");
+    async fn connect(&mut self) -> Result<()> {
         let rest = get(&self.call, &self.request.clone().range(format!("bytes={}-", self.received))).await?;
         if !rest.content_range().is_some_and(|range| range.starts_with(&format!("bytes {}-", self.received))) {
             return Err(self.failure("was continued at the wrong byte"));

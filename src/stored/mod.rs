@@ -16,6 +16,8 @@ use crate::item::Value;
 
 /// Marks a pointer, and names the attribute that holds gathered attributes.
 pub(crate) const MARK: &str = "_riffle";
+/// The folder of the work bucket that holds offloaded values, in a folder for each load.
+pub(crate) const VALUES: &str = "values/";
 const TYPES: [&str; 10] = ["S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"];
 /// A gzip header whose only optional field is the comment, which starts at `COMMENT_START`.
 const GZIP_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10";

@@ -16,6 +16,7 @@ const BINS: usize = 1024;
 const HOT_UNITS_PER_SECOND: f64 = 400.0;
 /// A shorter load was not held back by anything worth a remark.
 const WORTH_SAYING: Duration = Duration::from_secs(3);
+const LONG_BEHIND: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Default)]
 struct Count {
@@ -55,6 +56,8 @@ pub(super) struct Holdback {
     at_ceiling: Duration,
     refused: Duration,
     sender_bound: Duration,
+    /// The part of `sender_bound` that went by before the first write.
+    reading: Option<Duration>,
     /// The part of `refused` spent on keys with a lane, and a record of the last of them.
     in_lanes: (Duration, u64),
 }
@@ -70,6 +73,7 @@ impl Holdback {
             at_ceiling: Duration::ZERO,
             refused: Duration::ZERO,
             sender_bound: Duration::ZERO,
+            reading: None,
             in_lanes: (Duration::ZERO, 0),
         }
     }
@@ -86,6 +90,13 @@ impl Holdback {
         if bound != Bound::Sender {
             self.writing += waited;
         }
+        self.reading.get_or_insert(self.sender_bound);
+    }
+
+    /// Whether the table has long been ready for more than this process can send.
+    pub(super) fn is_outpaced(&self) -> bool {
+        let behind = self.sender_bound - self.reading.unwrap_or_default();
+        behind > LONG_BEHIND && behind > 4 * (self.at_ceiling + self.refused)
     }
 
     pub(super) fn sent_in_lane(&mut self, now: Instant, shared: Bound, own: Bound, writes: &[Write]) {
@@ -194,6 +205,23 @@ mod tests {
         assert_eq!(verdict(Bound::Refusals, |n| (n % 2 * n, n % 31, n % 98 == 0)), Some(Limit::HotKey));
         assert_eq!(verdict(Bound::Refusals, |n| (n, n % 31, n % 31 < 5 && n % 11 == 0)), Some(Limit::Index));
         assert_eq!(verdict(Bound::Refusals, |n| (n, 0, n % 97 == 0)), Some(Limit::Index));
+    }
+
+    #[test]
+    fn only_a_sender_that_is_long_behind_is_outpaced() {
+        let is_outpaced = |bounds: &[(Bound, u64)]| {
+            let mut now = Instant::now();
+            let mut holdback = Holdback::new(&Schema::simple(), now);
+            for &(bound, seconds) in bounds {
+                now += Duration::from_secs(seconds);
+                holdback.sent(now, bound);
+            }
+            holdback.is_outpaced()
+        };
+        assert!(is_outpaced(&[(Bound::Growing, 2), (Bound::Sender, 11)]));
+        assert!(!is_outpaced(&[(Bound::Sender, 60), (Bound::Sender, 5)]), "the time to read does not count");
+        assert!(!is_outpaced(&[(Bound::Refusals, 5), (Bound::Sender, 11)]));
+        assert!(!is_outpaced(&[(Bound::Ceiling, 5), (Bound::Sender, 11)]));
     }
 
     #[test]

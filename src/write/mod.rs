@@ -10,15 +10,15 @@ mod window;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, WorkBucket, backoff, describe_table};
+use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, Moment, WorkBucket, backoff, describe_table};
 use crate::error::{Error, Result};
 use crate::item::write_units;
 use crate::pacer::{self, Feedback, Pacer};
-use crate::report::{Progress, Reject};
+use crate::report::{Progress, Settled};
 use crate::rules::Settings;
 use crate::schema::Schema;
 use crate::shuffle::Bucket;
@@ -26,14 +26,12 @@ use batch::{Answer, Taken};
 use ceiling::Ceiling;
 use holdback::Holdback;
 use lanes::LaneId;
-use queue::{Queue, Settled, Write};
+use queue::{Queue, Write};
 use window::{Flight, Window};
 
 /// Each takes a connection, and Lambda allows 1,024 descriptors.
 const MAX_BATCHES_IN_FLIGHT: usize = 128;
 const MAX_UPLOADS_IN_FLIGHT: usize = 32;
-/// A write that got no answer is taken to have landed by then, if it ever will.
-const SETTLING_TIME: Duration = Duration::from_secs(15);
 /// How long a stopping load waits for answers, so that its counts are as exact as they can be.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 const STALL_LIMIT: Duration = Duration::from_secs(600);
@@ -42,13 +40,22 @@ const CAPACITY_INTERVAL: Duration = Duration::from_secs(60);
 pub(crate) enum Work {
     Bucket(Bucket),
     /// What follows may repeat a key, so everything before it must land first.
-    SegmentEnd,
+    Barrier,
+}
+
+/// What the ledger allows the writer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Permit {
+    /// Nothing is sent after this, as another holder may have the load by then.
+    pub(crate) until: Moment,
+    /// How many loads and workers share the table's ceiling, this one included.
+    pub(crate) sharers: usize,
 }
 
 /// What the writer shares with the rest of its load.
 pub(crate) struct Channels {
     pub(crate) work: mpsc::Receiver<Work>,
-    pub(crate) rejects: mpsc::Sender<Reject>,
+    pub(crate) permit: watch::Receiver<Permit>,
     pub(crate) progress: Progress,
     pub(crate) stop: CancellationToken,
 }
@@ -73,7 +80,6 @@ pub(crate) struct Writer {
     batches: Window,
     uploads: Window,
     described_at: Instant,
-    settled_at: Instant,
     refused_since: Option<Instant>,
 }
 
@@ -81,7 +87,7 @@ pub(crate) struct Writer {
 enum Input {
     InBucket,
     Awaited,
-    BetweenSegments,
+    AtBarrier,
     Ended,
 }
 
@@ -94,9 +100,6 @@ impl Writer {
         channels: Channels,
     ) -> Self {
         let now = Instant::now();
-        let mut pacer = Pacer::new(now, capacity.warm.unwrap_or(pacer::DEFAULT_START));
-        let ceiling = Ceiling::new(settings.max_wcu, capacity);
-        pacer.set_ceiling(ceiling.units_per_second());
         Self {
             holdback: Holdback::new(&schema, now),
             target: Arc::new((clients.clone(), schema)),
@@ -105,13 +108,12 @@ impl Writer {
             bucket: Bucket::default(),
             input: Input::Awaited,
             queue: Queue::default(),
-            pacer,
-            ceiling,
+            pacer: Pacer::new(now, capacity.warm.unwrap_or(pacer::DEFAULT_START)),
+            ceiling: Ceiling::new(settings.max_wcu, capacity),
             tasks: JoinSet::new(),
             batches: Window::new(now, MAX_BATCHES_IN_FLIGHT),
             uploads: Window::new(now, MAX_UPLOADS_IN_FLIGHT),
             described_at: now,
-            settled_at: now,
             refused_since: None,
         }
     }
@@ -125,11 +127,15 @@ impl Writer {
             && let Ok(Some(Ok(done))) = tokio::time::timeout_at(drained_at, self.tasks.join_next()).await
         {
             // The first failure is the one to report.
-            let _ = self.finish(done).await;
+            let _ = self.finish(done);
+        }
+        if !self.batches.is_empty() {
+            self.note_unanswered();
         }
         self.tasks.shutdown().await;
-        let held_back = self.holdback.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity());
-        self.channels.progress.tally().held_back = held_back;
+        if let Some(verdict) = self.holdback.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity()) {
+            self.channels.progress.tally().held_back = Some(verdict);
+        }
         outcome
     }
 
@@ -144,27 +150,34 @@ impl Writer {
                 biased;
                 () = stop.cancelled() => return Ok(()),
                 Some(done) = self.tasks.join_next() => {
-                    self.finish(done.map_err(|error| Error::Environment(format!("a write failed: {error}")))?).await?;
+                    self.finish(done.map_err(|error| Error::Environment(format!("a write failed: {error}")))?)?;
                 }
                 work = self.channels.work.recv(), if self.input == Input::Awaited => match work {
                     Some(Work::Bucket(bucket)) => (self.bucket, self.input) = (bucket, Input::InBucket),
-                    Some(Work::SegmentEnd) => self.input = Input::BetweenSegments,
+                    Some(Work::Barrier) => self.input = Input::AtBarrier,
                     None => self.input = Input::Ended,
                 },
+                Ok(()) = self.channels.permit.changed() => {}
                 () = sleep, if wake_at.is_some() => {}
             }
         }
     }
 
-    /// Returns when to look again, unless only an answer or more work can change anything.
+    /// Returns when to look again, unless only an answer, more work or a new permit can change anything.
     fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
         let now = Instant::now();
-        if self.input == Input::BetweenSegments && self.queue.is_empty() {
-            if now < self.settled_at {
-                return Ok(Some(self.settled_at));
+        if self.input == Input::AtBarrier && self.queue.is_empty() {
+            let wait = self.channels.progress.tally().settled_at.since(Moment::now());
+            if !wait.is_zero() {
+                return Ok(Some(now + wait.min(self.target.0.timing.settling)));
             }
             self.input = Input::Awaited;
         }
+        let Permit { until, sharers } = *self.channels.permit.borrow();
+        if Moment::now() >= until {
+            return Ok(None);
+        }
+        self.pacer.set_ceiling(self.ceiling.units_per_second() / sharers as f64);
         loop {
             self.admit()?;
             self.start_uploads(now);
@@ -179,6 +192,7 @@ impl Writer {
                 self.start_batch(now, writes, Some(lane));
             } else if let Some(writes) = self.queue.take_batch(now, self.pacer.batch_units()) {
                 self.holdback.sent(now, self.pacer.bound(now));
+                self.channels.progress.set_outpaced(self.holdback.is_outpaced());
                 self.start_batch(now, writes, None);
             } else {
                 return Ok(due);
@@ -225,7 +239,7 @@ impl Writer {
         }
     }
 
-    async fn finish(&mut self, done: Done) -> Result<()> {
+    fn finish(&mut self, done: Done) -> Result<()> {
         let now = Instant::now();
         let settled = match done {
             Done::Batch { writes, lane, flight, answer } => {
@@ -247,16 +261,13 @@ impl Writer {
                 Vec::new()
             }
         };
-        for settled in settled {
-            match settled {
-                Settled::Written { superseded } => self.channels.progress.tally().count_written(superseded),
-                Settled::Rejected { origin, reason } => {
-                    // If nothing receives it, the load is failing for that reason already.
-                    let _ = self.channels.rejects.send(Reject { origin, reason }).await;
-                }
-            }
-        }
+        let mut tally = self.channels.progress.tally();
+        settled.into_iter().for_each(|turn| tally.count_turn(turn));
         Ok(())
+    }
+
+    fn note_unanswered(&self) {
+        self.channels.progress.tally().unsettle_for(self.target.0.timing.settling);
     }
 
     fn taken(
@@ -273,7 +284,6 @@ impl Writer {
         let mut feedback =
             Feedback { sent_at, items: writes.len(), refused_items: 0, refused_units: 0, extra_units: 0.0 };
         let (mut expected_units, mut settled) = (0.0, Vec::with_capacity(writes.len()));
-        let mut tally = self.channels.progress.tally();
         for write in writes {
             if is_refused(&write) {
                 feedback.refused_items += 1;
@@ -281,17 +291,16 @@ impl Writer {
                 self.queue.refused(now, write);
             } else {
                 expected_units += f64::from(write.put.units);
-                tally.count_item(write.put.facts, write.record, || self.queue.line_of(write.record));
-                settled.extend(self.queue.finished(now, write.record)?);
+                settled.extend(self.queue.landed(now, &write)?);
             }
         }
         if let Some(consumed) = &taken.consumed {
             feedback.extra_units = consumed.total - expected_units;
             self.ceiling.count(consumed);
         }
+        let mut tally = self.channels.progress.tally();
         tally.write_units += expected_units + feedback.extra_units;
         tally.throttled_writes += feedback.refused_items as u64;
-        self.pacer.set_ceiling(self.ceiling.units_per_second());
         match lane {
             Some(lane) => {
                 self.queue.lanes.learn(now, lane, feedback);
@@ -310,10 +319,12 @@ impl Writer {
 
     fn failed(&mut self, now: Instant, writes: Vec<Write>, fault: Fault) -> Result<Option<Settled>> {
         let attempts = 1 + writes.iter().map(|write| write.unanswered).max().unwrap_or_default();
+        if fault.kind == FaultKind::Unanswered {
+            self.note_unanswered();
+        }
         match fault.kind {
             FaultKind::Invalid => self.queue.invalid(now, writes, fault.message),
             FaultKind::Unanswered if attempts < MAX_ATTEMPTS => {
-                self.settled_at = now + SETTLING_TIME;
                 for write in writes {
                     let unanswered = write.unanswered + 1;
                     self.queue.retry_at(now + backoff(unanswered), Write { unanswered, ..write });

@@ -9,6 +9,7 @@ use super::lanes::Lanes;
 use crate::aws::{Object, backoff};
 use crate::error::Result;
 use crate::prepared::{Origin, Prepared, Put};
+use crate::report::{Reject, Settled};
 use crate::shuffle::Turn;
 
 const MAX_BATCH_ITEMS: usize = 25;
@@ -17,7 +18,7 @@ const MAX_BATCH_UNITS: u32 = 400;
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
 /// What tracking a record takes, beside its own bytes.
-const TRACKING_BYTES: usize = 640;
+const TRACKING_BYTES: usize = 768;
 /// Prompt retries tell a busy partition from a stray refusal. Later ones only hammer it.
 const PROMPT_RETRIES: u32 = 3;
 
@@ -47,13 +48,6 @@ pub(super) fn fill_batch(units: u32, mut next_if: impl FnMut(&dyn Fn(&Write) -> 
     batch
 }
 
-/// A record's end.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Settled {
-    Written { superseded: usize },
-    Rejected { origin: Origin, reason: String },
-}
-
 struct Held {
     origin: Origin,
     stages: VecDeque<VecDeque<Put>>,
@@ -64,6 +58,8 @@ struct Held {
     rejection: Option<String>,
     earlier: Vec<Bytes>,
     bytes: usize,
+    /// Counted only once the turn is over, as a resume would repeat the whole of it.
+    so_far: Settled,
 }
 
 #[derive(Default)]
@@ -116,8 +112,12 @@ impl Queue {
         !has_batch && self.held.len() < MAX_HELD_RECORDS + self.lanes.waiting() && self.held_bytes < MAX_HELD_BYTES
     }
 
-    pub(super) fn admit(&mut self, turn: Turn) -> Result<()> {
-        let Prepared { origin, objects, stages } = Prepared::from_body(&turn.last)?;
+    pub(super) fn admit(&mut self, Turn { position, last, earlier }: Turn) -> Result<()> {
+        self.hold(&last, earlier, Settled::at(position))
+    }
+
+    fn hold(&mut self, last: &[u8], earlier: Vec<Bytes>, so_far: Settled) -> Result<()> {
+        let Prepared { origin, objects, stages } = Prepared::from_body(last)?;
         let record = origin.record;
         let mut held = Held {
             origin,
@@ -125,8 +125,9 @@ impl Queue {
             open: objects.len(),
             rested_at: None,
             rejection: None,
-            earlier: turn.earlier,
-            bytes: turn.last.len() + TRACKING_BYTES,
+            earlier,
+            bytes: last.len() + TRACKING_BYTES,
+            so_far,
         };
         self.held_bytes += held.bytes;
         self.uploads.extend(objects.into_iter().map(|object| (record, object)));
@@ -189,8 +190,11 @@ impl Queue {
         Ok(None)
     }
 
-    pub(super) fn line_of(&self, record: u64) -> u64 {
-        self.held.get(&record).map_or(0, |held| held.origin.line)
+    pub(super) fn landed(&mut self, now: Instant, write: &Write) -> Result<Option<Settled>> {
+        if let Some(held) = self.held.get_mut(&write.record) {
+            held.so_far.count_item(write.put.facts, &held.origin);
+        }
+        self.finished(now, write.record)
     }
 
     /// Takes note that one of a record's uploads or writes is over.
@@ -212,18 +216,23 @@ impl Queue {
             held.rested_at = Some(time + Duration::from_millis(units.into()));
             return Ok(None);
         }
-        self.held.remove(&record).map(|held| self.settle(held)).transpose()
+        self.held.remove(&record).map_or(Ok(None), |held| self.settle(held))
     }
 
-    fn settle(&mut self, Held { origin, rejection, mut earlier, bytes, .. }: Held) -> Result<Settled> {
+    fn settle(
+        &mut self,
+        Held { origin, rejection, mut earlier, bytes, mut so_far, .. }: Held,
+    ) -> Result<Option<Settled>> {
         self.held_bytes -= bytes;
         let Some(reason) = rejection else {
-            return Ok(Settled::Written { superseded: earlier.len() });
+            so_far.superseded = Some(earlier.len());
+            return Ok(Some(so_far));
         };
-        if let Some(last) = earlier.pop() {
-            self.admit(Turn { last, earlier })?;
+        so_far.rejects.push(Reject { origin, reason });
+        match earlier.pop() {
+            Some(last) => self.hold(&last, earlier, so_far).map(|()| None),
+            None => Ok(Some(so_far)),
         }
-        Ok(Settled::Rejected { origin, reason })
     }
 }
 
@@ -262,6 +271,10 @@ mod tests {
         prepared.to_entry(Put::empty("", 0).key).unwrap().body
     }
 
+    fn turn(mut earlier: Vec<Bytes>) -> Turn {
+        Turn { position: Default::default(), last: earlier.pop().unwrap(), earlier }
+    }
+
     fn name(write: &Write) -> String {
         String::from_utf8(write.put.key.as_bytes()[4..].to_vec()).unwrap()
     }
@@ -287,7 +300,7 @@ mod tests {
                         expected.insert(key.to_string(), record as u64);
                     }
                 }
-                queue.admit(Turn { last: versions.pop().unwrap(), earlier: versions }).unwrap();
+                queue.admit(turn(versions)).unwrap();
             }
 
             let (mut table, mut settled) = (HashMap::new(), Vec::new());
@@ -320,8 +333,7 @@ mod tests {
                     settled.extend(queue.finished(now, write.record).unwrap());
                 }
             }
-            let count =
-                |settled: &Settled| if let Settled::Written { superseded } = settled { 1 + superseded } else { 1 };
+            let count = |turn: &Settled| turn.superseded.map_or(0, |earlier| 1 + earlier) + turn.rejects.len();
             assert_eq!(settled.iter().map(count).sum::<usize>(), records.len(), "seed {seed}");
             assert_eq!((table, queue.held_bytes), (expected, 0), "seed {seed}");
         }
@@ -331,7 +343,7 @@ mod tests {
     fn an_item_that_keeps_being_refused_lets_the_others_pass() {
         let mut queue = Queue::default();
         for record in 0..10 {
-            queue.admit(Turn { last: body(record, 0, &[vec![(record.to_string(), 1)]]), earlier: Vec::new() }).unwrap();
+            queue.admit(turn(vec![body(record, 0, &[vec![(record.to_string(), 1)]])])).unwrap();
         }
         let now = Instant::now();
         let mut sent = Vec::new();

@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from loopback import environment, free_port, running, wait_for_port
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,3 +19,16 @@ def sam():
 
     run("build")
     return run
+
+
+@pytest.fixture(scope="session")
+def endpoint(tmp_path_factory):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    # By default it listens on every address, starts other servers, and enforces no role.
+    settings = {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "AUTH": "true", "LAMBDA_EXECUTOR": "local"}
+    settings |= {"IOT_MTLS_ENABLED": "0", "SFTP_ENABLED": "0"}
+    ministack = Path(os.environ["RIFFLE_TOOLS"], "ministack/bin/ministack")
+    with running([ministack], env=environment(url) | settings, cwd=tmp_path_factory.mktemp("ministack")):
+        wait_for_port(port)
+        yield url

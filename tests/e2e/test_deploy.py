@@ -2,71 +2,14 @@
 
 import gzip
 import json
-import os
 import random
-import time
 from pathlib import Path
 
-import pytest
-from loopback import client, environment, free_port, running, wait_for_port
+from loopback import client
 from riffle_reader import Reader
+from stack import Stack
 
 SAMPLES = Path(__file__).parents[2] / "samples"
-
-
-def wait_for(find):
-    deadline = time.monotonic() + 120
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
-@pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    # By default it listens on every address, starts other servers, and enforces no role.
-    settings = {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "AUTH": "true", "LAMBDA_EXECUTOR": "local"}
-    settings |= {"IOT_MTLS_ENABLED": "0", "SFTP_ENABLED": "0"}
-    ministack = Path(os.environ["RIFFLE_TOOLS"], "ministack/bin/ministack")
-    with running([ministack], env=environment(url) | settings, cwd=tmp_path_factory.mktemp("ministack")):
-        wait_for_port(port)
-        yield url
-
-
-class Stack:
-    def __init__(self, sam, endpoint, name, *parameters):
-        overrides = ["--parameter-overrides", *parameters] if parameters else []
-        sam(
-            "deploy",
-            "--stack-name",
-            name,
-            "--resolve-s3",
-            "--capabilities",
-            "CAPABILITY_IAM",
-            *overrides,
-            AWS_ENDPOINT_URL=endpoint,
-        )
-        self.s3, self.dynamodb = client("s3", endpoint), client("dynamodb", endpoint)
-        outputs = client("cloudformation", endpoint).describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
-        self.outputs = {output["OutputKey"]: output["OutputValue"] for output in outputs}
-
-    def load(self, key, body):
-        """Uploads a file, and waits for its report."""
-        uploads, work = self.outputs["UploadBucket"], self.outputs["WorkBucket"]
-        self.s3.put_object(Bucket=uploads, Key=key, Body=body)
-
-        def find_report():
-            keys = [it["Key"] for it in self.s3.list_objects_v2(Bucket=work, Prefix="loads/").get("Contents", [])]
-            bodies = (self.s3.get_object(Bucket=work, Key=it)["Body"] for it in keys if it.endswith("/report.json"))
-            return next((it for it in map(json.load, bodies) if it["source"] == f"s3://{uploads}/{key}"), None)
-
-        return wait_for(find_report)
-
-    def items(self, table):
-        pages = self.dynamodb.get_paginator("scan").paginate(TableName=table)
-        return [item for page in pages for item in page["Items"]]
 
 
 def test_uploads_land_in_the_created_table(sam, endpoint):

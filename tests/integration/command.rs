@@ -1,27 +1,9 @@
 //! The `riffle` binary.
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
+use crate::support::command::{run, run_with};
 use crate::support::{Cloud, TABLE, noise, prose, rows, text};
-
-struct Ran {
-    status: i32,
-    stdout: String,
-    stderr: String,
-}
-
-async fn run_with(cloud: &Cloud, arguments: &[&str], stdin: &str) -> Ran {
-    let stdin = Stdio::from(std::fs::File::open(cloud.file("stdin", stdin)).unwrap());
-    let output = cloud.command(env!("CARGO_BIN_EXE_riffle")).args(arguments).stdin(stdin).output().await.unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
-}
-
-async fn run(cloud: &Cloud, line: &str) -> Ran {
-    run_with(cloud, &line.split(' ').collect::<Vec<_>>(), "").await
-}
 
 #[tokio::test]
 async fn the_exit_status_tells_how_the_load_ended() {

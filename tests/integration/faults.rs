@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use riffle::{Load, Source, Status};
+use riffle::{Load, Settings, Source, Status};
 
-use crate::support::proxy::Fault;
+use crate::support::proxy::{Call, Fault, denied};
 use crate::support::{Cloud, TABLE, counts, rows, settings, text};
 
 #[tokio::test]
@@ -95,7 +95,7 @@ async fn a_broken_download_continues_from_its_last_byte() {
     let ranges = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&ranges);
     cloud.proxy.inject(move |call| {
-        if call.operation.starts_with("GET") {
+        if call.operation.starts_with("GET /uploads") {
             seen.lock().unwrap().extend(call.headers.get("range").cloned());
             return Fault::Cut(1000);
         }
@@ -114,7 +114,7 @@ async fn an_object_replaced_midway_is_not_mixed_with_its_successor() {
     let mut replace = Some(replace);
     cloud.proxy.inject(move |call| match replace.take_if(|_| call.headers.contains_key("range")) {
         Some(replace) => Fault::After(Box::pin(async move { drop(replace.send().await.unwrap()) })),
-        None if call.operation.starts_with("GET") => Fault::Cut(1000),
+        None if call.operation.starts_with("GET /uploads") => Fault::Cut(1000),
         None => Fault::None,
     });
     let report = cloud.run(Load::new(source, settings(""))).await;
@@ -123,13 +123,13 @@ async fn an_object_replaced_midway_is_not_mixed_with_its_successor() {
 }
 
 #[tokio::test]
-async fn a_load_that_meets_its_deadline_fails_and_says_how_far_it_got() {
+async fn with_no_work_bucket_a_load_that_meets_its_deadline_fails_and_says_how_far_it_got() {
     let cloud = Cloud::new().await;
     cloud.proxy.inject(|call| match call.items.is_empty() {
         true => Fault::None,
         false => Fault::Accept(call.items.iter().map(|item| item["sk"]["S"] != "7").collect()),
     });
-    let load = Load::new(Source::Path(cloud.file("a.csv", rows(10))), settings(""));
+    let load = Load::new(Source::Path(cloud.file("a.csv", rows(10))), Settings::for_table(TABLE));
     let report = cloud.run(load.deadline(Some(Instant::now() + Duration::from_secs(3)))).await;
     assert_eq!((report.status, report.retryable), (Status::Failed, true));
     assert!(report.records.pending > 0 && report.records.written == cloud.stored(TABLE).await.len() as u64);
@@ -137,13 +137,12 @@ async fn a_load_that_meets_its_deadline_fails_and_says_how_far_it_got() {
 }
 
 #[tokio::test]
-async fn a_report_or_reject_that_cannot_be_stored_fails_the_load() {
+async fn a_ledger_report_or_reject_that_cannot_be_stored_fails_the_load() {
     let cloud = Cloud::new().await;
-    cloud
-        .proxy
-        .inject(|call| if call.operation.starts_with("PUT") { Fault::Error(403, "AccessDenied") } else { Fault::None });
-    for (content, what) in [(rows(1), "report.json"), (rows(1) + ",no key\n", "rejects-00001.jsonl")] {
-        let error = cloud.load("a.csv", content, "").await.error.unwrap();
+    for what in ["ledger/loads/", "report.json", "rejects-"] {
+        let is_denied = move |call: &Call| call.operation.starts_with("PUT") && call.operation.contains(what);
+        cloud.proxy.inject(move |call| if is_denied(call) { denied() } else { Fault::None });
+        let error = cloud.load("a.csv", rows(1) + ",no key\n", "").await.error.unwrap();
         assert!(error.contains("permission denied: s3:PutObject") && error.contains(what), "{error}");
     }
 }

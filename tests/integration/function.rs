@@ -9,7 +9,7 @@ use hyper::Response;
 use serde_json::{Value, json};
 
 use crate::support::proxy::{Fault, serve, whole};
-use crate::support::{Cloud, TABLE, noise, rows};
+use crate::support::{Cloud, TABLE, rows};
 
 struct Invoked {
     /// `response` or `error`.
@@ -56,11 +56,6 @@ async fn invoke(cloud: &Cloud, event: &Value, variables: &[(&str, &str)]) -> Inv
     Invoked { outcome, body: serde_json::from_slice(&body).unwrap(), logs }
 }
 
-async fn upload(cloud: &mut Cloud, key: &str, content: impl Into<Vec<u8>>) -> Value {
-    cloud.put("uploads", key, content).await;
-    cloud.local.next_upload().await.unwrap()
-}
-
 fn statuses(invoked: &Invoked) -> Vec<&str> {
     invoked.body["loads"].as_array().unwrap().iter().map(|report| report["status"].as_str().unwrap()).collect()
 }
@@ -75,7 +70,7 @@ async fn every_record_of_an_event_is_handled_and_no_value_is_logged() {
         ("bad.json", "[\"secret\""),
         ("b.csv", "pk,sk\nb,2\n"),
     ] {
-        records.push(upload(&mut cloud, key, content).await["Records"][0].clone());
+        records.push(cloud.upload(key, content).await["Records"][0].clone());
     }
     let invoked = invoke(&cloud, &json!({"Records": records}), &[]).await;
     assert_eq!(
@@ -95,23 +90,23 @@ async fn every_record_of_an_event_is_handled_and_no_value_is_logged() {
 }
 
 #[tokio::test]
-async fn a_repeated_event_stores_the_same_things_again() {
+async fn a_repeated_event_emits_no_metrics() {
     let mut cloud = Cloud::new().await;
-    let event = upload(&mut cloud, "a.csv", format!("pk,sk,v\na,b,{}\n", noise(600_000, 1))).await;
-    let first = (invoke(&cloud, &event, &[]).await.body["loads"][0]["id"].clone(), cloud.stored(TABLE).await);
-    let second = (invoke(&cloud, &event, &[]).await.body["loads"][0]["id"].clone(), cloud.stored(TABLE).await);
-    assert_eq!(first, second);
-    let event = upload(&mut cloud, "a.csv", rows(1)).await;
-    assert_ne!(invoke(&cloud, &event, &[]).await.body["loads"][0]["id"], first.0);
+    let event = cloud.upload("a.csv", rows(1)).await;
+    for (status, metrics) in [("loaded", 1), ("ignored", 0)] {
+        let invoked = invoke(&cloud, &event, &[]).await;
+        assert_eq!(statuses(&invoked), [status]);
+        assert_eq!(invoked.logs.iter().filter(|line| line.get("_aws").is_some()).count(), metrics);
+    }
 }
 
 #[tokio::test]
 async fn a_failure_that_a_retry_may_cure_is_a_lambda_error() {
     let mut cloud = Cloud::new().await;
-    let event = upload(&mut cloud, "a.csv", rows(1)).await;
-    cloud
-        .proxy
-        .inject(|call| if call.operation.starts_with("GET") { Fault::Error(403, "AccessDenied") } else { Fault::None });
+    let event = cloud.upload("a.csv", rows(1)).await;
+    cloud.proxy.inject(|call| {
+        if call.operation.starts_with("GET /uploads") { Fault::Error(403, "AccessDenied") } else { Fault::None }
+    });
     let invoked = invoke(&cloud, &event, &[]).await;
     assert_eq!((invoked.outcome.as_str(), &invoked.body["errorType"]), ("error", &json!("Riffle.LoadFailed")));
     assert!(invoked.body["errorMessage"].as_str().unwrap().contains("s3:GetObject on s3://uploads/a.csv"));
@@ -123,7 +118,7 @@ async fn rules_choose_the_table_and_settings_by_key() {
     cloud.local.create_table("posts", "id:N").await.unwrap();
     let rules = "[[rule]]\nmatch = 'posts/*'\ntable = 'posts'\noffload = ['body']";
     cloud.put("work", "rules.toml", rules).await;
-    let event = upload(&mut cloud, "posts/a.csv", "id,body\n1,hello\n").await;
+    let event = cloud.upload("posts/a.csv", "id,body\n1,hello\n").await;
     let invoked = invoke(&cloud, &event, &[("RIFFLE_CONFIG", "s3://work/rules.toml")]).await;
     assert_eq!(statuses(&invoked), ["loaded"]);
     assert!(cloud.stored("posts").await[0]["body"].is_m());

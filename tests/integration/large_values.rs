@@ -73,7 +73,7 @@ async fn wherever_a_reload_fails_a_reader_sees_the_old_value_or_the_new() {
             assert_eq!(cloud.load("a.csv", &old, policy).await.status, Status::Loaded);
             let mut random = fastrand::Rng::with_seed(seed);
             cloud.proxy.inject(move |call| match random.u8(..10) {
-                _ if call.operation.starts_with("Describe") => Fault::None,
+                _ if call.items.is_empty() && !call.operation.starts_with("PUT /work/values/") => Fault::None,
                 0 | 1 => Fault::Error(403, "AccessDenied"),
                 2 => Fault::Error(400, "ValidationException"),
                 3 => Fault::LoseAnswer,

@@ -54,7 +54,7 @@ async fn every_record_of_a_mixed_file_is_accounted_for() {
         serde_json::from_slice(&cloud.object(&format!("s3://work/loads/{}/report.json", report.id)).await).unwrap();
     assert_eq!(stored, report);
     let reject: Value =
-        serde_json::from_slice(&cloud.object(&format!("{}00001.jsonl", report.rejects.unwrap())).await).unwrap();
+        serde_json::from_slice(&cloud.object(&format!("{}0001-00001.jsonl", report.rejects.unwrap())).await).unwrap();
     let reason = "the key \"pk\" is missing";
     assert_eq!(
         reject,

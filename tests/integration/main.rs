@@ -4,11 +4,18 @@
 #![cfg(feature = "cli")]
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that called them")]
 
+mod chaos;
 mod command;
+mod events;
 mod faults;
 mod function;
 mod large_values;
+mod ledger_commands;
+mod ledger_format;
 mod loading;
 mod local_s3;
+mod orphans;
+mod resuming;
 mod sizes;
 mod support;
+mod workers;

@@ -1,14 +1,19 @@
 //! A table and buckets for one test, behind a proxy that can inject faults.
 
+pub mod command;
 pub mod proxy;
+pub mod sample;
 
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use riffle::lambda::Function;
 use riffle::local::{Local, sdk_config};
-use riffle::{Clients, Load, Report, Restorer, Settings, Source};
+use riffle::{Clients, Load, Report, Restorer, Settings, Source, Timing};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -36,7 +41,7 @@ impl Cloud {
         let proxy = Proxy::start(local.endpoint()).await;
         let direct = sdk_config(&local.endpoint()).await;
         Self {
-            clients: Clients::new(&sdk_config(&proxy.endpoint).await),
+            clients: quick_clients(&proxy).await,
             dynamodb: aws_sdk_dynamodb::Client::new(&direct),
             s3: aws_sdk_s3::Client::from_conf(
                 aws_sdk_s3::config::Builder::from(&direct).force_path_style(true).build(),
@@ -75,6 +80,34 @@ impl Cloud {
         format!("s3://{bucket}/{key}").parse().unwrap()
     }
 
+    /// Gives the event.
+    pub async fn upload(&mut self, key: &str, content: impl Into<Vec<u8>>) -> Value {
+        self.put("uploads", key, content).await;
+        self.local.next_upload().await.unwrap()
+    }
+
+    /// The same, as in a versioned bucket.
+    pub async fn upload_version(&mut self, key: &str, version: &str, content: impl Into<Vec<u8>>) -> Value {
+        let mut event = self.upload(&format!("{key}.{version}"), content).await;
+        let object = &mut event["Records"][0]["s3"]["object"];
+        (object["key"], object["versionId"]) = (key.into(), version.into());
+        event
+    }
+
+    pub fn function(&self, rule: &str) -> Function {
+        Function::new(self.clients.clone(), settings(rule), None)
+    }
+
+    /// Those in the work bucket.
+    pub async fn keys(&self, prefix: &str) -> Vec<String> {
+        let pages = self.s3.list_objects_v2().bucket("work").prefix(prefix).into_paginator().send().try_collect().await;
+        pages.unwrap().into_iter().flat_map(|page| page.contents.unwrap_or_default()).filter_map(|it| it.key).collect()
+    }
+
+    pub async fn stored_report(&self, id: &str) -> Report {
+        serde_json::from_slice(&self.object(&format!("s3://work/loads/{id}/report.json")).await).unwrap()
+    }
+
     pub async fn object(&self, address: &str) -> Vec<u8> {
         let (bucket, key) = address.strip_prefix("s3://").unwrap().split_once('/').unwrap();
         self.s3.get_object().bucket(bucket).key(key).send().await.unwrap().body.collect().await.unwrap().to_vec()
@@ -110,6 +143,35 @@ impl Cloud {
             ("AWS_SHARED_CREDENTIALS_FILE", "none"),
         ]);
         command
+    }
+}
+
+pub const LEASE: Duration = Duration::from_secs(1);
+
+/// With short waits, and through a proxy.
+pub async fn quick_clients(proxy: &Proxy) -> Clients {
+    let mut timing = Timing::default();
+    (timing.answer, timing.lease, timing.settling, timing.abandonment) = (3 * LEASE, LEASE, LEASE, 2 * LEASE);
+    Clients::with_timing(&sdk_config(&proxy.endpoint).await, timing)
+}
+
+pub struct Answered {
+    /// The last of the answer's loads.
+    pub report: Report,
+    pub needs_retry: bool,
+    pub json: Value,
+}
+
+pub async fn answer(function: &Function, event: &Value, seconds: f64) -> Answered {
+    let deadline = Instant::now() + Duration::from_secs_f64(seconds);
+    let answer = function.handle(event.clone(), Some(deadline)).await.unwrap();
+    let report = answer.loads.last().cloned().unwrap_or_default();
+    Answered { report, needs_retry: answer.needs_retry(), json: json!(answer) }
+}
+
+pub async fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 

@@ -1,5 +1,9 @@
 //! Stands between Riffle and the embedded servers, records the writes, and misbehaves on request.
+//!
+//! It also records executions of a state machine, and serves version `v` of an object from `<key>.v`.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
@@ -32,6 +36,10 @@ pub enum Fault {
     Accept(Vec<bool>),
     /// Does what was asked, and closes the connection.
     LoseAnswer,
+    /// Closes the connection, and does nothing.
+    Reset,
+    /// Never answers, and does nothing.
+    Hang,
     /// Breaks the answer's body off after this many bytes.
     Cut(usize),
     /// Changes the JSON of the answer.
@@ -40,12 +48,22 @@ pub enum Fault {
     After(futures::future::BoxFuture<'static, ()>),
 }
 
+pub fn throttled() -> Fault {
+    Fault::Error(400, "ThrottlingException")
+}
+
+pub fn denied() -> Fault {
+    Fault::Error(403, "AccessDenied")
+}
+
 type Hook = Box<dyn FnMut(&Call) -> Fault + Send>;
 
 struct State {
     upstream: String,
     hook: Mutex<Hook>,
     batches: Mutex<Vec<Vec<Value>>>,
+    landed: AtomicUsize,
+    executions: Mutex<BTreeMap<String, Value>>,
 }
 
 pub struct Proxy {
@@ -55,14 +73,42 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(upstream: String) -> Self {
-        let state =
-            Arc::new(State { upstream, hook: Mutex::new(Box::new(|_| Fault::None)), batches: Mutex::default() });
+        let state = Arc::new(State {
+            upstream,
+            hook: Mutex::new(Box::new(|_| Fault::None)),
+            batches: Mutex::default(),
+            landed: AtomicUsize::new(0),
+            executions: Mutex::default(),
+        });
         let shared = Arc::clone(&state);
         Self { endpoint: format!("http://{}", serve(move |request| answer(Arc::clone(&shared), request)).await), state }
     }
 
     pub fn inject(&self, hook: impl FnMut(&Call) -> Fault + Send + 'static) {
         *self.state.hook.lock().unwrap() = Box::new(hook);
+    }
+
+    /// How many items were passed on to the table.
+    pub fn landed(&self) -> usize {
+        self.state.landed.load(Ordering::Relaxed)
+    }
+
+    /// The input of each execution.
+    pub fn executions(&self) -> Vec<Value> {
+        self.state.executions.lock().unwrap().values().cloned().collect()
+    }
+
+    /// Lets about this many more items land, and answers every later batch with `then`.
+    pub fn allow(&self, mut items: usize, then: fn() -> Fault) {
+        self.inject(move |call| {
+            let fault = if items == 0 && !call.items.is_empty() { then() } else { Fault::None };
+            items = items.saturating_sub(call.items.len());
+            fault
+        });
+    }
+
+    pub fn behave(&self) {
+        self.inject(|_| Fault::None);
     }
 
     /// Every batch that was sent, in the order of arrival.
@@ -107,6 +153,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     if !batch.is_null() {
         state.batches.lock().unwrap().push(items.clone());
     }
+    let starts_execution = operation == "StartExecution";
     let mut fault = (state.hook.lock().unwrap())(&Call { operation, headers: head.headers.clone(), items });
 
     let mut unprocessed = Vec::new();
@@ -139,10 +186,23 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             head.headers.insert("content-length", body.len().into());
         }
         Fault::After(step) => step.await,
+        Fault::Reset => return Err("reset"),
+        Fault::Hang => std::future::pending().await,
         _ => {}
     }
+    state.landed.fetch_add(requests.len() - unprocessed.len(), Ordering::Relaxed);
+    if starts_execution {
+        let request: BTreeMap<String, String> = serde_json::from_slice(&body).unwrap();
+        let input = serde_json::from_str(&request["input"]).unwrap();
+        return Ok(match state.executions.lock().unwrap().insert(request["name"].clone(), input) {
+            Some(_) => json_answer(400, &json!({"__type": "ExecutionAlreadyExists"})),
+            None => json_answer(200, &json!({"executionArn": "arn", "startDate": 0})),
+        });
+    }
 
-    head.uri = format!("{}{}", state.upstream, head.uri).parse().unwrap();
+    let version = head.uri.query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("versionId="));
+    let path = version.map_or_else(|| head.uri.to_string(), |version| format!("{}.{version}", head.uri.path()));
+    head.uri = format!("{}{path}", state.upstream).parse().unwrap();
     let client = Client::builder(TokioExecutor::new()).build_http();
     let answer =
         client.request(Request::from_parts(head, Full::new(body))).await.map_err(|_| "the servers have gone")?;

@@ -1,0 +1,129 @@
+//! Runs a load in a terminal, with a progress bar and a clean stop on Ctrl-C.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use futures::StreamExt;
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, Stop, remark};
+use crate::aws::Clients;
+use crate::job::Load;
+use crate::ledger::{Ledger, Name};
+use crate::report::{Report, Snapshot, Status};
+use crate::source::{Pinned, Source};
+
+pub(super) struct Runner {
+    clients: Clients,
+    interrupted: CancellationToken,
+}
+
+impl Runner {
+    /// From here on, the first Ctrl-C stops the load, and the second ends the process.
+    pub(super) fn new(clients: Clients) -> Result<Self, Stop> {
+        let mut next_signal =
+            signals().map_err(|error| Stop(Exit::Failed, format!("cannot watch for Ctrl-C: {error}")))?;
+        let runner = Self { clients, interrupted: CancellationToken::new() };
+        let interrupted = runner.interrupted.clone();
+        tokio::spawn(async move {
+            next_signal.next().await;
+            interrupted.cancel();
+            next_signal.next().await;
+            std::process::exit(1);
+        });
+        Ok(runner)
+    }
+
+    pub(super) fn is_interrupted(&self) -> bool {
+        self.interrupted.is_cancelled()
+    }
+
+    /// The bar is drawn on standard error, and only if that is a terminal.
+    pub(super) async fn run(&self, load: Load) -> Report {
+        let style = ProgressStyle::with_template("{prefix} [{bar:24}] {wide_msg}");
+        let bar = ProgressBar::no_length()
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
+        let (progress, mut stop) = (load.progress(), Some(load.stopper()));
+        let mut running = std::pin::pin!(load.run(&self.clients));
+        let report = loop {
+            tokio::select! {
+                report = &mut running => break report,
+                () = self.interrupted.cancelled(), if stop.is_some() => stop.take().into_iter().for_each(|stop| stop()),
+                () = tokio::time::sleep(Duration::from_millis(100)) => draw(&bar, progress.snapshot()),
+            }
+        };
+        bar.finish_and_clear();
+        report
+    }
+
+    pub(super) async fn say_how_to_go_on(&self, report: &Report, work_bucket: Option<&str>) {
+        if report.status != Status::Cancelled && !report.retryable {
+            return;
+        }
+        let stored = async {
+            let ledger = Ledger::new(&self.clients, work_bucket.filter(|_| report.attempts > 0)?).ok()?;
+            // The ledger may be what failed, and a hint is not worth a long wait.
+            tokio::time::timeout(Duration::from_secs(2), ledger.entry(&Name::load(&report.id))).await.ok()?.ok()?
+        };
+        match stored.await.filter(|entry| !entry.closed && entry.pinned != Pinned::Stream).zip(work_bucket) {
+            Some((_, bucket)) => remark(&format!("to go on: riffle resume {} --work-bucket {bucket}", report.id)),
+            None if report.status == Status::Cancelled => {
+                remark("to go on, load it again from the start; only a file loaded with --work-bucket can be resumed");
+            }
+            None => {}
+        }
+    }
+}
+
+#[cfg(unix)]
+fn signals() -> io::Result<impl futures::Stream<Item = ()> + Unpin> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(futures::stream::poll_fn(move |context| match interrupt.poll_recv(context) {
+        std::task::Poll::Pending => terminate.poll_recv(context),
+        ready => ready,
+    }))
+}
+
+#[cfg(windows)]
+fn signals() -> io::Result<impl futures::Stream<Item = ()> + Unpin> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(futures::stream::poll_fn(move |context| interrupt.poll_recv(context)))
+}
+
+/// Empties the file, so that it holds this run's rejects alone.
+pub(super) fn start_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Source>) -> Result<(), Stop> {
+    let existing = fs::canonicalize(path).ok().filter(|path| path.is_file());
+    let path_of = |input: &Source| match input {
+        Source::Path(path) => fs::canonicalize(path).ok(),
+        Source::Stdin => fs::canonicalize("/dev/stdin").ok(),
+        Source::S3(_) => None,
+    };
+    if existing.is_some() && inputs.any(|input| path_of(input) == existing) {
+        return Err(Stop::usage(format!("--rejects would overwrite {}, which is an input", path.display())));
+    }
+    File::create(path).map(drop).map_err(|error| Stop::usage(format!("cannot create {}: {error}", path.display())))
+}
+
+fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, records }: Snapshot) {
+    let read = HumanCount(records.read);
+    if records.written == 0 {
+        bar.set_prefix("Reading");
+        bar.set_length(bytes.unwrap_or(u64::MAX));
+        bar.set_position(bytes_read);
+        bar.set_message(format!("{read} records, {}", HumanBytes(bytes_read)));
+        return;
+    }
+    let done = records.read - records.pending;
+    bar.set_length(records.read);
+    bar.set_position(done);
+    if bar.prefix() != "Writing" {
+        bar.set_prefix("Writing");
+        bar.reset_eta();
+    }
+    let (rate, left) = (HumanCount(bar.per_sec() as u64), indicatif::HumanDuration(bar.eta()));
+    bar.set_message(format!("{} of {read}, {rate}/s, {left:#} left", HumanCount(done)));
+}

@@ -1,0 +1,135 @@
+//! Collects the offloaded objects and split parts that no item points to.
+//!
+//! A value is stored before the item that names it, so one that is unnamed may only be early. It is
+//! an orphan if a scan that began after its load was over does not find it named.
+
+mod delete;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+pub(crate) use survey::Value;
+use survey::{Owner, ValueName};
+
+use crate::aws::{Capacity, Clients, Moment, describe_table};
+use crate::error::Result;
+use crate::ledger::{Entry, Ledger, Name};
+use crate::report::Status;
+use crate::schema::Schema;
+
+pub(crate) struct Collector {
+    clients: Clients,
+    ledger: Option<Ledger>,
+    tables: Vec<Table>,
+    max_rcu: Option<NonZeroU32>,
+}
+
+struct Table {
+    schema: Schema,
+    capacity: Capacity,
+    /// Otherwise it is only searched for pointers.
+    is_collected: bool,
+}
+
+/// What one load left.
+pub(crate) struct Orphans {
+    /// As it was before the last scan. A load with no work bucket has none.
+    entry: Option<Entry>,
+    pub(crate) values: Vec<Value>,
+}
+
+/// Why a value that no item names is left alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Spared {
+    Young,
+    Unfinished,
+    OtherTable,
+    UnknownLoad,
+}
+
+impl Collector {
+    pub(crate) async fn new(
+        clients: Clients,
+        ledger: Option<Ledger>,
+        collected: &[String],
+        checked: &[String],
+        max_rcu: Option<NonZeroU32>,
+    ) -> Result<Self> {
+        let mut tables = Vec::new();
+        for name in collected.iter().chain(checked).collect::<std::collections::BTreeSet<_>>() {
+            let (schema, capacity) = describe_table(&clients, name).await?;
+            tables.push(Table { schema, capacity, is_collected: collected.contains(name) });
+        }
+        Ok(Self { clients, ledger, tables, max_rcu })
+    }
+
+    /// Also counts the unnamed values that are left alone.
+    pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
+        let (mut suspects, mut spared) = (Vec::new(), BTreeMap::new());
+        for (owner, mut values) in self.survey().await? {
+            let entry = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket) {
+                Some(ledger) => ledger.entry(&Name::load(&owner.id)).await?,
+                None => None,
+            };
+            values.retain(|name, _| {
+                let reason = self.reason_to_spare(&owner, entry.as_ref(), name, older_than);
+                reason.inspect(|reason| *spared.entry(*reason).or_default() += 1).is_none()
+            });
+            if !values.is_empty() {
+                suspects.push((owner, entry, values));
+            }
+        }
+        if suspects.is_empty() {
+            return Ok((Vec::new(), spared));
+        } else if suspects.iter().any(|(_, entry, _)| entry.is_none()) {
+            // Nothing says whether such a load is over, so it is given time to write the items.
+            tokio::time::sleep(self.clients.timing.settling).await;
+        }
+        let mut still_unnamed = self.survey().await?;
+        let confirm = |(owner, entry, suspected): (Owner, _, BTreeMap<_, _>)| {
+            let values = still_unnamed.remove(&owner)?.into_values();
+            Some(Orphans { entry, values: values.filter(|value| suspected.contains_key(&value.name)).collect() })
+        };
+        Ok((suspects.into_iter().filter_map(confirm).collect(), spared))
+    }
+
+    fn reason_to_spare(
+        &self,
+        owner: &Owner,
+        entry: Option<&Entry>,
+        name: &ValueName,
+        older_than: Duration,
+    ) -> Option<Spared> {
+        let now = Moment::now();
+        let loaded_at = match entry {
+            // A table that was made anew under the same name is another table.
+            Some(entry) if name.table.is_none() && !entry.schema.as_ref().is_some_and(|it| self.collects(it)) => {
+                return Some(Spared::OtherTable);
+            }
+            Some(entry) if entry.status == Status::Running || entry.tally.settled_at > now => {
+                return Some(Spared::Unfinished);
+            }
+            Some(entry) if !entry.shares.is_empty() => return Some(Spared::Unfinished),
+            Some(entry) => entry.worked_at,
+            None => match start_of(&owner.id).filter(|_| owner.work_bucket.is_empty()) {
+                Some(start) => start,
+                None => return Some(Spared::UnknownLoad),
+            },
+        };
+        (now < loaded_at + older_than).then_some(Spared::Young)
+    }
+
+    fn collects(&self, schema: &Schema) -> bool {
+        let is_same = |table: &Schema| (&table.table, &table.table_id) == (&schema.table, &schema.table_id);
+        self.tables.iter().any(|table| table.is_collected && is_same(&table.schema))
+    }
+}
+
+/// The id of a command's load holds the time at which that began.
+fn start_of(id: &str) -> Option<Moment> {
+    let id = uuid::Uuid::try_parse(id).ok().filter(|id| id.get_version() == Some(uuid::Version::SortRand))?;
+    let (seconds, nanoseconds) = id.get_timestamp()?.to_unix();
+    Some(Moment::default() + Duration::new(seconds, nanoseconds))
+}

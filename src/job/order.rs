@@ -1,0 +1,66 @@
+//! Keeps a load from starting while an earlier upload of the same key may still write.
+
+use tokio_util::sync::CancellationToken;
+
+use super::feed::stopped;
+use super::journal::Journal;
+use super::{Role, Subject, Terms, start};
+use crate::aws::{Clients, Moment};
+use crate::error::{Error, Result};
+use crate::ledger::{Ledger, Name};
+use crate::report::Report;
+
+/// One to finish the earlier load, one to close it if that fails, and some for races.
+const MAX_ROUNDS: usize = 5;
+
+pub(super) struct Waiting<'a> {
+    pub(super) clients: &'a Clients,
+    pub(super) terms: &'a Terms,
+    pub(super) stop: &'a CancellationToken,
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Waiting<'_> {
+    /// False if the turn will never come, because a newer upload has been taken up.
+    pub(super) async fn for_turn(&self, journal: &Journal, ended: &mut Vec<Report>) -> Result<bool> {
+        let entry = journal.lock().await.entry.clone();
+        if let Some(arrival) = entry.arrival.as_ref().filter(|_| !entry.has_turn) {
+            let lined_up = self.stop.run_until_cancelled(self.ledger.line_up(&entry, arrival)).await;
+            let Some(earlier) = lined_up.ok_or_else(stopped)?? else {
+                return Ok(false);
+            };
+            for name in earlier {
+                self.see_to_its_end(name, ended).await?;
+            }
+        }
+        journal.lock().await.entry.has_turn = true;
+        Ok(true)
+    }
+
+    /// Only waiting could last for ever, as this load may have the function's one place.
+    async fn see_to_its_end(&self, name: Name, ended: &mut Vec<Report>) -> Result<()> {
+        let mut problem = None;
+        for _ in 0..MAX_ROUNDS {
+            let Some(entry) = self.stop.run_until_cancelled(self.ledger.entry(&name)).await.ok_or_else(stopped)??
+            else {
+                return Ok(());
+            };
+            if entry.closed {
+                let wait = entry.tally.settled_at.since(Moment::now()).min(self.ledger.timing.settling);
+                return self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(stopped);
+            }
+            let subject = Subject::Stored { work_bucket: self.ledger.bucket.name.clone(), name: name.clone() };
+            let terms = Terms {
+                role: Role::Successor,
+                deadline: self.terms.deadline,
+                cancel: self.stop.clone(),
+                ..Terms::default()
+            };
+            let outcome = start::run(self.clients.clone(), subject, terms).await;
+            problem.clone_from(&outcome.report.error);
+            ended.extend(outcome.earlier.into_iter().chain(outcome.is_news.then_some(outcome.report)));
+        }
+        let problem = problem.unwrap_or_default();
+        Err(Error::Environment(format!("load {} of an earlier upload could not be ended: {problem}", name.id)))
+    }
+}

@@ -1,0 +1,49 @@
+//! Gives ranges of buckets to workers, and takes back what they did.
+
+use futures::future::try_join_all;
+
+use super::journal::Journal;
+use crate::error::{Error, Result};
+use crate::ledger::{Claim, Entry, Ledger, Name, Verdict};
+
+/// The caller saves the entry, and only then tells the workers.
+pub(super) async fn give_out(ledger: &Ledger, entry: &mut Entry) -> Result<Vec<Name>> {
+    let plans = entry.plan.shares(&entry.tally.settled).into_iter().zip(1..);
+    let shares: Vec<Entry> =
+        plans.map(|(plan, number)| entry.to_share(&format!("{}-{number:02}", entry.attempt_name()), plan)).collect();
+    try_join_all(shares.iter().map(|share| ledger.offer(share))).await?;
+    entry.shares = shares.iter().filter_map(|share| share.name.share.clone()).collect();
+    entry.workers += shares.len() as u32;
+    Ok(shares.into_iter().map(|share| share.name).collect())
+}
+
+/// Stops any worker that is still at work. Gives the error of one that failed.
+pub(super) async fn collect(ledger: &Ledger, journal: &Journal) -> Result<Option<Error>> {
+    let names: Vec<Name> = {
+        let entry = &journal.lock().await.entry;
+        entry.shares.iter().map(|share| entry.name.of_share(share)).collect()
+    };
+    let shares = try_join_all(names.iter().map(|name| close(ledger, name))).await?;
+    let (entry, mut failure) = (&mut journal.lock().await.entry, None);
+    for share in shares.into_iter().flatten() {
+        failure = share.error.map(Error::Environment).or(failure);
+        journal.progress.tally().add_share(share.tally.clone());
+        entry.tally.add_share(share.tally);
+        entry.reject_objects.extend(share.reject_objects);
+    }
+    entry.shares.clear();
+    Ok(failure)
+}
+
+async fn close(ledger: &Ledger, name: &Name) -> Result<Option<Entry>> {
+    match ledger.claim(name, |share, _| if share.closed { Verdict::Leave } else { Verdict::AskToStop }).await? {
+        Claim::Held(mut lease, mut share) => {
+            share.closed = true;
+            lease.release(&mut share).await?;
+            ledger.bucket.delete(vec![share.marker_key()]).await?;
+            Ok(Some(share))
+        }
+        Claim::Left(share) => Ok(Some(share)),
+        Claim::Missing => Ok(None),
+    }
+}

@@ -1,0 +1,92 @@
+//! What is known of each load, kept in the work bucket and changed only by conditional writes.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `ledger/loads/<id>.json` | A load's entry |
+//! | `ledger/shares/<id>/<name>.json` | The entry of one worker's share of it |
+//! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
+//! | `ledger/active/<hash>/<id>` | A marker for each unfinished load of a table, and each worker |
+//!
+//! Later releases read all of these. A change that an older file would not fit takes a new `VERSION`.
+
+mod entry;
+mod lease;
+mod markers;
+mod plan;
+mod uploads;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+pub(crate) use entry::{Entry, Name};
+pub(crate) use lease::{Claim, Holder, Lease, Verdict};
+pub(crate) use plan::{Fixed, Place, Plan, Runs, Staging};
+pub(crate) use uploads::Arrival;
+
+use crate::aws::{Clients, Timing, WorkBucket};
+use crate::error::{Error, Result};
+
+const VERSION: u32 = 1;
+const LOADS: &str = "ledger/loads/";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ledger {
+    pub(crate) bucket: WorkBucket,
+    pub(crate) timing: Timing,
+}
+
+impl Ledger {
+    pub(crate) fn new(clients: &Clients, bucket: &str) -> Result<Self> {
+        if bucket.starts_with("s3://") {
+            return Err(Error::Input("--work-bucket takes a bucket's name, without s3://".to_owned()));
+        }
+        Ok(Self { bucket: WorkBucket::new(clients, bucket), timing: clients.timing })
+    }
+
+    pub(crate) async fn entry(&self, name: &Name) -> Result<Option<Entry>> {
+        Ok(self.read(&name.key()).await?.map(|(entry, _)| entry))
+    }
+
+    /// The load that changed last comes first.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn loads(&self) -> Result<Vec<Name>> {
+        let mut listed = self.bucket.list(LOADS).await?;
+        listed.sort_by_key(|object| std::cmp::Reverse(object.modified));
+        let id = |key: &str| Some(Name::load(key.strip_prefix(LOADS)?.strip_suffix(".json")?));
+        Ok(listed.iter().filter_map(|object| id(&object.key)).collect())
+    }
+
+    pub(crate) fn no_such_load(&self, name: &Name) -> Error {
+        Error::Input(format!("work bucket {} has no load {}", self.bucket.name, name.id))
+    }
+
+    /// Also gives the ETag.
+    async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, String)>> {
+        let Some((json, e_tag)) = self.bucket.read(key, None).await? else {
+            return Ok(None);
+        };
+        let unreadable = |why| Error::Environment(format!("{} {why}", self.bucket.address(key)));
+        Ok(Some((parse(&json).map_err(unreadable)?, e_tag)))
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let damaged = |error| format!("is damaged: {error}");
+    match serde_json::from_slice(json).map_err(damaged)? {
+        Versioned { version: VERSION } => serde_json::from_slice(json).map_err(damaged),
+        Versioned { version } => Err(format!("is in format {version}, which needs a later release of Riffle")),
+    }
+}
+
+/// A name of fixed length for anything, the same in every release.
+pub(crate) fn hash(parts: &serde_json::Value) -> String {
+    hex::encode(&Sha256::digest(parts.to_string())[..16])
+}
+
+#[cfg(test)]
+mod tests;

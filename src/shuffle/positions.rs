@@ -1,0 +1,43 @@
+//! Which turns of a load's fixed order are over.
+
+use std::ops::Range;
+
+use rangemap::RangeSet;
+use serde::{Deserialize, Serialize};
+
+/// A turn's place in the order: its bucket's number in the load, then its own in the bucket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Position(u64);
+
+impl Position {
+    pub(crate) fn new(bucket: u32, turn: u32) -> Self {
+        Self((u64::from(bucket) << 32) | u64::from(turn))
+    }
+}
+
+/// Writes are confirmed nearly in order, so the set stays a few ranges long.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Positions(RangeSet<u64>);
+
+impl Positions {
+    pub(crate) fn add(&mut self, position: Position) {
+        self.0.insert(position.0..position.0 + 1);
+    }
+
+    /// Adds the places that a bucket of this many turns does not use, so that it can become whole.
+    pub(crate) fn add_beyond(&mut self, bucket: u32, turns: u32) {
+        self.0.insert(Position::new(bucket, turns).0..Position::new(bucket + 1, 0).0);
+    }
+
+    pub(crate) fn add_all(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn has(&self, position: Position) -> bool {
+        self.0.contains(&position.0)
+    }
+
+    pub(crate) fn has_whole(&self, buckets: Range<u32>) -> bool {
+        self.0.gaps(&(Position::new(buckets.start, 0).0..Position::new(buckets.end, 0).0)).next().is_none()
+    }
+}

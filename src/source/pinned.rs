@@ -1,0 +1,78 @@
+//! One version of a source, described well enough to open it again, or to tell that it is gone.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::aws::Clients;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Pinned {
+    Object(PinnedObject),
+    File {
+        path: String,
+        length: u64,
+        modified: Option<Duration>,
+    },
+    /// What can be read only once, such as a pipe.
+    Stream,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PinnedObject {
+    pub(crate) bucket: String,
+    pub(crate) key: String,
+    pub(crate) version: Option<String>,
+    pub(crate) e_tag: String,
+    /// In seconds since 1970.
+    pub(crate) modified: i64,
+    pub(crate) length: u64,
+}
+
+impl Pinned {
+    pub(crate) fn length(&self) -> Option<u64> {
+        match self {
+            Self::Object(PinnedObject { length, .. }) | Self::File { length, .. } => Some(*length),
+            Self::Stream => None,
+        }
+    }
+
+    /// The bytes from `offset` on, to be read from a blocking thread.
+    pub(crate) async fn reopen(
+        &self,
+        clients: &Clients,
+        offset: u64,
+        stop: &CancellationToken,
+    ) -> Result<Box<dyn Read + Send>> {
+        match self {
+            Self::Object(object) => super::s3::reopen(&clients.s3, object, offset, stop.clone()).await,
+            Self::File { path, .. } => {
+                // The file may be on another machine, where the load can still be resumed.
+                let cannot_open = |error| Error::Environment(format!("cannot open {path}: {error}"));
+                let (mut file, now) = open_file(path.as_ref()).map_err(cannot_open)?;
+                if now != *self {
+                    return Err(Error::Input(format!("{path} has changed since the load started; load it anew")));
+                }
+                file.seek(SeekFrom::Start(offset)).map_err(cannot_open)?;
+                Ok(Box::new(file))
+            }
+            Self::Stream => Err(Error::Input("the source cannot be read a second time; load it anew".to_owned())),
+        }
+    }
+}
+
+pub(super) fn open_file(path: &Path) -> io::Result<(File, Pinned)> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let absolute = path.canonicalize().ok().and_then(|path| path.into_os_string().into_string().ok());
+    let pinned =
+        absolute.filter(|_| metadata.is_file()).map(|path| Pinned::File { path, length: metadata.len(), modified });
+    Ok((file, pinned.unwrap_or(Pinned::Stream)))
+}

@@ -1,0 +1,78 @@
+//! Ctrl-C, `riffle status`, `riffle cancel` and `riffle resume`.
+
+use riffle::Status;
+use tokio::io::AsyncWriteExt;
+
+use crate::support::command::{Ran, interrupt, riffle, run};
+use crate::support::proxy::{Fault, throttled};
+use crate::support::sample::Sample;
+use crate::support::{Cloud, rows, until};
+
+const LOAD: &str = "load s3://uploads/a.csv --table things --work-bucket work";
+
+async fn start_stuck(cloud: &Cloud, sample: &Sample, more: &str) -> tokio::process::Child {
+    cloud.put("uploads", "a.csv", sample.csv.clone()).await;
+    cloud.proxy.allow(100, throttled);
+    let child = riffle(cloud, &format!("{LOAD} {more}")).spawn().unwrap();
+    until(|| cloud.proxy.landed() >= 100).await;
+    child
+}
+
+#[tokio::test]
+async fn ctrl_c_prints_the_counts_and_a_command_that_finishes_the_load() {
+    let (cloud, sample) = (Cloud::new().await, Sample::new(1, 600, 0));
+    let stopped = interrupt(start_stuck(&cloud, &sample, "").await).await;
+    assert!(stopped.status == 1 && stopped.stdout.starts_with("Stopped loading"), "{}", stopped.stdout);
+    assert!(stopped.stdout.contains("600 read, ") && stopped.stdout.contains(" pending"));
+
+    cloud.proxy.behave();
+    let line = stopped.stderr.trim().strip_prefix("riffle: to go on: riffle ").unwrap();
+    let resumed = run(&cloud, &format!("{line} --json --rejects rejects.jsonl")).await;
+    assert_eq!(resumed.status, 3);
+    sample.check(&cloud, &resumed.report().id).await;
+    sample.check_reject_lines(&std::fs::read(cloud.folder.path().join("rejects.jsonl")).unwrap());
+}
+
+#[tokio::test]
+async fn ctrl_c_does_not_wait_for_a_silent_pipe() {
+    let cloud = Cloud::new().await;
+    let (described, mut has_described) = tokio::sync::mpsc::unbounded_channel();
+    cloud.proxy.inject(move |_| described.send(()).map_or(Fault::None, |()| Fault::None));
+    let mut child = riffle(&cloud, "load - --table things --json").spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(rows(3).as_bytes()).await.unwrap();
+    has_described.recv().await;
+    let stopped = interrupt(child).await;
+    assert_eq!((stopped.report().status, cloud.proxy.landed()), (Status::Cancelled, 0));
+    assert!(stopped.stderr.contains("load it again from the start"));
+}
+
+#[tokio::test]
+async fn a_running_load_can_be_watched_and_cancelled_from_elsewhere() {
+    let (cloud, sample) = (Cloud::new().await, Sample::new(2, 600, 0));
+    let child = start_stuck(&cloud, &sample, "--json").await;
+    let running = run(&cloud, "status s3://uploads/a.csv --work-bucket work --json").await.report();
+    assert_eq!((running.status, running.records.read), (Status::Running, 600));
+    let id = running.id;
+    let refused = run(&cloud, &format!("resume {id} --work-bucket work")).await;
+    assert!(refused.status == 1 && refused.stdout.contains("another process is at work"), "{}", refused.stdout);
+
+    let cancelled = run(&cloud, &format!("cancel {id} --work-bucket work --json")).await;
+    assert_eq!((cancelled.status, cancelled.report().records.written), (0, cloud.proxy.landed() as u64));
+    assert_eq!(Ran::from(child.wait_with_output().await.unwrap()).report().status, Status::Cancelled);
+    let listed = run(&cloud, "status --work-bucket work").await.stdout;
+    assert!(listed.starts_with(&id) && listed.contains(" cancelled "), "{listed}");
+    for command in ["status", "cancel", "resume"] {
+        let unknown = run(&cloud, &format!("{command} 123 --work-bucket work")).await;
+        assert_eq!((unknown.status, unknown.stderr.as_str()), (1, "riffle: work bucket work has no load 123\n"));
+    }
+}
+
+#[tokio::test]
+async fn a_killed_process_is_resumed_once_its_lease_has_run_out() {
+    let (cloud, sample) = (Cloud::new().await, Sample::new(3, 600, 0));
+    start_stuck(&cloud, &sample, "").await.kill().await.unwrap();
+    cloud.proxy.behave();
+    let id = run(&cloud, "status --work-bucket work --json").await.report().id;
+    assert_eq!(run(&cloud, &format!("resume {id} --work-bucket work")).await.status, 3);
+    sample.check(&cloud, &id).await;
+}

@@ -1,0 +1,109 @@
+//! `riffle gc`
+
+use riffle::{Load, Source, Status};
+
+use crate::support::command::run;
+use crate::support::proxy::{Fault, denied, throttled};
+use crate::support::{Cloud, TABLE, noise, s, settings, text, until};
+
+const GC: &str = "gc --table things --work-bucket work --older-than 0s";
+const BOTH: &str = "oversize = 'split'\noffload = ['small']";
+
+/// One item with a value to offload, and a value of two parts.
+fn file(key: &str, seed: u64) -> String {
+    format!("pk,sk,small,large\n{key},parent,{},{}\n", noise(100, seed), noise(450_000, seed))
+}
+
+/// Objects, and items with their parts.
+async fn stored(cloud: &Cloud) -> (usize, usize) {
+    (cloud.keys("values/").await.len(), cloud.stored(TABLE).await.len())
+}
+
+#[tokio::test]
+async fn what_an_overwrite_or_a_delete_left_is_listed_and_deleted_on_request() {
+    let cloud = Cloud::new().await;
+    for (key, seed) in [("overwritten", 1), ("overwritten", 2), ("deleted", 3)] {
+        cloud.load("a.csv", file(key, seed), BOTH).await;
+    }
+    cloud.dynamodb.delete_item().table_name(TABLE).key("pk", s("deleted")).key("sk", s("parent")).send().await.unwrap();
+    assert_eq!(stored(&cloud).await, (3, 7));
+
+    let young = run(&cloud, "gc --table things --work-bucket work --delete").await;
+    assert!(young.stderr.contains("younger than --older-than: 4"), "{}", young.stderr);
+    let listed = run(&cloud, GC).await;
+    assert!(listed.stdout.lines().count() == 4 && listed.stderr.contains("a backup"), "{}", listed.stderr);
+    assert_eq!(stored(&cloud).await, (3, 7));
+
+    assert_eq!(run(&cloud, &format!("{GC} --delete")).await.stdout, listed.stdout);
+    assert_eq!(stored(&cloud).await, (1, 3));
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 2));
+}
+
+#[tokio::test]
+async fn a_running_loads_values_are_left_alone_while_a_finished_ones_orphans_go() {
+    let cloud = Cloud::new().await;
+    for seed in [1, 2] {
+        cloud.load("a.csv", file("a", seed), BOTH).await;
+    }
+    let landed = cloud.proxy.landed();
+    cloud.proxy.inject(|call| {
+        if call.items.iter().any(|item| item["sk"]["S"] == "parent") { throttled() } else { Fault::None }
+    });
+    let load = Load::new(Source::Path(cloud.file("b.csv", file("b", 3))), settings(BOTH));
+    let (report, ()) = tokio::join!(cloud.run(load), async {
+        until(|| cloud.proxy.landed() == landed + 2).await;
+        let collected = run(&cloud, &format!("{GC} --delete")).await;
+        assert!(
+            collected.stderr.contains("of unfinished loads: 2\nriffle: orphans deleted: 2"),
+            "{}",
+            collected.stderr
+        );
+        cloud.proxy.behave();
+    });
+    assert_eq!((report.status, stored(&cloud).await, cloud.restored(TABLE).await.len()), (Status::Loaded, (2, 6), 2));
+}
+
+#[tokio::test]
+async fn a_failed_loads_values_are_collected_and_a_resume_stores_them_again() {
+    let cloud = Cloud::new().await;
+    cloud.proxy.allow(2, denied);
+    let id = cloud.load("a.csv", file("a", 1), BOTH).await.id;
+    cloud.proxy.behave();
+    assert_eq!(stored(&cloud).await, (1, 2));
+    run(&cloud, &format!("{GC} --delete")).await;
+    assert_eq!(stored(&cloud).await, (0, 0));
+    cloud.run(Load::resume("work", &id)).await;
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 1));
+}
+
+#[tokio::test]
+async fn what_another_table_owns_or_points_to_is_left_alone() {
+    let cloud = Cloud::new().await;
+    cloud.local.create_table("other", "pk:S,sk:S").await.unwrap();
+    cloud.load("a.csv", "pk,sk,v\na,b,own\n", "table = 'other'\noffload = ['v']").await;
+    cloud.load("a.csv", "pk,sk,v\nc,d,copied\n", "offload = ['v']").await;
+    cloud.dynamodb.put_item().table_name("other").set_item(cloud.stored(TABLE).await.pop()).send().await.unwrap();
+    cloud.load("a.csv", "pk,sk,v\nc,d,plain\n", "").await;
+    cloud.put("work", "values/stranger/1", "?").await;
+
+    let collected = run(&cloud, &format!("{GC} --also-check other --delete")).await;
+    assert_eq!((collected.status, cloud.keys("values/").await.len()), (0, 3));
+    let listed = run(&cloud, GC).await.stderr;
+    assert!(
+        listed.contains("not named with --table: 1") && listed.contains("ledger: 1") && listed.contains("found: 1"),
+        "{listed}"
+    );
+}
+
+#[tokio::test]
+async fn parts_that_were_loaded_with_no_work_bucket_are_collected_by_their_age() {
+    let cloud = Cloud::new().await;
+    cloud.load("a.csv", file("a", 1), "oversize = 'split'").await;
+    for seed in [2, 3] {
+        cloud.file("a.csv", file("a", seed));
+        assert_eq!(run(&cloud, "load a.csv --table things --oversize split").await.status, 0);
+    }
+    let collected = run(&cloud, "gc --table things --older-than 0s --delete").await.stderr;
+    assert!(collected.contains("ledger: 1\nriffle: orphans deleted: 1"), "{collected}");
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 3));
+}
