@@ -114,5 +114,5 @@ fn the_result_equals_a_plain_map_whatever_the_budget() {
 fn the_order_never_changes() {
     let rows: Vec<Row> = grid(3, 3).into_iter().map(|(user, n, _)| (user, n, 1 + (user * n) as u32)).collect();
     assert_eq!(shuffle(&rows, ROOMY, Within::FileOrder).concat(), [3, 6, 0, 4, 7, 1, 5, 2, 8]);
-    assert_eq!(shuffle(&rows, ROOMY, Within::HashOrder).concat(), [0]);
+    assert_eq!(shuffle(&rows, ROOMY, Within::HashOrder).concat(), [3, 0, 7, 5, 2, 8, 4, 1, 6]);
 }
