@@ -31,6 +31,11 @@ impl Timing {
     pub(crate) fn heartbeat(&self) -> Duration {
         self.lease / 5
     }
+
+    /// How long a load's workers may all be silent before a later upload stops waiting for them.
+    pub(crate) fn workers_grace(&self) -> Duration {
+        self.lease * 6
+    }
 }
 
 /// Milliseconds since 1970. Unlike an `Instant`, it means something to another process, and goes on

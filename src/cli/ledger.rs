@@ -110,13 +110,8 @@ async fn entry_of(ledger: &Ledger, id: &str) -> Result<Entry> {
 }
 
 /// The report, with what workers have done so far, and with a word if nothing is at work.
-async fn standing(ledger: &Ledger, mut entry: Entry) -> Result<Report> {
-    let names: Vec<Name> = entry.shares.iter().map(|share| entry.name.of_share(share)).collect();
-    for share in futures::future::try_join_all(names.iter().map(|name| ledger.entry(name))).await?.into_iter().flatten()
-    {
-        entry.worked_at = entry.worked_at.max(share.worked_at);
-        entry.tally.add_share(share.tally);
-    }
+async fn standing(ledger: &Ledger, entry: Entry) -> Result<Report> {
+    let entry = ledger.with_shares(entry).await?;
     let (mut report, idle) = (entry.to_report(), Moment::now().since(entry.worked_at));
     if report.status == Status::Running && idle > ledger.timing.lease {
         let idle_for = humantime::format_duration(std::time::Duration::from_secs(idle.as_secs()));

@@ -35,6 +35,7 @@ struct Table {
 
 /// What one load left.
 pub(crate) struct Orphans {
+    owner: Owner,
     /// As it was before the last scan. A load with no work bucket has none.
     entry: Option<Entry>,
     pub(crate) values: Vec<Value>,
@@ -88,11 +89,18 @@ impl Collector {
             tokio::time::sleep(self.clients.timing.settling).await;
         }
         let mut still_unnamed = self.survey().await?;
-        let confirm = |(owner, entry, suspected): (Owner, _, BTreeMap<_, _>)| {
-            let values = still_unnamed.remove(&owner)?.into_values();
-            Some(Orphans { entry, values: values.filter(|value| suspected.contains_key(&value.name)).collect() })
-        };
-        Ok((suspects.into_iter().filter_map(confirm).collect(), spared))
+        let (mut orphans, size) = (Vec::new(), |value: &Value| (value.name.clone(), value.bytes));
+        for (owner, entry, suspected) in suspects {
+            let values = still_unnamed.remove(&owner).unwrap_or_default();
+            // With no entry, only a change between the scans shows that a load is at work.
+            if entry.is_none() && !values.values().map(size).eq(suspected.values().map(size)) {
+                *spared.entry(Spared::Unfinished).or_default() += values.len();
+                continue;
+            }
+            let values = values.into_values().filter(|value| suspected.contains_key(&value.name)).collect();
+            orphans.push(Orphans { owner, entry, values });
+        }
+        Ok((orphans, spared))
     }
 
     fn reason_to_spare(
@@ -111,7 +119,9 @@ impl Collector {
             Some(entry) if entry.status == Status::Running || entry.tally.settled_at > now => {
                 return Some(Spared::Unfinished);
             }
-            Some(entry) if !entry.shares.is_empty() => return Some(Spared::Unfinished),
+            Some(entry) if !entry.shares.is_empty() || (entry.tally.has_loose_parts && !entry.closed) => {
+                return Some(Spared::Unfinished);
+            }
             Some(entry) => entry.worked_at,
             None => match start_of(&owner.id).filter(|_| owner.work_bucket.is_empty()) {
                 Some(start) => start,

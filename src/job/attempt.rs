@@ -138,15 +138,12 @@ impl Attempt<'_> {
     }
 
     async fn work(&self, task: Task, earlier: &mut Vec<Report>) -> Result<Ending> {
-        let mut failure = None;
         if let Some(ledger) = &self.ledger {
-            failure = self.unless_stopped(shares::collect(ledger, &self.journal)).await?;
+            self.unless_stopped(shares::collect(ledger, &self.journal)).await?;
         }
-        let (described, bytes) = match (task, failure) {
-            (Task::End(ending), _) => return Ok(ending),
-            // Whatever resumes the load next will try that share's buckets again.
-            (_, Some(failure)) if matches!(self.terms.role, Role::Step { .. }) => return Err(failure),
-            (Task::Write { described, bytes }, _) => (described, bytes),
+        let (described, bytes) = match task {
+            Task::Write { described, bytes } => (described, bytes),
+            Task::End(ending) => return Ok(ending),
         };
         if let Some(path) = &self.terms.rejects_file {
             self.journal.lock().await.rejects_file = Some(RejectsFile::open(path).await?);

@@ -1,12 +1,11 @@
-//! Ends an attempt: settles the load's status, saves it, stores the report and clears up.
-
-use std::collections::HashSet;
+//! Ends an attempt: settles the load's status, and what must happen next.
 
 use super::journal::Journal;
+use super::publish::{drop_uncounted_rejects, store};
 use super::{Next, Outcome, Role, shares};
-use crate::aws::{Moment, Object};
-use crate::error::{Error, Result};
-use crate::ledger::{Entry, Lease, Ledger};
+use crate::aws::Moment;
+use crate::error::Error;
+use crate::ledger::{Entry, Ledger, Name};
 use crate::report::{Records, Report, Status};
 
 const MAX_IDLE_ATTEMPTS: u32 = 3;
@@ -50,8 +49,8 @@ pub(super) fn execution_name(entry: &Entry) -> String {
 
 pub(super) async fn end(journal: &Journal, role: &Role, mut ending: Ending, before: Headway) -> Outcome {
     let state = &mut *journal.lock().await;
-    if state.lease.as_ref().is_some_and(|lease| lease.is_lost) {
-        return taken_over(&state.entry);
+    if let Some(lease) = state.lease.take_if(|lease| lease.is_lost) {
+        return taken_over(&lease.ledger, &state.entry).await;
     }
     let checkpoint = state.take_checkpoint(&journal.progress).await;
     // Taken out, so that a reading thread that was left behind can save nothing more.
@@ -71,13 +70,14 @@ pub(super) async fn end(journal: &Journal, role: &Role, mut ending: Ending, befo
         Some(lease) => store(lease, entry).await,
         None => Ok(()),
     };
-    if checkpoint.is_err() {
+    if let Some(lease) = lease.filter(|lease| lease.is_lost) {
+        return taken_over(&lease.ledger, entry).await;
+    } else if checkpoint.is_err() {
         entry.tally = journal.progress.tally().clone();
     }
     let mut report = entry.to_report();
     match stored {
         Ok(()) => return Outcome { is_news: is_news && report.status != Status::Running, next, ..Outcome::of(report) },
-        Err(_) if lease.as_ref().is_some_and(|lease| lease.is_lost) => return taken_over(entry),
         Err(error) if report.error.is_some() => report.warnings.push(format!("the report was not stored: {error}")),
         Err(error) if entry.closed => {
             report = report.failed(&error.within("the load is over, but its end was not stored"))
@@ -87,7 +87,13 @@ pub(super) async fn end(journal: &Journal, role: &Role, mut ending: Ending, befo
     Outcome { is_news, ..Outcome::of(report) }
 }
 
-fn taken_over(entry: &Entry) -> Outcome {
+async fn taken_over(ledger: &Ledger, entry: &Entry) -> Outcome {
+    // This holder may have stored rejects after the next one had cleared up.
+    if let Ok(Some(now)) = ledger.entry(&Name::load(&entry.name.id)).await
+        && let Err(error) = drop_uncounted_rejects(ledger, &now).await
+    {
+        tracing::warn!(id = entry.name.id, %error, "some rejects may be stored twice");
+    }
     let mut report = Report { status: Status::Running, error: None, retryable: false, ..entry.to_report() };
     report.warnings.push("another process has taken the load over".to_owned());
     Outcome { next: Next::Attempt { execution: None }, ..Outcome::of(report) }
@@ -157,69 +163,4 @@ fn conclude(entry: &mut Entry, ending: Ending) {
             (entry.retryable, entry.closed) = (false, true);
         }
     }
-}
-
-/// An entry that others may take is held until its report is stored, so that theirs come later.
-async fn store(lease: &mut Lease, entry: &mut Entry) -> Result<()> {
-    if entry.closed || entry.name.share.is_some() {
-        lease.release(entry).await?;
-        return publish(&lease.ledger, entry).await;
-    }
-    lease.renew(entry).await?;
-    let published = publish(&lease.ledger, entry).await;
-    lease.release(entry).await.and(published)
-}
-
-/// Does what a holder left undone after it saved a load's end. True if it had also told no one.
-pub(super) async fn catch_up(ledger: &Ledger, entry: &Entry) -> Result<bool> {
-    if entry.status == Status::Running || entry.name.share.is_some() {
-        return Ok(false);
-    }
-    let stored = ledger.bucket.read(&entry.name.report_key(), None).await?;
-    let stored = stored.and_then(|(json, _)| serde_json::from_slice::<Report>(&json).ok());
-    if stored.is_some_and(|report| {
-        report.attempts > entry.attempts || (report.attempts, report.status) == (entry.attempts, entry.status)
-    }) {
-        return Ok(false);
-    }
-    publish(ledger, entry).await.map(|()| Moment::now() > entry.worked_at + ledger.timing.lease)
-}
-
-async fn publish(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    let is_over = entry.status != Status::Running;
-    if entry.name.share.is_none() {
-        if is_over && entry.attempts > 1 {
-            drop_uncounted_rejects(ledger, entry).await?;
-        }
-        let json =
-            serde_json::to_vec_pretty(&entry.to_report()).map_err(|error| Error::Environment(error.to_string()))?;
-        ledger.bucket.store(&Object::new(entry.name.report_key(), "application/json", json)).await?;
-    }
-    if is_over && let Err(error) = clear_up(ledger, entry).await {
-        tracing::warn!(id = entry.name.id, %error, "what the load no longer needs was left to expire");
-    }
-    Ok(())
-}
-
-/// Those that an attempt stored just before it crashed, which the next one found again.
-async fn drop_uncounted_rejects(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    // What the workers have counted is not in the entry yet.
-    if !entry.shares.is_empty() {
-        return Ok(());
-    }
-    let (prefix, counted) = (entry.name.rejects_prefix(), entry.rejects_keys().collect::<HashSet<_>>());
-    let attempt_of = |key: &str| key.strip_prefix(&prefix)?.split('-').next()?.parse::<u32>().ok();
-    let is_leftover = |key: &String| !counted.contains(key) && attempt_of(key).is_some_and(|it| it <= entry.attempts);
-    let keys = ledger.bucket.list(&prefix).await?.into_iter().map(|object| object.key);
-    ledger.bucket.delete(keys.filter(is_leftover).collect()).await
-}
-
-async fn clear_up(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    if entry.closed && entry.name.share.is_none() && (entry.attempts > 1 || entry.plan.staged_runs() > 0) {
-        for prefix in [entry.name.shares_prefix(), entry.name.staged_prefix()] {
-            let keys = ledger.bucket.list(&prefix).await?.into_iter().map(|object| object.key);
-            ledger.bucket.delete(keys.collect()).await?;
-        }
-    }
-    ledger.bucket.delete(vec![entry.marker_key()]).await
 }

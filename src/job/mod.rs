@@ -7,6 +7,7 @@ mod intake;
 mod journal;
 mod order;
 mod prepare;
+mod publish;
 mod role;
 mod shares;
 mod staged;

@@ -25,8 +25,8 @@ impl Waiting<'_> {
     pub(super) async fn for_turn(&self, journal: &Journal, ended: &mut Vec<Report>) -> Result<bool> {
         let entry = journal.lock().await.entry.clone();
         if let Some(arrival) = entry.arrival.as_ref().filter(|_| !entry.has_turn) {
-            let lined_up = self.stop.run_until_cancelled(self.ledger.line_up(&entry, arrival)).await;
-            let Some(earlier) = lined_up.ok_or_else(stopped)?? else {
+            let lined_up = self.unless_stopped(self.ledger.line_up(&entry, arrival)).await?;
+            let Some(earlier) = lined_up? else {
                 return Ok(false);
             };
             for name in earlier {
@@ -37,18 +37,27 @@ impl Waiting<'_> {
         Ok(true)
     }
 
+    async fn unless_stopped<T>(&self, step: impl Future<Output = T>) -> Result<T> {
+        self.stop.run_until_cancelled(step).await.ok_or_else(stopped)
+    }
+
     /// Only waiting could last for ever, as this load may have the function's one place.
     async fn see_to_its_end(&self, name: Name, ended: &mut Vec<Report>) -> Result<()> {
-        let mut problem = None;
-        for _ in 0..MAX_ROUNDS {
-            let Some(entry) = self.stop.run_until_cancelled(self.ledger.entry(&name)).await.ok_or_else(stopped)??
-            else {
+        let (timing, mut problem, mut rounds) = (self.ledger.timing, None, 0);
+        while rounds < MAX_ROUNDS {
+            let Some(entry) = self.unless_stopped(self.ledger.entry(&name)).await?? else {
                 return Ok(());
             };
+            let entry = self.unless_stopped(self.ledger.with_shares(entry)).await??;
             if entry.closed {
-                let wait = entry.tally.settled_at.since(Moment::now()).min(self.ledger.timing.settling);
-                return self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(stopped);
+                let wait = entry.tally.settled_at.since(Moment::now()).min(timing.settling);
+                return self.unless_stopped(tokio::time::sleep(wait)).await;
+            } else if !entry.shares.is_empty() && Moment::now() < entry.worked_at + timing.workers_grace() {
+                self.unless_stopped(tokio::time::sleep(timing.lease)).await?;
+                rounds = 0;
+                continue;
             }
+            rounds += 1;
             let subject = Subject::Stored { work_bucket: self.ledger.bucket.name.clone(), name: name.clone() };
             let terms = Terms {
                 role: Role::Successor,

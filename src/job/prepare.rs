@@ -37,6 +37,7 @@ pub(super) struct Preparer {
     pub(super) schema: Schema,
     pub(super) settings: Settings,
     load_id: String,
+    progress: Progress,
     /// Kept until the TTL attribute has been asked for. Most loads never need it, and DynamoDB
     /// allows few such calls a second.
     ttl_lookup: Option<(Clients, Handle)>,
@@ -45,7 +46,13 @@ pub(super) struct Preparer {
 impl Preparer {
     pub(super) fn new(clients: &Clients, schema: Schema, entry: &ledger::Entry, progress: &Progress) -> Result<Self> {
         let (settings, load_id) = (entry.settings.clone(), entry.name.id.clone());
-        let preparer = Self { schema, settings, load_id, ttl_lookup: Some((clients.clone(), Handle::current())) };
+        let preparer = Self {
+            schema,
+            settings,
+            load_id,
+            progress: progress.clone(),
+            ttl_lookup: Some((clients.clone(), Handle::current())),
+        };
         preparer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
         Ok(preparer)
     }
@@ -64,6 +71,7 @@ impl Preparer {
         // One from a table's raw export belongs to this load now.
         if part::is_part(&self.schema, &item) {
             part::stamp(&mut item, self.settings.work_bucket.as_deref(), &self.load_id);
+            self.progress.tally().has_loose_parts = true;
         }
         let (mut objects, mut parts) = (Vec::new(), Vec::new());
         let mut prepare_item = |item| {

@@ -55,9 +55,8 @@ impl Role {
                 take_if(entry.execution.as_ref() == Some(execution) && (is_running || may_be_retried))
             }
             // Its own execution comes first, as that can share it among workers.
-            Self::Successor if is_running && entry.execution.is_some() => {
-                if entry.shares.is_empty() && has_rested(timing.lease) { Verdict::Take } else { Verdict::Wait }
-            }
+            Self::Successor if is_running && !entry.shares.is_empty() => take_if(has_rested(timing.workers_grace())),
+            Self::Successor if is_running && entry.execution.is_some() && !has_rested(timing.lease) => Verdict::Wait,
             Self::Successor => Verdict::Take,
             Self::Canceller if is_running => Verdict::AskToStop,
             Self::Canceller => take_if(may_be_retried || !entry.shares.is_empty()),

@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 
 use super::journal::Journal;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::{Claim, Entry, Ledger, Name, Verdict};
 
 /// The caller saves the entry, and only then tells the workers.
@@ -17,22 +17,26 @@ pub(super) async fn give_out(ledger: &Ledger, entry: &mut Entry) -> Result<Vec<N
     Ok(shares.into_iter().map(|share| share.name).collect())
 }
 
-/// Stops any worker that is still at work. Gives the error of one that failed.
-pub(super) async fn collect(ledger: &Ledger, journal: &Journal) -> Result<Option<Error>> {
+/// Stops any worker that is still at work.
+pub(super) async fn collect(ledger: &Ledger, journal: &Journal) -> Result<()> {
     let names: Vec<Name> = {
         let entry = &journal.lock().await.entry;
         entry.shares.iter().map(|share| entry.name.of_share(share)).collect()
     };
     let shares = try_join_all(names.iter().map(|name| close(ledger, name))).await?;
-    let (entry, mut failure) = (&mut journal.lock().await.entry, None);
+    let entry = &mut journal.lock().await.entry;
     for share in shares.into_iter().flatten() {
-        failure = share.error.map(Error::Environment).or(failure);
+        if let Some(error) = share.error {
+            // If the cause lasts, the load then meets it itself, and fails after a bounded number of retries.
+            entry.wants_workers = false;
+            journal.progress.tally().warn(None, &format!("a worker failed, so the load went on alone: {error}"));
+        }
         journal.progress.tally().add_share(share.tally.clone());
         entry.tally.add_share(share.tally);
         entry.reject_objects.extend(share.reject_objects);
     }
     entry.shares.clear();
-    Ok(failure)
+    Ok(())
 }
 
 async fn close(ledger: &Ledger, name: &Name) -> Result<Option<Entry>> {

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::attempt::{self, Halt, Held, Task};
 use super::ending::{self, Ending};
 use super::role::can_start_afresh;
-use super::{Next, Outcome, Role, Subject, Terms};
+use super::{Next, Outcome, Role, Subject, Terms, publish};
 use crate::aws::{Clients, describe_table};
 use crate::error::{Error, Result};
 use crate::ledger::{Arrival, Claim, Entry, Lease, Ledger, Name, hash};
@@ -169,7 +169,7 @@ impl Starter<'_> {
         if matches!(self.terms.role, Role::Command | Role::Event { .. }) {
             entry.execution = None;
         }
-        if entry.status != Status::Running {
+        if entry.status != Status::Running && !entry.retryable {
             entry.idle_attempts = 0;
         }
         entry.settings.max_wcu = self.terms.max_wcu.or(entry.settings.max_wcu);
@@ -181,7 +181,8 @@ impl Starter<'_> {
     }
 
     async fn leave(&self, ledger: &Ledger, entry: &Entry) -> Result<Outcome> {
-        let mut outcome = Outcome { is_news: ending::catch_up(ledger, entry).await?, ..Outcome::of(entry.to_report()) };
+        let mut outcome =
+            Outcome { is_news: publish::catch_up(ledger, entry).await?, ..Outcome::of(entry.to_report()) };
         match (&self.terms.role, entry.status) {
             (Role::Event { .. }, status) if !outcome.is_news => {
                 let stands = serde_json::json!(status);

@@ -173,13 +173,16 @@ impl Function {
                 continue;
             }
             let name = Name::load(&id);
-            if ledger.entry(&name).await?.is_some() {
+            // A marker can outlive its load, or be all that a crash left of it.
+            if !matches!(ledger.entry(&name).await, Ok(None)) {
                 let why = "nothing has worked on the load for a long time; riffle resume can finish it".to_owned();
                 let load = Load::stored(bucket, name.clone()).role(Role::Undertaker { execution: None, why });
                 answer.add(load.deadline(deadline).attempt(&self.clients).await);
             }
-            if ledger.entry(&name).await?.is_none_or(|entry| entry.status != Status::Running) {
-                ledger.bucket.delete(marked.keys).await?;
+            if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| entry.status != Status::Running))
+                && let Err(error) = ledger.bucket.delete(marked.keys).await
+            {
+                tracing::warn!(id, %error, "a marker was left for the next sweep");
             }
         }
         Ok(answer)

@@ -138,6 +138,7 @@ impl Entry {
             name: self.name.of_share(share),
             hold: Hold::default(),
             attempts: 0,
+            idle_attempts: 0,
             wants_workers: false,
             shares: Vec::new(),
             plan,

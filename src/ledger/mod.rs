@@ -15,6 +15,7 @@ mod markers;
 mod plan;
 mod uploads;
 
+use futures::future::try_join_all;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -46,6 +47,16 @@ impl Ledger {
 
     pub(crate) async fn entry(&self, name: &Name) -> Result<Option<Entry>> {
         Ok(self.read(&name.key()).await?.map(|(entry, _)| entry))
+    }
+
+    /// For looking at only: the entry, with what its workers have done so far.
+    pub(crate) async fn with_shares(&self, mut entry: Entry) -> Result<Entry> {
+        let names: Vec<Name> = entry.shares.iter().map(|share| entry.name.of_share(share)).collect();
+        for share in try_join_all(names.iter().map(|name| self.entry(name))).await?.into_iter().flatten() {
+            entry.worked_at = entry.worked_at.max(share.worked_at);
+            entry.tally.add_share(share.tally);
+        }
+        Ok(entry)
     }
 
     /// The load that changed last comes first.

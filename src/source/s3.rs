@@ -23,6 +23,8 @@ struct Download {
     request: GetObjectFluentBuilder,
     body: ByteStream,
     received: u64,
+    /// What the body repeats before it comes to anything new.
+    repeated: u64,
     length: u64,
 }
 
@@ -94,7 +96,7 @@ async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectO
 impl Download {
     fn new(s3: &aws_sdk_s3::Client, object: &PinnedObject, body: ByteStream, received: u64) -> Self {
         let (call, request) = request(s3, &object.bucket, &object.key, &object.version);
-        Self { call, request: request.if_match(&object.e_tag), body, received, length: object.length }
+        Self { call, request: request.if_match(&object.e_tag), body, received, repeated: 0, length: object.length }
     }
 
     fn into_reader(self, stop: CancellationToken) -> Box<dyn Read + Send> {
@@ -110,6 +112,9 @@ impl Download {
         for failures in 1..=MAX_ATTEMPTS {
             match tokio::time::timeout(STALL_TIMEOUT, self.body.next()).await {
                 Ok(Some(Ok(chunk))) => {
+                    let repeated = self.repeated.min(chunk.len() as u64);
+                    let chunk = chunk.slice(repeated as usize..);
+                    self.repeated -= repeated;
                     self.received += chunk.len() as u64;
                     return Ok(Some(chunk));
                 }
@@ -126,9 +131,12 @@ impl Download {
 
     async fn connect(&mut self) -> Result<()> {
         let rest = get(&self.call, &self.request.clone().range(format!("bytes={}-", self.received))).await?;
-        if !rest.content_range().is_some_and(|range| range.starts_with(&format!("bytes {}-", self.received))) {
-            return Err(self.failure("was continued at the wrong byte"));
-        }
+        self.repeated = match rest.content_range() {
+            Some(range) if range.starts_with(&format!("bytes {}-", self.received)) => 0,
+            // HTTP lets a server ignore a range, and some emulators do when a version is named.
+            None if rest.content_length == self.length.try_into().ok() => self.received,
+            _ => return Err(self.failure("was continued at the wrong byte")),
+        };
         self.body = rest.body;
         Ok(())
     }

@@ -95,8 +95,7 @@ async fn survive(seed: u64) {
         // This fails on any pointer that dangles.
         cloud.restored(TABLE).await;
     }
-    let [entry] = cloud.keys("ledger/loads/").await.try_into().unwrap();
-    let id = entry.trim_start_matches("ledger/loads/").trim_end_matches(".json");
+    let id = &cloud.only_load().await;
     assert_eq!(cloud.run(Load::resume("work", id)).await.status, Status::LoadedWithRejects);
     let report = sample.check(cloud, id).await;
     assert!(report.items.written >= report.records.written);

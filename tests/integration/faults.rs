@@ -107,6 +107,18 @@ async fn a_broken_download_continues_from_its_last_byte() {
 }
 
 #[tokio::test]
+async fn a_server_that_ignores_the_range_gives_no_byte_twice() {
+    let cloud = Cloud::new().await;
+    let source = cloud.put("uploads", "a.csv", rows(300)).await;
+    cloud.proxy.inject(|call| match call.operation.starts_with("GET /uploads") {
+        true if call.headers.contains_key("range") => Fault::IgnoreRange,
+        true => Fault::Cut(1000),
+        false => Fault::None,
+    });
+    assert_eq!(counts(&cloud.run(Load::new(source, settings(""))).await), [300, 300, 0, 0, 0]);
+}
+
+#[tokio::test]
 async fn an_object_replaced_midway_is_not_mixed_with_its_successor() {
     let cloud = Cloud::new().await;
     let source = cloud.put("uploads", "a.csv", rows(300)).await;

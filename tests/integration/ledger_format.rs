@@ -29,7 +29,7 @@ async fn restore_work_bucket(cloud: &Cloud, name: &str) -> String {
         }
         cloud.put("work", &file.file_name().unwrap().to_str().unwrap().replace('+', "/"), content).await;
     }
-    cloud.keys("ledger/loads/").await[0].trim_start_matches("ledger/loads/").trim_end_matches(".json").to_owned()
+    cloud.only_load().await
 }
 
 #[tokio::test]

@@ -107,3 +107,42 @@ async fn parts_that_were_loaded_with_no_work_bucket_are_collected_by_their_age()
     assert!(collected.contains("ledger: 1\nriffle: orphans deleted: 1"), "{collected}");
     assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 3));
 }
+
+/// What DynamoDB's own export would hold, parts and all.
+fn raw_export(cloud: &Cloud) -> String {
+    let batches = cloud.proxy.batches();
+    batches.iter().flatten().map(|item| format!("{}\n", serde_json::json!({"Item": item}))).collect()
+}
+
+async fn delete_parent(cloud: &Cloud) {
+    cloud.dynamodb.delete_item().table_name(TABLE).key("pk", s("a")).key("sk", s("parent")).send().await.unwrap();
+}
+
+#[tokio::test]
+async fn parts_from_a_half_loaded_export_are_left_for_its_resume() {
+    let cloud = Cloud::new().await;
+    cloud.load("a.csv", file("a", 1), "oversize = 'split'").await;
+    delete_parent(&cloud).await;
+    let export = raw_export(&cloud);
+    cloud.proxy.allow(2, denied);
+    let id = cloud.load("export.json", export, "max_wcu = 200").await.id;
+    cloud.proxy.behave();
+    assert!(run(&cloud, &format!("{GC} --delete")).await.stderr.contains("of unfinished loads: 1"));
+    cloud.run(Load::resume("work", &id)).await;
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 1));
+}
+
+#[tokio::test]
+async fn parts_that_an_export_brings_back_after_the_scans_are_not_deleted() {
+    let cloud = Cloud::new().await;
+    cloud.load("a.csv", file("a", 1), "oversize = 'split'").await;
+    delete_parent(&cloud).await;
+    let load = Load::new(Source::Path(cloud.file("export.json", raw_export(&cloud))), settings(""));
+    let mut load = Some((load, cloud.clients.clone()));
+    cloud.proxy.inject(move |call| match load.take_if(|_| call.operation.ends_with("Item")) {
+        Some((load, clients)) => Fault::After(Box::pin(async move { drop(load.run(&clients).await) })),
+        None => Fault::None,
+    });
+    assert_eq!(run(&cloud, &format!("{GC} --delete")).await.status, 0);
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 1));
+}

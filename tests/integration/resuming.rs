@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use riffle::{Load, Source, Status};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use crate::support::command::{Ran, riffle};
 use crate::support::proxy::{Fault, Proxy, denied, throttled};
@@ -96,7 +97,7 @@ async fn a_holder_that_cannot_renew_its_lease_stops_writing_and_is_taken_over() 
     let first = tokio::spawn(async move { load.run(&clients).await });
     until(|| cut_off.landed() > 0).await;
 
-    let id = cloud.keys("ledger/loads/").await[0][13..45].to_owned();
+    let id = cloud.only_load().await;
     let second = Load::resume("work", &id).max_wcu(std::num::NonZeroU32::new(100_000));
     assert_eq!(cloud.run(second).await.status, Status::LoadedWithRejects);
     let landed = cut_off.landed();
@@ -105,6 +106,29 @@ async fn a_holder_that_cannot_renew_its_lease_stops_writing_and_is_taken_over() 
     cut_off.behave();
     assert!(first.await.unwrap().warnings.contains(&"another process has taken the load over".to_owned()));
     sample.check(&cloud, &id).await;
+}
+
+#[tokio::test]
+async fn a_holder_that_wakes_after_the_loads_end_leaves_no_reject_twice() {
+    let (cloud, sample) = (Cloud::new().await, Sample::new(5, 300, 0));
+    let (frozen, thaw) = (Proxy::start(cloud.local.endpoint()).await, CancellationToken::new());
+    let (thawed, has_frozen) = (thaw.clone(), CancellationToken::new());
+    let freeze = has_frozen.clone();
+    frozen.inject(move |call| match call.operation.contains("rejects-") {
+        true => {
+            freeze.cancel();
+            Fault::After(Box::pin(thawed.clone().cancelled_owned()))
+        }
+        false => Fault::None,
+    });
+    let (load, clients) =
+        (Load::new(Source::Path(cloud.file("a.csv", &sample.csv)), settings("")), quick_clients(&frozen).await);
+    let (first, ()) = tokio::join!(load.run(&clients), async {
+        has_frozen.cancelled().await;
+        cloud.run(Load::resume("work", &cloud.only_load().await)).await;
+        thaw.cancel();
+    });
+    sample.check(&cloud, &first.id).await;
 }
 
 #[tokio::test]
@@ -162,10 +186,13 @@ async fn the_sweep_fails_a_load_that_nothing_resumes() {
     assert_ne!(answer(&function, &sweep, 60.0).await.json["loads"][0]["status"], "failed");
     let id = running.await.unwrap().id;
 
+    cloud.put("work", "ledger/loads/damaged.json", "{").await;
+    cloud.put("work", "ledger/active/table/damaged", "").await;
     tokio::time::sleep(2 * LEASE).await;
-    assert!(answer(&function, &sweep, 60.0).await.report.error.unwrap().starts_with("nothing has worked on the load"));
+    let swept = answer(&function, &sweep, 60.0).await.json.to_string();
+    assert!(swept.contains("nothing has worked on the load") && swept.contains("is damaged"), "{swept}");
     assert_eq!(cloud.stored_report(&id).await.status, Status::Failed);
-    assert_eq!(answer(&function, &sweep, 60.0).await.json["loads"], json!([]));
+    assert_eq!(cloud.keys("ledger/active/").await, ["ledger/active/table/damaged"]);
 }
 
 #[tokio::test]

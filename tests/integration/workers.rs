@@ -76,14 +76,26 @@ async fn workers_write_each_key_once_and_leave_one_report() {
 }
 
 #[tokio::test]
-async fn a_workers_failure_becomes_the_loads() {
+async fn a_workers_lasting_failure_fails_every_retry_of_the_next_step() {
     let (mut cloud, sample) = (Cloud::new().await, Sample::new(6, 1500, 0));
     let (function, step, shares) = fan_out(&mut cloud, &sample).await;
     cloud.proxy.allow(0, denied);
     assert!(answer(&function, &shares[0], 60.0).await.needs_retry);
-    let answered = answer(&function, &step, 60.0).await;
-    assert!(answered.needs_retry && answered.report.error.unwrap().starts_with("permission denied"));
-    assert_eq!(answer(&function, &step, 60.0).await.json["next"], "fan_out");
+    for _ in 0..2 {
+        let answered = answer(&function, &step, 60.0).await;
+        assert!(answered.needs_retry && answered.report.error.unwrap().starts_with("permission denied"));
+    }
+    cloud.proxy.behave();
+    sample.check(&cloud, &answer(&function, &step, 60.0).await.report.id).await;
+}
+
+#[tokio::test]
+async fn a_later_upload_does_not_wait_for_ever_for_workers_that_never_start() {
+    let (mut cloud, sample) = (Cloud::new().await, Sample::new(9, 600, 0));
+    let (function, step, _) = fan_out(&mut cloud, &sample).await;
+    let later = cloud.upload("a.csv", "pk,sk\n").await;
+    assert_eq!(answer(&function, &later, 600.0).await.report.status, Status::Loaded);
+    sample.check(&cloud, step["load"]["id"].as_str().unwrap()).await;
 }
 
 #[tokio::test]

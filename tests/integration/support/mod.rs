@@ -104,6 +104,12 @@ impl Cloud {
         pages.unwrap().into_iter().flat_map(|page| page.contents.unwrap_or_default()).filter_map(|it| it.key).collect()
     }
 
+    /// The id of the one load that the ledger has.
+    pub async fn only_load(&self) -> String {
+        let [key] = self.keys("ledger/loads/").await.try_into().unwrap();
+        key.trim_start_matches("ledger/loads/").trim_end_matches(".json").to_owned()
+    }
+
     pub async fn stored_report(&self, id: &str) -> Report {
         serde_json::from_slice(&self.object(&format!("s3://work/loads/{id}/report.json")).await).unwrap()
     }

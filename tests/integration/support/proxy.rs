@@ -42,6 +42,8 @@ pub enum Fault {
     Hang,
     /// Breaks the answer's body off after this many bytes.
     Cut(usize),
+    /// Gives the whole object.
+    IgnoreRange,
     /// Changes the JSON of the answer.
     Edit(fn(&mut Value)),
     /// Passes the call on after this has run.
@@ -186,6 +188,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             head.headers.insert("content-length", body.len().into());
         }
         Fault::After(step) => step.await,
+        Fault::IgnoreRange => drop(head.headers.remove("range")),
         Fault::Reset => return Err("reset"),
         Fault::Hang => std::future::pending().await,
         _ => {}
