@@ -84,6 +84,7 @@ impl Call {
         };
         let message = match code {
             "AccessDenied" | "AccessDeniedException" => format!("permission denied: {action} on {resource} ({detail})"),
+            "NoSuchBucket" => format!("the bucket of {resource} does not exist"),
             "ResourceNotFoundException" => {
                 format!("{resource} does not exist in this account and region, or is not active")
             }

@@ -25,7 +25,7 @@ pub(super) struct Arguments {
     also_check: Vec<String>,
 
     /// The bucket that holds the objects and the ledger
-    #[arg(long, value_name = "NAME", env = "RIFFLE_WORK_BUCKET")]
+    #[arg(long, value_name = "NAME", env = super::WORK_BUCKET_VARIABLE)]
     work_bucket: Option<String>,
 
     /// Leave alone what was loaded more recently than this

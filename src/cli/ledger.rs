@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::running::{Runner, start_rejects_file};
+use super::running::{Runner, check_rejects_file, how_to_resume, start_rejects_file};
 use super::{Exit, Stop, print, remark, summary};
 use crate::aws::{Clients, Moment, WorkBucket};
 use crate::error::{Error, Result};
@@ -15,11 +15,12 @@ use crate::report::{RejectsFile, Report, Status};
 use crate::source::{Pinned, Source};
 
 const LISTED_LOADS: usize = 20;
+const IDLE: &str = "nothing has worked on the load for";
 
 #[derive(clap::Args)]
 struct Common {
     /// The bucket that holds the ledger
-    #[arg(long, value_name = "NAME", env = "RIFFLE_WORK_BUCKET")]
+    #[arg(long, value_name = "NAME", env = super::WORK_BUCKET_VARIABLE)]
     work_bucket: String,
 
     /// Print each report as one line of JSON
@@ -77,12 +78,14 @@ pub(super) async fn status(StatusArguments { load, common }: StatusArguments) ->
     print(&summary::render(&standing(&ledger, entry.clone()).await?, common.json, None))?;
     if !common.json {
         print(&format!("  id        {}", summary::inert(&entry.name.id)))?;
+        how_to_resume(&entry).filter(|_| entry.status == Status::Cancelled || entry.retryable).inspect(|it| remark(it));
     }
     Ok(Exit::Success)
 }
 
 async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
-    let entries = latest(ledger, LISTED_LOADS, |_| true).await?;
+    let mut entries = latest(ledger, LISTED_LOADS, |_| true).await?;
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
     if entries.is_empty() {
         remark(&format!("work bucket {} has no loads", ledger.bucket.name));
     }
@@ -91,7 +94,8 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
         let report = standing(ledger, entry).await?;
         let Report { id, source, table, records, .. } = &report;
         let (status, done) = (serde_json::json!(report.status), records.read - records.pending);
-        let status = status.as_str().unwrap_or_default();
+        let is_idle = report.warnings.last().is_some_and(|warning| warning.starts_with(IDLE));
+        let status = if is_idle { "running, but idle" } else { status.as_str().unwrap_or_default() };
         let line = format!("{id}  {started}  {status:<19}  {done} of {} records  {source} into {table}", records.read);
         print(&if as_json { summary::render(&report, true, None) } else { summary::inert(&line) })?;
     }
@@ -115,7 +119,7 @@ async fn standing(ledger: &Ledger, entry: Entry) -> Result<Report> {
     let (mut report, idle) = (entry.to_report(), Moment::now().since(entry.worked_at));
     if report.status == Status::Running && idle > ledger.timing.lease {
         let idle_for = humantime::format_duration(std::time::Duration::from_secs(idle.as_secs()));
-        let why = format!("nothing has worked on the load for {idle_for}; riffle resume can finish it");
+        let why = format!("{IDLE} {idle_for}; riffle resume can finish it");
         // Without the template there is no sweep to mark it so.
         if idle > ledger.timing.abandonment {
             return Ok(report.failed(&Error::Environment(why)));
@@ -145,13 +149,15 @@ pub(super) async fn resume(ResumeArguments { id, common, rejects, max_wcu }: Res
         _ => None,
     };
     if let Some(path) = &rejects {
-        start_rejects_file(path, source.iter())?;
+        check_rejects_file(path, source.iter())?;
     }
     let runner = Runner::new(clients)?;
     let report = runner.run(Load::resume(&common.work_bucket, &id).max_wcu(max_wcu)).await;
     print(&summary::render(&report, common.json, rejects.as_deref()))?;
     runner.say_how_to_go_on(&report, Some(&common.work_bucket)).await;
-    if let Some(path) = &rejects {
+    // The process that has the load may be using the same file.
+    if let Some(path) = rejects.as_ref().filter(|_| report.status != Status::Running) {
+        start_rejects_file(path)?;
         copy_rejects(&ledger, &id, path).await?;
     }
     Ok(report.status.into())

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::running::{Runner, start_rejects_file};
-use super::{Exit, Stop, print, summary};
+use super::running::{Runner, check_rejects_file, start_rejects_file};
+use super::{Exit, Stop, WORK_BUCKET_VARIABLE, print, summary};
 use crate::aws::Clients;
 use crate::job::Load;
 use crate::rules::{Rules, Settings};
@@ -39,7 +39,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
     };
     let mut loads = Vec::new();
     for source in &arguments.sources {
-        let settings = arguments.settings.clone().or(rules.settings_for(&source.name()));
+        let mut settings = arguments.settings.clone().or(rules.settings_for(&source.name()));
+        settings.work_bucket =
+            settings.work_bucket.or(std::env::var(WORK_BUCKET_VARIABLE).ok().filter(|it| !it.is_empty()));
         if settings.table.is_none() {
             return Err(Stop::usage(format!(
                 "no table is named for {source}; set --table, or give it a rule in --config"
@@ -49,7 +51,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
         loads.push((Load::new(source.clone(), settings).rejects_file(arguments.rejects.clone()), work_bucket));
     }
     if let Some(path) = &arguments.rejects {
-        start_rejects_file(path, arguments.sources.iter().chain(&arguments.config))?;
+        check_rejects_file(path, arguments.sources.iter().chain(&arguments.config))?;
+        start_rejects_file(path)?;
     }
     let (mut exit, runner) = (Exit::Success, Runner::new(clients)?);
     let mut loads = loads.into_iter();
@@ -62,8 +65,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
             break;
         }
     }
-    match loads.len() {
-        0 => Ok(exit),
-        left => Err(Stop(Exit::Failed, format!("the last {left} of the sources were not started"))),
+    let left = arguments.sources.iter().skip(arguments.sources.len() - loads.len()).map(Source::to_string);
+    match left.collect::<Vec<_>>().join(" ") {
+        none if none.is_empty() => Ok(exit),
+        left => Err(Stop(Exit::Failed, format!("not started: {left}"))),
     }
 }

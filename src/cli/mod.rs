@@ -16,6 +16,8 @@ use clap::Parser;
 use crate::error::Error;
 use crate::report::Status;
 
+const WORK_BUCKET_VARIABLE: &str = "RIFFLE_WORK_BUCKET";
+
 /// Loads files into DynamoDB, as fast as the table's partitions allow.
 ///
 /// Credentials, region and endpoints come from the standard AWS variables and profiles.

@@ -43,7 +43,7 @@ struct Reading {
     table: String,
 
     /// A bucket from which offloaded values may be fetched; repeatable
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", env = super::WORK_BUCKET_VARIABLE)]
     work_bucket: Vec<String>,
 
     /// How to print items

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Exit, Stop, remark};
 use crate::aws::Clients;
 use crate::job::Load;
-use crate::ledger::{Ledger, Name};
+use crate::ledger::{Entry, Ledger, Name};
 use crate::report::{Report, Snapshot, Status};
 use crate::source::{Pinned, Source};
 
@@ -68,14 +68,19 @@ impl Runner {
             // The ledger may be what failed, and a hint is not worth a long wait.
             tokio::time::timeout(Duration::from_secs(2), ledger.entry(&Name::load(&report.id))).await.ok()?.ok()?
         };
-        match stored.await.filter(|entry| !entry.closed && entry.pinned != Pinned::Stream).zip(work_bucket) {
-            Some((_, bucket)) => remark(&format!("to go on: riffle resume {} --work-bucket {bucket}", report.id)),
+        match stored.await.as_ref().and_then(how_to_resume) {
+            Some(hint) => remark(&hint),
             None if report.status == Status::Cancelled => {
                 remark("to go on, load it again from the start; only a file loaded with --work-bucket can be resumed");
             }
             None => {}
         }
     }
+}
+
+pub(super) fn how_to_resume(entry: &Entry) -> Option<String> {
+    let bucket = entry.settings.work_bucket.as_ref().filter(|_| !entry.closed && entry.pinned != Pinned::Stream)?;
+    Some(format!("to go on: riffle resume {} --work-bucket {bucket}", entry.name.id))
 }
 
 #[cfg(unix)]
@@ -95,7 +100,11 @@ fn signals() -> io::Result<impl futures::Stream<Item = ()> + Unpin> {
 }
 
 /// Empties the file, so that it holds this run's rejects alone.
-pub(super) fn start_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Source>) -> Result<(), Stop> {
+pub(super) fn start_rejects_file(path: &Path) -> Result<(), Stop> {
+    File::create(path).map(drop).map_err(|error| Stop::usage(format!("cannot create {}: {error}", path.display())))
+}
+
+pub(super) fn check_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Source>) -> Result<(), Stop> {
     let existing = fs::canonicalize(path).ok().filter(|path| path.is_file());
     let path_of = |input: &Source| match input {
         Source::Path(path) => fs::canonicalize(path).ok(),
@@ -105,7 +114,7 @@ pub(super) fn start_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item
     if existing.is_some() && inputs.any(|input| path_of(input) == existing) {
         return Err(Stop::usage(format!("--rejects would overwrite {}, which is an input", path.display())));
     }
-    File::create(path).map(drop).map_err(|error| Stop::usage(format!("cannot create {}: {error}", path.display())))
+    Ok(())
 }
 
 fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, records }: Snapshot) {

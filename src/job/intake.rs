@@ -208,7 +208,10 @@ impl Sink for Intake<'_> {
             let mut warn = |warning: &str| self.warnings.push((line, warning.to_owned()));
             let prepare = |fields| self.preparer.prepare(fields, origin(), &mut warn);
             let reject = match fields.map_err(Unprepared::Rejected).and_then(prepare) {
-                Ok(entry) => self.segment.push(&entry).map(|()| None).map_err(scratch_failed)?,
+                Ok(entry) => {
+                    self.segment.summary.cover(record, original);
+                    self.segment.push(&entry).map(|()| None).map_err(scratch_failed)?
+                }
                 Err(Unprepared::Rejected(reason)) => Some(Reject { origin: origin(), reason }),
                 Err(Unprepared::Failed(error)) => return Err(error),
             };

@@ -172,7 +172,9 @@ impl Starter<'_> {
         if entry.status != Status::Running && !entry.retryable {
             entry.idle_attempts = 0;
         }
-        entry.settings.max_wcu = self.terms.max_wcu.or(entry.settings.max_wcu);
+        if let Some(max_wcu) = self.terms.max_wcu {
+            (entry.settings.max_wcu, entry.tally.held_back) = (Some(max_wcu), None);
+        }
         (entry.status, entry.error, entry.retryable) = (Status::Running, None, false);
         entry.attempts += 1;
         lease.ledger.mark(entry.marker_key()).await?;

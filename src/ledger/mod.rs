@@ -39,7 +39,7 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) fn new(clients: &Clients, bucket: &str) -> Result<Self> {
-        if bucket.starts_with("s3://") {
+        if bucket.is_empty() || bucket.starts_with("s3://") {
             return Err(Error::Input("--work-bucket takes a bucket's name, without s3://".to_owned()));
         }
         Ok(Self { bucket: WorkBucket::new(clients, bucket), timing: clients.timing })
@@ -69,7 +69,8 @@ impl Ledger {
     }
 
     pub(crate) fn no_such_load(&self, name: &Name) -> Error {
-        Error::Input(format!("work bucket {} has no load {}", self.bucket.name, name.id))
+        let hint = if name.id.contains(['/', '.']) { "; riffle status lists each load's id" } else { "" };
+        Error::Input(format!("work bucket {} has no load {}{hint}", self.bucket.name, name.id))
     }
 
     /// Also gives the ETag.

@@ -32,7 +32,7 @@ pub(crate) struct Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fixed {
     pub(crate) end: Place,
-    /// Tells whether a second reading gave the same order.
+    /// Tells whether a second reading gave the same records, in the same order.
     pub(crate) digest: u64,
     /// Numbered through the whole load.
     pub(crate) buckets: Range<u32>,

@@ -21,7 +21,6 @@ pub(crate) struct Tally {
     /// When every write that got no answer will have landed, if it ever does.
     pub(crate) settled_at: Moment,
     /// The file holds parts as records of their own, which a resume does not write again.
-    #[serde(default)]
     pub(crate) has_loose_parts: bool,
     pub(crate) write_units: f64,
     pub(crate) throttled_writes: u64,

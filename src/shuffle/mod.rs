@@ -39,7 +39,7 @@ pub(crate) struct Budget {
 /// What some records come to. The parts of a segment add up to its whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Summary {
-    /// Of all that decides the order.
+    /// Of all that decides the order, and of any text that it was made to cover.
     pub(crate) digest: u64,
     records: u64,
     /// The memory that they need in buckets, and the most that one slot may need.
@@ -53,6 +53,10 @@ impl Summary {
         self.records += other.records;
         self.bytes += other.bytes;
         self.slot_bytes += other.slot_bytes;
+    }
+
+    pub(crate) fn cover(&mut self, record: u64, text: &str) {
+        self.digest = self.digest.wrapping_add(xxh3_64_with_seed(text.as_bytes(), record));
     }
 
     /// How many equal ranges of slots give buckets of no more than about `bucket_bytes`.

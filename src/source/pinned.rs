@@ -57,7 +57,9 @@ impl Pinned {
                 let cannot_open = |error| Error::Environment(format!("cannot open {path}: {error}"));
                 let (mut file, now) = open_file(path.as_ref()).map_err(cannot_open)?;
                 if now != *self {
-                    return Err(Error::Input(format!("{path} has changed since the load started; load it anew")));
+                    return Err(Error::Environment(format!(
+                        "{path} has another size or time than when the load began; put it back, or load it anew"
+                    )));
                 }
                 file.seek(SeekFrom::Start(offset)).map_err(cannot_open)?;
                 Ok(Box::new(file))

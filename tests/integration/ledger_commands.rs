@@ -8,12 +8,12 @@ use crate::support::proxy::{Fault, throttled};
 use crate::support::sample::Sample;
 use crate::support::{Cloud, rows, until};
 
-const LOAD: &str = "load s3://uploads/a.csv --table things --work-bucket work";
+const LOAD: &str = "load s3://uploads/a.csv --table things";
 
 async fn start_stuck(cloud: &Cloud, sample: &Sample, more: &str) -> tokio::process::Child {
     cloud.put("uploads", "a.csv", sample.csv.clone()).await;
     cloud.proxy.allow(100, throttled);
-    let child = riffle(cloud, &format!("{LOAD} {more}")).spawn().unwrap();
+    let child = riffle(cloud, &format!("{LOAD} {more}")).env("RIFFLE_WORK_BUCKET", "work").spawn().unwrap();
     until(|| cloud.proxy.landed() >= 100).await;
     child
 }
@@ -53,7 +53,9 @@ async fn a_running_load_can_be_watched_and_cancelled_from_elsewhere() {
     let running = run(&cloud, "status s3://uploads/a.csv --work-bucket work --json").await.report();
     assert_eq!((running.status, running.records.read), (Status::Running, 600));
     let id = running.id;
-    let refused = run(&cloud, &format!("resume {id} --work-bucket work")).await;
+    let others_rejects = cloud.file("in-use", "kept");
+    let refused = run(&cloud, &format!("resume {id} --work-bucket work --rejects in-use")).await;
+    assert_eq!(std::fs::read(others_rejects).unwrap(), b"kept");
     assert!(refused.status == 1 && refused.stdout.contains("another process is at work"), "{}", refused.stdout);
 
     let cancelled = run(&cloud, &format!("cancel {id} --work-bucket work --json")).await;

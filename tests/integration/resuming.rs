@@ -18,18 +18,19 @@ async fn the_same_event_resumes_a_load_with_no_write_repeated_and_the_file_read_
     let (mut cloud, sample) = (Cloud::new().await, Sample::new(1, 1500, 0));
     let event = cloud.upload("a.csv.gz", sample.gzipped()).await;
     let (function, mut answers) = (cloud.function("memory = '128KiB'"), Vec::new());
-    for _ in 0..2 {
+    while cloud.proxy.landed() < 400 {
         cloud.proxy.allow(200, throttled);
-        answers.push(answer(&function, &event, 2.0).await);
+        let answered = answer(&function, &event, 3.0).await;
+        assert!(answered.needs_retry && answered.report.status == Status::Running);
+        answers.push(answered);
     }
-    assert!(answers.iter().all(|it| it.needs_retry && it.report.status == Status::Running));
     assert_eq!(cloud.stored_report(&answers[0].report.id).await.status, Status::Running);
 
-    // The second attempt has staged the records, so the third has no need of the object.
+    // The second attempt has staged the records, so the last has no need of the object.
     cloud.proxy.inject(|call| if call.operation.starts_with("GET /uploads") { denied() } else { Fault::None });
     let id = cloud.run(Load::resume("work", &answers[0].report.id)).await.id;
     let report = sample.check(&cloud, &id).await;
-    assert_eq!((report.attempts, report.items.written), (3, sample.keys() as u64));
+    assert_eq!((report.attempts as usize, report.items.written), (answers.len() + 1, sample.keys() as u64));
     assert_eq!(cloud.proxy.landed(), sample.keys());
     assert_eq!([cloud.keys("staged/").await, cloud.keys("ledger/active/").await].concat(), [""; 0]);
 }
@@ -140,14 +141,18 @@ async fn a_load_is_not_resumed_on_another_file_or_table() {
         cloud.proxy.behave();
         id
     };
-    let of_file = stop_midway(Source::Path(cloud.file("a.csv", rows(100)))).await;
+    let file = |value: &str| rows(100).replacen("sk", "sk,v", 1) + &format!("a,b,{value}\n");
+    let of_file = stop_midway(Source::Path(cloud.file("a.csv", file("old")))).await;
     let of_object = stop_midway(cloud.put("uploads", "a.csv", rows(100)).await).await;
     let of_table = stop_midway(cloud.put("uploads", "b.csv", rows(100)).await).await;
     let error_of = async |id: &str| cloud.run(Load::resume("work", id)).await.error.unwrap();
     let landed = cloud.proxy.landed();
 
-    cloud.file("a.csv", rows(101));
-    assert!(error_of(&of_file).await.ends_with("has changed since the load started; load it anew"));
+    let time = std::fs::metadata(cloud.folder.path().join("a.csv")).unwrap().modified().unwrap();
+    cloud.file("a.csv", file("newer"));
+    assert!(error_of(&of_file).await.contains("has another size or time"));
+    std::fs::File::open(cloud.file("a.csv", file("new"))).unwrap().set_modified(time).unwrap();
+    assert!(error_of(&of_file).await.starts_with("the file reads differently"));
     cloud.put("uploads", "a.csv", rows(101)).await;
     assert!(error_of(&of_object).await.ends_with("was replaced while it was being read"));
     cloud.dynamodb.delete_table().table_name(TABLE).send().await.unwrap();
