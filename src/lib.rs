@@ -36,6 +36,7 @@ mod prepared;
 mod report;
 mod restore;
 mod rules;
+mod runtime;
 #[cfg(feature = "cli")]
 mod scan;
 mod schema;

@@ -1,6 +1,5 @@
 //! The Lambda function.
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
-    riffle::lambda::run().await
+fn main() -> Result<(), lambda_runtime::Error> {
+    riffle::lambda::main()
 }

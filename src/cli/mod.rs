@@ -79,7 +79,7 @@ impl From<Error> for Stop {
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    let outcome = match tokio::runtime::Runtime::new() {
+    let outcome = match crate::runtime::new() {
         Ok(runtime) => {
             let outcome = runtime.block_on(command.run());
             // A thread may still be waiting for standard input.

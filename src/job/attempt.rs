@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::ending::{self, Ending, Headway};
 use super::feed::{Fed, Feed, stopped};
@@ -238,7 +239,15 @@ impl Attempt<'_> {
             // Nothing can interrupt a read from a silent pipe.
             if is_stream { self.unless_stopped(fed).await } else { fed.await }
         };
-        let (fed, written) = tokio::join!(feeding, async { writer.run().await.inspect_err(|_| self.stop.cancel()) });
+        // On a task of its own the writer can share a thread with its requests.
+        let writing = async {
+            let written = AbortOnDropHandle::new(tokio::spawn(writer.run())).await;
+            written
+                .map_err(|error| Error::Environment(format!("writing failed: {error}")))
+                .flatten()
+                .inspect_err(|_| self.stop.cancel())
+        };
+        let (fed, written) = tokio::join!(feeding, writing);
         written?;
         if self.journal.lock().await.entry.plan.is_done(&self.terms.progress.tally().settled) {
             return Ok(Ending::Finished);

@@ -21,7 +21,11 @@ use crate::report::{Report, Status};
 use crate::rules::{Settings, Size};
 
 /// Serves the Lambda runtime API until the process is ended.
-pub async fn run() -> Result<(), lambda_runtime::Error> {
+pub fn main() -> Result<(), lambda_runtime::Error> {
+    crate::runtime::new()?.block_on(serve())
+}
+
+async fn serve() -> Result<(), lambda_runtime::Error> {
     start_logs();
     // The rest is for records being parsed, requests in flight and the runtime itself.
     let quarter_of_memory = |megabytes: String| Some(Size(megabytes.parse::<usize>().ok()?.checked_mul(1 << 18)?));

@@ -23,7 +23,8 @@ fan_out = true
 @pytest.fixture(scope="module")
 def stack(sam, endpoint):
     # Of four seconds, the function keeps two for saving its place.
-    stack = Stack(sam, endpoint, "machine", "TimeoutSeconds=4", "MaxWorkers=4", "RulesKey=rules.toml")
+    parameters = ["TimeoutSeconds=4", "MaxWorkers=4", "MaxConcurrency=10", "RulesKey=rules.toml"]
+    stack = Stack(sam, endpoint, "machine", *parameters)
     stack.s3.put_object(Bucket=stack.outputs["WorkBucket"], Key="rules.toml", Body=RULES)
     return stack
 
@@ -69,3 +70,10 @@ def test_a_small_file_needs_no_execution_and_the_sweep_may_read_the_ledger(stack
     assert report["status"] == "loaded" and report["id"] not in str(executions)
     swept = client("lambda", endpoint).invoke(FunctionName=stack.outputs["Function"], Payload=b'{"riffle": "sweep"}')
     assert json.load(swept["Payload"]) == {"loads": []}
+
+
+def test_no_lifecycle_rule_reaches_the_values(stack, endpoint):
+    template = client("cloudformation", endpoint).get_template(StackName="machine", TemplateStage="Processed")
+    resources = template["TemplateBody"]["Resources"]
+    rules = resources["WorkBucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
+    assert [(rule["Prefix"], "TagFilters" in rule) for rule in rules] == [("staged/", False), ("loads/", True)]
