@@ -42,6 +42,7 @@ mod scan;
 mod schema;
 mod shuffle;
 mod source;
+mod stop;
 mod stored;
 mod write;
 

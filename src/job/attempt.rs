@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::ending::{self, Ending, Headway};
-use super::feed::{Fed, Feed, stopped};
+use super::feed::{Fed, Feed};
 use super::journal::Journal;
 use super::prepare::Preparer;
 use super::staged::Staged;
@@ -21,6 +21,7 @@ use crate::report::{RejectsFile, Report};
 use crate::schema::Schema;
 use crate::shuffle::Within;
 use crate::source::Pinned;
+use crate::stop::{stopped, unless_stopped};
 use crate::write::{Channels, Writer};
 
 /// With less than this to go, staging and starting workers would cost more time than they save.
@@ -43,9 +44,9 @@ pub(super) enum Task {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Halt {
-    Deadline,
+    /// Another attempt is to go on.
+    Paused,
     Cancelled,
-    Outpaced,
 }
 
 impl Terms {
@@ -57,9 +58,9 @@ impl Terms {
             }
         };
         tokio::select! {
-            () = deadline => Halt::Deadline,
+            () = deadline => Halt::Paused,
             // A successor that is stopped leaves the earlier load for others to finish.
-            () = self.cancel.cancelled() => if matches!(self.role, Role::Successor) { Halt::Deadline } else { Halt::Cancelled },
+            () = self.cancel.cancelled() => if matches!(self.role, Role::Successor) { Halt::Paused } else { Halt::Cancelled },
         }
     }
 }
@@ -99,7 +100,7 @@ pub(super) async fn run(clients: &Clients, terms: &Terms, stop: &CancellationTok
     let ending = match (kept.and(worked), attempt.halt.get()) {
         (Ok(ending), _) => ending,
         (Err(_), Some(Halt::Cancelled)) => Ending::Cancelled,
-        (Err(_), Some(_)) => Ending::Paused,
+        (Err(_), Some(Halt::Paused)) => Ending::Paused,
         (Err(error), None) => Ending::Failed(error),
     };
     Outcome { earlier, ..Box::pin(ending::end(&attempt.journal, &terms.role, ending, before)).await }
@@ -128,19 +129,15 @@ impl Attempt<'_> {
                 self.halt(Halt::Cancelled);
             } else if self.may_fan_out && !entry.wants_workers && is_far && self.terms.progress.is_outpaced() {
                 entry.wants_workers = true;
-                self.halt(Halt::Outpaced);
+                self.halt(Halt::Paused);
             }
         }
         Ok(())
     }
 
-    async fn unless_stopped<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
-        self.stop.run_until_cancelled(step).await.ok_or_else(stopped)?
-    }
-
     async fn work(&self, task: Task, earlier: &mut Vec<Report>) -> Result<Ending> {
         if let Some(ledger) = &self.ledger {
-            self.unless_stopped(shares::collect(ledger, &self.journal)).await?;
+            unless_stopped(self.stop, shares::collect(ledger, &self.journal)).await?;
         }
         let (described, bytes) = match task {
             Task::Write { described, bytes } => (described, bytes),
@@ -158,14 +155,14 @@ impl Attempt<'_> {
         let table = self.journal.lock().await.entry.table().to_owned();
         let (schema, capacity) = match described {
             Some(described) => (*described)?,
-            None => self.unless_stopped(describe_table(self.clients, &table)).await?,
+            None => unless_stopped(self.stop, describe_table(self.clients, &table)).await?,
         };
         let (entry, schema) = self.fix_schema(schema).await?;
         let Entry { name, source, attempts, .. } = &entry;
         tracing::info!(id = name.id, share = name.share, source, table, attempt = attempts, "attempt started");
         let marker = entry.marker_key();
         if entry.settings.max_wcu.is_some() || capacity.table.is_some() || !capacity.indexes.is_empty() {
-            self.unless_stopped(self.count_sharers(&marker)).await?;
+            unless_stopped(self.stop, self.count_sharers(&marker)).await?;
         }
         tokio::select! {
             ending = self.read_and_write(entry, schema, capacity, bytes) => ending,
@@ -237,7 +234,7 @@ impl Attempt<'_> {
             let thread = tokio::task::spawn_blocking(move || feed.run(preparer, bytes));
             let fed = async { thread.await.map_err(|error| Error::Environment(format!("reading failed: {error}")))? };
             // Nothing can interrupt a read from a silent pipe.
-            if is_stream { self.unless_stopped(fed).await } else { fed.await }
+            if is_stream { unless_stopped(self.stop, fed).await } else { fed.await }
         };
         // On a task of its own the writer can share a thread with its requests.
         let writing = async {

@@ -14,9 +14,10 @@ use super::journal::Journal;
 use super::prepare::Preparer;
 use super::staged::Staged;
 use crate::aws::Clients;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::{Entry, Fixed};
 use crate::shuffle::{Bucket, Positions, Within, slots_of};
+use crate::stop::{stopped, unless_stopped};
 use crate::write::Work;
 
 pub(super) struct Feed {
@@ -118,10 +119,5 @@ impl Feed {
 }
 
 pub(super) fn wait_for<T>(stop: &CancellationToken, call: impl Future<Output = Result<T>>) -> Result<T> {
-    Handle::current().block_on(stop.run_until_cancelled(call)).ok_or_else(stopped)?
-}
-
-/// Never shown: whatever stopped the load has a message of its own.
-pub(super) fn stopped() -> Error {
-    Error::Environment("the load was stopped".to_owned())
+    Handle::current().block_on(unless_stopped(stop, call))
 }

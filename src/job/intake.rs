@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-use super::feed::{Feed, stopped, wait_for};
+use super::feed::{Feed, wait_for};
 use super::prepare::{Preparer, Unprepared};
 use crate::error::{Error, Result};
 use crate::format::{self, Jump, Record, Sink};
@@ -15,6 +15,7 @@ use crate::prepared::Origin;
 use crate::report::{Progress, Reject};
 use crate::shuffle::{Budget, Segment, Summary};
 use crate::source::Pinned;
+use crate::stop::stopped;
 
 const MAX_UNKEPT_REJECTS_BYTES: usize = 16 << 20;
 /// Few enough that one slot of every run fits the memory of one run.

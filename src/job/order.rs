@@ -1,14 +1,17 @@
 //! Keeps a load from starting while an earlier upload of the same key may still write.
 
+use std::time::Duration;
+
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::feed::stopped;
 use super::journal::Journal;
 use super::{Role, Subject, Terms, start};
 use crate::aws::{Clients, Moment};
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Name};
 use crate::report::Report;
+use crate::stop::unless_stopped;
 
 /// One to finish the earlier load, one to close it if that fails, and some for races.
 const MAX_ROUNDS: usize = 5;
@@ -25,8 +28,7 @@ impl Waiting<'_> {
     pub(super) async fn for_turn(&self, journal: &Journal, ended: &mut Vec<Report>) -> Result<bool> {
         let entry = journal.lock().await.entry.clone();
         if let Some(arrival) = entry.arrival.as_ref().filter(|_| !entry.has_turn) {
-            let lined_up = self.unless_stopped(self.ledger.line_up(&entry, arrival)).await?;
-            let Some(earlier) = lined_up? else {
+            let Some(earlier) = unless_stopped(self.stop, self.ledger.line_up(&entry, arrival)).await? else {
                 return Ok(false);
             };
             for name in earlier {
@@ -37,23 +39,23 @@ impl Waiting<'_> {
         Ok(true)
     }
 
-    async fn unless_stopped<T>(&self, step: impl Future<Output = T>) -> Result<T> {
-        self.stop.run_until_cancelled(step).await.ok_or_else(stopped)
+    async fn sleep(&self, time: Duration) -> Result<()> {
+        unless_stopped(self.stop, tokio::time::sleep(time).map(Ok)).await
     }
 
     /// Only waiting could last for ever, as this load may have the function's one place.
     async fn see_to_its_end(&self, name: Name, ended: &mut Vec<Report>) -> Result<()> {
         let (timing, mut problem, mut rounds) = (self.ledger.timing, None, 0);
         while rounds < MAX_ROUNDS {
-            let Some(entry) = self.unless_stopped(self.ledger.entry(&name)).await?? else {
+            let Some(entry) = unless_stopped(self.stop, self.ledger.entry(&name)).await? else {
                 return Ok(());
             };
-            let entry = self.unless_stopped(self.ledger.with_shares(entry)).await??;
+            let entry = unless_stopped(self.stop, self.ledger.with_shares(entry)).await?;
             if entry.closed {
                 let wait = entry.tally.settled_at.since(Moment::now()).min(timing.settling);
-                return self.unless_stopped(tokio::time::sleep(wait)).await;
+                return self.sleep(wait).await;
             } else if !entry.shares.is_empty() && Moment::now() < entry.worked_at + timing.workers_grace() {
-                self.unless_stopped(tokio::time::sleep(timing.lease)).await?;
+                self.sleep(timing.lease).await?;
                 rounds = 0;
                 continue;
             }

@@ -19,10 +19,7 @@ pub(super) async fn give_out(ledger: &Ledger, entry: &mut Entry) -> Result<Vec<N
 
 /// Stops any worker that is still at work.
 pub(super) async fn collect(ledger: &Ledger, journal: &Journal) -> Result<()> {
-    let names: Vec<Name> = {
-        let entry = &journal.lock().await.entry;
-        entry.shares.iter().map(|share| entry.name.of_share(share)).collect()
-    };
+    let names = journal.lock().await.entry.share_names();
     let shares = try_join_all(names.iter().map(|name| close(ledger, name))).await?;
     let entry = &mut journal.lock().await.entry;
     for share in shares.into_iter().flatten() {

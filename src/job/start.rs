@@ -45,7 +45,7 @@ pub(super) fn run(clients: Clients, subject: Subject, terms: Terms) -> BoxFuture
             Ok(Ok(Start::Left(outcome))) => *outcome,
             Ok(Err(error)) => Outcome { report: known.failed(&error), is_news: true, ..Outcome::default() },
             Err(Halt::Cancelled) => Outcome::of(Report { status: Status::Cancelled, ..known }),
-            Err(_) => Outcome {
+            Err(Halt::Paused) => Outcome {
                 next: Next::Attempt { execution: None },
                 ..Outcome::of(Report { status: Status::Running, ..known })
             },

@@ -26,7 +26,7 @@ impl Name {
         Self { id: id.to_owned(), share: None }
     }
 
-    pub(crate) fn of_share(&self, share: &str) -> Self {
+    fn of_share(&self, share: &str) -> Self {
         Self { id: self.id.clone(), share: Some(share.to_owned()) }
     }
 
@@ -146,6 +146,10 @@ impl Entry {
             reject_objects: BTreeMap::new(),
             ..self.clone()
         }
+    }
+
+    pub(crate) fn share_names(&self) -> Vec<Name> {
+        self.shares.iter().map(|share| self.name.of_share(share)).collect()
     }
 
     pub(crate) fn table(&self) -> &str {

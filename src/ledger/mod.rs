@@ -51,7 +51,7 @@ impl Ledger {
 
     /// For looking at only: the entry, with what its workers have done so far.
     pub(crate) async fn with_shares(&self, mut entry: Entry) -> Result<Entry> {
-        let names: Vec<Name> = entry.shares.iter().map(|share| entry.name.of_share(share)).collect();
+        let names = entry.share_names();
         for share in try_join_all(names.iter().map(|name| self.entry(name))).await?.into_iter().flatten() {
             entry.worked_at = entry.worked_at.max(share.worked_at);
             entry.tally.add_share(share.tally);

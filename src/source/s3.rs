@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Opened, Pinned, PinnedObject, S3Object};
 use crate::aws::{Call, FaultKind, MAX_ATTEMPTS, backoff};
 use crate::error::{Error, Result};
+use crate::stop::unless_stopped;
 
 /// The SDK's own guard against stalled downloads can be switched off in a caller's configuration.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -101,8 +102,7 @@ impl Download {
 
     fn into_reader(self, stop: CancellationToken) -> Box<dyn Read + Send> {
         let chunks = futures::stream::try_unfold((self, stop), |(mut download, stop)| async move {
-            let chunk = stop.run_until_cancelled(download.next_chunk()).await;
-            let chunk = chunk.ok_or_else(|| io::Error::other("the load was stopped"))??;
+            let chunk = unless_stopped(&stop, download.next_chunk()).await?;
             Ok::<_, io::Error>(chunk.map(|chunk| (chunk, (download, stop))))
         });
         Box::new(SyncIoBridge::new(StreamReader::new(Box::pin(chunks))))
