@@ -55,3 +55,16 @@ async fn a_load_that_was_cut_short_is_finished_by_the_next_run() {
     );
     assert_eq!(run(&cloud, "local --port 0 --watch inbox --data inbox/data").await.status, 2);
 }
+
+/// The folder holds a finished load with an offloaded value, and a load of 30 rows that a kill cut short.
+#[tokio::test]
+async fn a_released_data_folder_opens_whole() {
+    let cloud = Cloud::new().await;
+    let archive = std::fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/local-data-1.zip")).unwrap();
+    zip::ZipArchive::new(archive).unwrap().extract(cloud.folder.path()).unwrap();
+    let (mut local, endpoint) = start(&cloud, "").await;
+    assert_eq!(next_source(&mut local).await, "s3://uploads/second.csv");
+    let items = run(&cloud, &format!("export --table riffle --work-bucket work --endpoint-url {endpoint}")).await;
+    assert_eq!(items.stdout.lines().count(), 31);
+    assert!(items.stdout.contains(r#""body":"an offloaded value""#));
+}
