@@ -4,15 +4,14 @@
 
 use bytes::Bytes;
 
-use crate::format::Fields;
-use crate::item::{Binary, Item, Number, Plain, Value, parse_json, typed_value};
-use crate::mapping::{Context, Mapper};
-use crate::prepared::Prepared;
-use crate::rules::{Kind, Named, Piece, Settings, Template};
-use crate::schema::Schema;
-use crate::shuffle::{Bucket, Positions, RunIndex, Within};
-use crate::stored::{Packed, Stored, inflate, value_of};
-use crate::typing::{Marks, convert};
+use crate::model::{
+    Binary, Item, Key, Number, Packed, Plain, Prepared, Schema, Stored, Value, inflate, parse_json, typed_value,
+    value_of,
+};
+use crate::order::{Bucket, Positions, RunIndex, Within};
+use crate::read::Fields;
+use crate::settings::{Kind, Named, Piece, Settings, Template};
+use crate::transform::{Context, Mapper, Marks, convert};
 
 /// Runs one input through the parser of that name.
 pub fn check(parser: &str, input: &[u8]) {
@@ -73,7 +72,7 @@ fn templates(input: &str) {
 fn spill(input: &[u8]) {
     let again = |body: &[u8]| {
         let Ok(prepared) = Prepared::from_body(body) else { return };
-        let body = prepared.to_entry(crate::item::Key::from_bytes(Bytes::new())).unwrap().body;
+        let body = prepared.to_entry(Key::from_bytes(Bytes::new())).unwrap().body;
         assert_eq!(format!("{:?}", Prepared::from_body(&body).unwrap()), format!("{prepared:?}"));
     };
     again(input);

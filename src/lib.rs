@@ -15,58 +15,37 @@
 //! Code that decides sizes, order or pace is handed the time and touches no socket.
 
 #![warn(missing_docs)]
+// The function leaves much unused that the command needs. The default build finds what neither uses.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod action;
 mod aws;
 #[cfg(feature = "cli")]
-mod bulk;
-#[cfg(feature = "cli")]
 pub mod cli;
-mod course;
+mod commands;
 mod error;
-mod expression;
-mod fit;
-mod format;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzzing;
-#[cfg(feature = "cli")]
-mod gc;
-mod item;
-mod job;
 pub mod lambda;
-mod ledger;
+mod load;
 #[cfg(feature = "cli")]
 pub mod local;
-mod mapping;
-mod pacer;
-mod panics;
-#[cfg(feature = "cli")]
-mod plan;
-mod prepared;
-#[cfg(feature = "cli")]
-mod rehearsal;
+mod model;
+mod order;
+mod read;
 mod report;
-mod restore;
-mod rules;
 mod runtime;
-#[cfg(feature = "cli")]
-mod scan;
-mod schema;
-mod shuffle;
-mod source;
-mod stop;
-mod stored;
-mod typing;
+mod settings;
+mod transform;
 mod write;
 
 pub use aws::{Clients, Timing};
+pub use commands::Restorer;
 pub use error::Error;
-pub use job::Load;
+pub use load::Load;
+pub use read::{S3Object, Source};
 pub use report::{HeldBack, Items, LargeItem, Limit, Progress, Records, RejectSummary, Report, Snapshot, Status};
-pub use restore::Restorer;
-pub use rules::{
+pub use settings::{
     DecimalMark, Delimiter, Encoding, Format, Kind, Mode, Named, Oversize, Percent, Pointer, Rules, Settings, Shape,
     Size, Template, ThousandsMark, Threshold,
 };
-pub use source::{S3Object, Source};

@@ -9,7 +9,9 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Clients, FaultKind, Moment, S3_TIMEOUT};
+use super::call::{Call, FaultKind};
+use super::timing::Moment;
+use super::{Clients, S3_TIMEOUT};
 use crate::error::{Error, Result};
 
 /// Something to store.
@@ -34,7 +36,6 @@ impl Object {
 
 pub(crate) struct Listed {
     pub(crate) key: String,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) bytes: u64,
     /// By S3's clock, which may give whole seconds.
     pub(crate) modified: Moment,

@@ -2,7 +2,8 @@
 
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 
-use super::{Call, Clients, backoff};
+use super::Clients;
+use super::call::{Call, backoff};
 use crate::error::{Error, Result};
 
 pub(crate) async fn put_event(clients: &Clients, bus: &str, detail_type: &str, detail: &str) -> Result<()> {

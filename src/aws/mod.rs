@@ -1,8 +1,8 @@
 //! The AWS clients, and the calls that several steps share.
 
 mod bucket;
+mod call;
 mod event_bus;
-mod fault;
 #[cfg(feature = "cli")]
 mod stack;
 mod state_machine;
@@ -20,8 +20,8 @@ use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 use aws_types::service_config::ServiceConfigKey;
 
 pub(crate) use bucket::{Object, S3Bucket};
+pub(crate) use call::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
 pub(crate) use event_bus::put_event;
-pub(crate) use fault::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;
 pub(crate) use state_machine::start_execution;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Call, Clients};
+use super::Clients;
+use super::call::Call;
 use crate::error::Result;
 
 pub(crate) async fn stack_outputs(clients: &Clients, stack: &str) -> Result<HashMap<String, String>> {

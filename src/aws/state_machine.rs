@@ -1,6 +1,7 @@
 //! Hands a load over to Step Functions.
 
-use super::{Call, Clients, FaultKind};
+use super::Clients;
+use super::call::{Call, FaultKind};
 use crate::error::Result;
 
 /// Does nothing if an execution has had this name, so it is safe to repeat.

@@ -5,10 +5,10 @@ use aws_sdk_dynamodb::types::{
     ProvisionedThroughputDescription, ScalarAttributeType, TableDescription,
 };
 
-use super::{Call, Clients};
+use super::Clients;
+use super::call::Call;
 use crate::error::{Error, Result};
-use crate::item::{Item, from_sdk, to_sdk};
-use crate::schema::{Index, KeyAttribute, KeyType, Schema};
+use crate::model::{Index, Item, KeyAttribute, KeyType, Schema, from_sdk, to_sdk};
 
 /// The limits that a table's owner has set, in write units a second.
 #[derive(Clone, Debug, Default, PartialEq)]

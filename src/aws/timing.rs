@@ -50,7 +50,6 @@ impl Moment {
         Self(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn to_system_time(self) -> SystemTime {
         /// The last that a four-digit year can show.
         const LATEST_MILLIS: u64 = 253_402_300_799_000;

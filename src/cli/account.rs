@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::config::SharedCredentialsProvider;
 
 use super::output::{Stop, for_shell};
 use crate::aws::{Clients, stack_outputs};
-use crate::ledger::Ledger;
+use crate::load::Ledger;
 
 #[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "AWS, for all commands but local")]

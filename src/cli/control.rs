@@ -10,11 +10,10 @@ use super::sources::{check_rejects_file, start_rejects_file};
 use super::status::Common;
 use super::summary;
 use crate::error::{Error, Result};
-use crate::job::Load;
-use crate::ledger::{Entry, Ledger};
+use crate::load::{Entry, Ledger, Load};
+use crate::read::{Pinned, Source};
 use crate::report::{RejectsFile, Report, Status};
-use crate::rules::parse_units;
-use crate::source::{Pinned, Source};
+use crate::settings::parse_units;
 
 #[derive(clap::Args)]
 pub(super) struct CancelArguments {

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::account::Account;
 use super::output::{Exit, Stop, inert, print, remark};
-use crate::gc::{Collector, Spared, Value};
-use crate::ledger::Ledger;
+use crate::commands::{Collector, Spared, Value};
+use crate::load::Ledger;
+use crate::settings::parse_units;
 
 const WARNING: &str = "a backup, an export or a copy of an item may still point to an orphaned object; \
                        name any table that holds such items with --also-check";
@@ -37,7 +38,7 @@ pub(super) struct Arguments {
     delete: bool,
 
     /// The most read units a second; by default 80% of any limit that a table has
-    #[arg(long, value_name = "N", value_parser = crate::rules::parse_units)]
+    #[arg(long, value_name = "N", value_parser = parse_units)]
     max_rcu: Option<NonZeroU32>,
 
     /// Print each orphan as one line of JSON

@@ -5,7 +5,7 @@ use super::output::{Exit, Stop, print};
 use super::running::Runner;
 use super::sources::{Arguments, Found};
 use super::summary;
-use crate::job::Load;
+use crate::load::Load;
 
 pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
     let mut files = arguments.find(&account).await?.into_iter();

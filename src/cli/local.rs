@@ -8,13 +8,12 @@ use std::time::Duration;
 use super::output::{Exit, Stop, inert, print, remark};
 use super::summary;
 use crate::aws::Clients;
-use crate::job::Load;
 use crate::lambda::Function;
-use crate::ledger::{Entry, Ledger, Name};
+use crate::load::{Entry, Ledger, Load, Name};
 use crate::local::{Local, REGION, UPLOAD_BUCKET, WORK_BUCKET, Watcher, sdk_config};
+use crate::read::Source;
 use crate::report::Status;
-use crate::rules::{Rules, Settings};
-use crate::source::Source;
+use crate::settings::{Rules, Settings};
 
 const DEFAULT_TABLE: &str = "riffle";
 const DEFAULT_KEY: &str = "pk:S,sk:S";

@@ -10,8 +10,8 @@ use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
 use super::sources::{Arguments, Found};
 use super::summary::Lines;
-use crate::plan::{self, Change, Findings, Forecast, Preview};
-use crate::rehearsal::Rehearsal;
+use crate::commands::{Change, Findings, Forecast, Preview, plan};
+use crate::load::Rehearsal;
 use crate::report::{Report, Status};
 
 const SHOWN_CHARS: usize = 60;

@@ -12,12 +12,12 @@ use super::running::Runner;
 use super::sources::{self, Found};
 use super::summary::Lines;
 use crate::aws::Moment;
-use crate::bulk::{self, Destination, Written};
-use crate::rehearsal::Rehearsal;
+use crate::commands::{Destination, Written, prepare};
+use crate::load::Rehearsal;
+use crate::model::Schema;
+use crate::read::{S3Object, Source};
 use crate::report::{Report, Status};
-use crate::rules::{Mode, Settings};
-use crate::schema::Schema;
-use crate::source::{S3Object, Source};
+use crate::settings::{Mode, Settings};
 
 /// What one job takes in the Standard tier.
 const STANDARD_BYTES: u64 = 100_000_000_000;
@@ -84,7 +84,7 @@ pub(super) async fn run(
     }
     let schema = key.map(|key| Schema::from_key(&table, &key)).transpose().map_err(Stop::usage)?;
     let to = Destination { bucket, prefix, schema, keep_until: Moment::now() + keep_for };
-    let (work, stop) = (bulk::prepare(&rehearsal, &clients, &to), || rehearsal.stop.cancel());
+    let (work, stop) = (prepare(&rehearsal, &clients, &to), || rehearsal.stop.cancel());
     let written = Runner::new(&account)?.watch(work, &rehearsal.progress, stop, "Writing").await;
     let report = rehearsal.report(written.as_ref().err());
     let kept_until = humantime::format_rfc3339_seconds(to.keep_until.to_system_time()).to_string();

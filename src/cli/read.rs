@@ -7,9 +7,10 @@ use tokio::sync::mpsc;
 
 use super::account::Account;
 use super::output::{Exit, Stop, check_output, inert_json};
-use crate::item::{Item, Plain, Value};
-use crate::mapping;
-use crate::restore::Restorer;
+use crate::commands::Restorer;
+use crate::model::{Item, Plain, Value};
+use crate::settings::parse_units;
+use crate::transform::mapping;
 
 #[derive(clap::Args)]
 pub(super) struct GetArguments {
@@ -31,7 +32,7 @@ pub(super) struct ExportArguments {
     reading: Reading,
 
     /// The most read units a second; by default 80% of any limit that the table has
-    #[arg(long, value_name = "N", value_parser = crate::rules::parse_units)]
+    #[arg(long, value_name = "N", value_parser = parse_units)]
     max_rcu: Option<NonZeroU32>,
 }
 

@@ -10,10 +10,9 @@ use tokio_util::sync::CancellationToken;
 use super::account::Account;
 use super::output::{Exit, Stop, remark};
 use crate::aws::Clients;
-use crate::job::Load;
-use crate::ledger::{Entry, Ledger, Name};
+use crate::load::{Entry, Ledger, Load, Name};
+use crate::read::Pinned;
 use crate::report::{Progress, Report, Snapshot, Status};
-use crate::source::Pinned;
 
 pub(super) struct Runner {
     clients: Clients,

@@ -7,10 +7,8 @@ use super::account::Account;
 use super::output::Stop;
 use crate::aws::{Clients, S3Bucket};
 use crate::error::{Error, Result};
-use crate::format::export::{self, Part};
-use crate::rules::{Rules, Settings};
-use crate::source::folder::{files_in, is_hidden};
-use crate::source::{S3Object, Source, beside, exists};
+use crate::read::{Part, S3Object, Source, beside, exists, export, files_in, is_hidden};
+use crate::settings::{Rules, Settings};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

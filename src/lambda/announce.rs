@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::aws::{Clients, put_event};
 use crate::error::{Error, Result};
-use crate::ledger::Ledger;
+use crate::load::Ledger;
 use crate::report::Report;
 
 /// An invocation has a few seconds left after its work.

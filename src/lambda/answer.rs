@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::steps::Direction;
-use crate::job::Outcome;
+use crate::load::Outcome;
 use crate::report::{Report, Status};
 
 pub(super) const NOT_STARTED: &str = "Riffle.NotStarted";

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::job::Upload;
-use crate::source::S3Object;
+use crate::load::Upload;
+use crate::read::S3Object;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Notice {

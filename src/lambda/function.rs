@@ -12,12 +12,10 @@ use super::steps::{Carried, Direction, Step, Turn};
 use super::sweep::sweep;
 use crate::aws::{Clients, start_execution};
 use crate::error::{Error, Result};
-use crate::format::export::{self, Part};
-use crate::job::{Load, Next, Outcome, Role};
-use crate::ledger::{Ledger, Name};
+use crate::load::{Ledger, Load, Name, Next, Outcome, Role};
+use crate::read::{Part, S3Object, Source, beside, exists, export};
 use crate::report::{Report, Status};
-use crate::rules::{Rules, Settings};
-use crate::source::{S3Object, Source, beside, exists};
+use crate::settings::{Rules, Settings};
 
 /// Step Functions is known to wait for an invocation of 15 minutes, and not for a longer one.
 const LONGEST_STEP: Duration = Duration::from_secs(14 * 60);

@@ -22,7 +22,7 @@ pub use function::Function;
 
 use crate::aws::Clients;
 use crate::report::Report;
-use crate::rules::{Settings, Size};
+use crate::settings::{Settings, Size};
 
 /// Serves the Lambda runtime API until the process is ended.
 pub fn main() -> Result<(), lambda_runtime::Error> {

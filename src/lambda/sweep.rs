@@ -5,8 +5,7 @@ use std::time::Instant;
 use super::answer::Answer;
 use crate::aws::{Clients, Moment};
 use crate::error::Result;
-use crate::job::{Load, Role};
-use crate::ledger::{Ledger, Name, idle_for};
+use crate::load::{Ledger, Load, Name, Role, idle_for};
 use crate::report::Status;
 
 pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<Instant>) -> Result<Answer> {

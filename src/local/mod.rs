@@ -24,11 +24,12 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+pub(crate) use watch::Watcher;
+
 use crate::aws::{Call, Clients, describe_table};
 use crate::error::{Error, Result};
-use crate::schema::Schema;
+use crate::model::Schema;
 use store::Store;
-pub(crate) use watch::Watcher;
 
 /// The bucket whose new objects give events.
 pub const UPLOAD_BUCKET: &str = "uploads";

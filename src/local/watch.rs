@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::UPLOAD_BUCKET;
 use super::object::{Labels, Object};
 use super::store::{Conditions, Store};
-use crate::source::folder::{files_in, is_hidden};
+use crate::read::{files_in, is_hidden};
 
 /// A file's length and time.
 type Stamp = (u64, SystemTime);

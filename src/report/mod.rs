@@ -6,11 +6,12 @@ mod tally;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
 pub(crate) use progress::CountedFiles;
 pub use progress::{Progress, Snapshot};
 pub(crate) use rejects::{Reject, RejectsFile};
 pub(crate) use tally::{End, Fate, Settled, Tally};
+
+use crate::error::Error;
 
 /// What became of one source. Serialised as JSON, it is the stored report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

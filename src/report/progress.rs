@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use super::Records;
 use super::tally::Tally;
 use crate::error::Result;
-use crate::source::{Files, PinnedFiles, Reader};
+use crate::read::{Files, PinnedFiles, Reader};
 
 /// A view of one load's counts as they grow. Clones share them.
 #[derive(Clone, Debug, Default)]

@@ -7,9 +7,9 @@ use tokio::fs::{File, OpenOptions};
 use tokio::io::AsyncWriteExt;
 
 use crate::error::{Error, Result};
-use crate::format::{ReadAs, RejectLine};
-use crate::prepared::Origin;
-use crate::rules::Format;
+use crate::model::Origin;
+use crate::read::{ReadAs, RejectLine};
+use crate::settings::Format;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reject {

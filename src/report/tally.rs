@@ -7,12 +7,12 @@ use std::time::Duration;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use super::{HeldBack, Items, LargeItem, Records, Reject, RejectSummary, Report};
-use crate::action::Action;
+use super::rejects::Reject;
+use super::{HeldBack, Items, LargeItem, Records, RejectSummary, Report};
 use crate::aws::Moment;
-use crate::format::ReadAs;
-use crate::prepared::{Origin, Put};
-use crate::shuffle::{Position, Positions};
+use crate::model::{Action, Origin, Put};
+use crate::order::{Position, Positions};
+use crate::read::ReadAs;
 
 const LARGEST_ITEMS: usize = 5;
 const FIRST_REJECTS: usize = 5;
@@ -272,7 +272,7 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prepared::Facts;
+    use crate::model::Facts;
 
     #[test]
     fn the_largest_items_name_each_record_once() {

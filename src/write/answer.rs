@@ -8,10 +8,8 @@ use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnConsumedCapacity};
 
 use super::ceiling::Consumed;
 use super::queue::Write;
-use crate::action::Outcome;
 use crate::aws::{Call, Fault, FaultKind};
-use crate::item::Key;
-use crate::schema::Schema;
+use crate::model::{Key, Outcome, Schema};
 
 pub(super) enum Answer {
     /// Every write was dealt with, but for those refused for their pace.

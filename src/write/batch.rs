@@ -8,8 +8,7 @@ use super::answer::{Answer, Taken, consumed, detail_for};
 use super::queue::Write;
 use crate::aws::{Call, Clients};
 use crate::error::{Error, Result};
-use crate::item::from_sdk;
-use crate::schema::Schema;
+use crate::model::{Schema, from_sdk};
 
 pub(super) async fn send(clients: &Clients, schema: &Schema, writes: &[Write]) -> Result<Answer> {
     // The SDK addresses and signs the request, and reads the answer. The items are in their wire

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 
+use super::pacer::SHARE_OF_CAPACITY;
 use crate::aws::Capacity;
-use crate::pacer::SHARE_OF_CAPACITY;
 
 /// The units that some writes consumed.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use super::pacer::{Bound, Feedback, Pacer};
 use super::queue::{Write, fill_batch};
-use crate::pacer::{Bound, Feedback, Pacer};
 
 const MAX_LANES: usize = 16;
 /// Half of a partition's pace, as this one has just been refusing writes.
@@ -96,7 +96,7 @@ impl Lanes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prepared::Put;
+    use crate::model::Put;
 
     fn write(key: usize, refusals: u32) -> Write {
         Write { refusals, ..Write::new(0, Put::empty(&key.to_string(), 1)) }

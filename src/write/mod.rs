@@ -2,11 +2,12 @@
 
 mod answer;
 mod batch;
+mod bottleneck;
 mod ceiling;
-mod holdback;
 mod lanes;
-mod lone;
+mod pacer;
 mod queue;
+mod single;
 mod window;
 
 use std::sync::Arc;
@@ -16,18 +17,17 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::action::Outcome;
+pub(crate) use pacer::{DEFAULT_START, Feedback, Pacer, SHARE_OF_CAPACITY};
+
 use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, Moment, S3Bucket, backoff, describe_table};
 use crate::error::{Error, Result};
-use crate::item::write_units;
-use crate::pacer::{self, Feedback, Pacer};
+use crate::model::{Outcome, Schema, write_units};
+use crate::order::Bucket;
 use crate::report::{Progress, Settled};
-use crate::rules::Settings;
-use crate::schema::Schema;
-use crate::shuffle::Bucket;
+use crate::settings::Settings;
 use answer::{Answer, Taken};
+use bottleneck::Holdback;
 use ceiling::Ceiling;
-use holdback::Holdback;
 use lanes::LaneId;
 use queue::{Queue, Ticket, Write};
 use window::{Flight, Window};
@@ -249,7 +249,7 @@ impl Writer {
         self.tasks.spawn(async move {
             let answer = match writes.as_slice() {
                 // Boxed, or every batch's task would be as large as three more calls.
-                [write] if goes_alone => Box::pin(lone::send(&target.0, &target.1, write)).await,
+                [write] if goes_alone => Box::pin(single::send(&target.0, &target.1, write)).await,
                 writes => batch::send(&target.0, &target.1, writes).await,
             };
             Done::Batch { sent: Sent { writes, lane, advance }, flight, answer }

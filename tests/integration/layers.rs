@@ -12,7 +12,7 @@ fn no_module_imports_one_that_leads_back_to_it() {
         let used = text.split("crate::").skip(1).filter_map(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
         imports.entry(module.to_owned()).or_default().extend(used.filter(|it| *it != module).map(str::to_owned));
     }
-    assert!(imports["job"].contains("write"));
+    assert!(imports["load"].contains("write"));
     while let Some(lowest) = imports.iter().find(|(_, used)| used.iter().all(|it| !imports.contains_key(it))) {
         imports.remove(&lowest.0.clone());
     }

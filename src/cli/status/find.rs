@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::aws::{Moment, S3Bucket};
 use crate::error::{Error, Result};
-use crate::ledger::{Entry, Ledger, idle_for};
+use crate::load::{Entry, Ledger, idle_for};
 use crate::report::{Report, Status};
 
 pub(super) async fn latest(

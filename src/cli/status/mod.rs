@@ -13,7 +13,7 @@ use super::running::how_to_resume;
 use super::summary;
 use crate::aws::Moment;
 use crate::error::Error;
-use crate::ledger::{Entry, Ledger};
+use crate::load::{Entry, Ledger};
 use crate::report::{Report, Status};
 use find::{latest, standing};
 use wait::ended;

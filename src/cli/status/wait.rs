@@ -8,9 +8,9 @@ use super::find::{latest, standing};
 use crate::aws::{Clients, Moment};
 use crate::cli::output::remark;
 use crate::error::{Error, Result};
-use crate::ledger::{Entry, Ledger};
+use crate::load::{Entry, Ledger};
+use crate::read::{Pinned, PinnedObject, Source};
 use crate::report::Status;
-use crate::source::{Pinned, PinnedObject, Source};
 
 const POLLING: Duration = Duration::from_secs(1);
 /// Lambda's second retry comes after two minutes.

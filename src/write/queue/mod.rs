@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::lanes::Lanes;
-use crate::action::{Action, Outcome};
 use crate::aws::{Object, backoff};
-use crate::course::Course;
 use crate::error::Result;
-use crate::prepared::{Origin, Prepared, Put};
+use crate::model::{Action, Origin, Outcome, Prepared, Put, Schema};
+use crate::order::{Course, Turn};
 use crate::report::Settled;
-use crate::schema::Schema;
-use crate::shuffle::Turn;
 
 const MAX_BATCH_ITEMS: usize = 25;
 /// One full-size item. Even number sets, which JSON swells the most, then stay under 16 MB.

@@ -3,6 +3,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::*;
+use crate::report::Tally;
 
 fn queue() -> Queue {
     Queue::new(Schema::simple(), Instant::now(), Duration::from_secs(15))
@@ -81,7 +82,7 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
                 settled.extend(queue.finished(now, write.ticket).unwrap());
             }
         }
-        let mut tally = crate::report::Tally::default();
+        let mut tally = Tally::default();
         settled.into_iter().for_each(|turn| tally.count_turn(turn));
         let counts = tally.records();
         assert_eq!(counts.written + counts.superseded + counts.rejected, records.len() as u64, "seed {seed}");

@@ -1,0 +1,79 @@
+//! Deletes orphans, while no resume can store them again.
+
+use std::time::Duration;
+
+use super::survey::{Owner, Value};
+use super::{Collector, Orphans};
+use crate::aws::Call;
+use crate::error::{Error, Result};
+use crate::load::{Claim, Entry, Holder, Verdict};
+use crate::model::{Item, from_sdk, part, to_sdk};
+use crate::write::SHARE_OF_CAPACITY;
+
+/// What one partition takes, in write units a second. A value's parts all share one.
+const PARTITION_UNITS: f64 = 1000.0;
+
+impl Collector {
+    /// False if their load has been resumed since they were found.
+    pub(crate) async fn delete(&self, Orphans { owner, entry, values }: &Orphans) -> Result<bool> {
+        let Some((found, ledger)) = entry.as_ref().filter(|entry| !entry.closed).zip(self.ledger.as_ref()) else {
+            return self.delete_values(owner, values).await.map(|()| true);
+        };
+        let decide = |entry: &Entry, holder| match entry.attempts == found.attempts && holder != Holder::Alive {
+            true => Verdict::Take,
+            false => Verdict::Leave,
+        };
+        let Claim::Held(mut lease, mut entry) = ledger.claim(&found.name, decide).await? else {
+            return Ok(false);
+        };
+        let holding = async {
+            loop {
+                tokio::time::sleep(ledger.timing.heartbeat()).await;
+                let renewed = tokio::time::timeout(ledger.timing.lease / 2, lease.renew(&mut entry)).await;
+                renewed.map_err(|_| Error::Environment("the ledger is too slow to answer".to_owned()))??;
+            }
+        };
+        let deleted = tokio::select! {
+            deleted = self.delete_values(owner, values) => deleted,
+            lost = holding => lost,
+        };
+        deleted.and(lease.release(&mut entry).await).map(|()| true)
+    }
+
+    async fn delete_values(&self, owner: &Owner, values: &[Value]) -> Result<()> {
+        if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
+            let root = bucket.address("");
+            let objects = values.iter().filter(|value| value.name.table.is_none());
+            bucket
+                .delete(objects.filter_map(|value| Some(value.name.place.strip_prefix(&root)?.to_owned())).collect())
+                .await?;
+        }
+        for table in &self.tables {
+            let name = &table.schema.table;
+            let pace = SHARE_OF_CAPACITY * table.capacity.table.unwrap_or(f64::INFINITY).min(PARTITION_UNITS);
+            for value in values.iter().filter(|value| value.name.table.as_ref() == Some(name)) {
+                for key in &value.part_keys {
+                    self.delete_part(name, key, owner).await?;
+                    // A delete costs what the item's put did.
+                    let units = value.bytes as f64 / 1024.0 / value.part_keys.len() as f64;
+                    tokio::time::sleep(Duration::from_secs_f64(units / pace)).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks first, as a load of the table's export may have written the same key since the scan.
+    async fn delete_part(&self, table: &str, key: &Item, owner: &Owner) -> Result<()> {
+        let (dynamodb, key) = (&self.clients.dynamodb, Some(to_sdk(key.clone())));
+        let get = dynamodb.get_item().table_name(table).set_key(key.clone()).consistent_read(true);
+        let get = get.projection_expression("#load").expression_attribute_names("#load", part::LOAD);
+        let found = Call::on_table("dynamodb:GetItem", table).retry(|| get.clone().send()).await?;
+        let found = from_sdk(found.item.unwrap_or_default()).map_err(Error::Input)?;
+        if part::load_of(&found) == Some((&owner.work_bucket, &owner.id)) {
+            let delete = dynamodb.delete_item().table_name(table).set_key(key);
+            Call::on_table("dynamodb:DeleteItem", table).retry(|| delete.clone().send()).await?;
+        }
+        Ok(())
+    }
+}

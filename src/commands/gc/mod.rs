@@ -1,0 +1,161 @@
+//! Collects the offloaded objects and split parts that no item points to.
+//!
+//! A value is stored before the item that names it, so one that is unnamed may only be early. It is
+//! an orphan if a scan that began after its load was over does not find it named.
+
+mod delete;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+pub(crate) use survey::Value;
+
+use crate::aws::{Capacity, Clients, Moment, describe_table};
+use crate::error::Result;
+use crate::load::{Entry, Keeping, Ledger, Name};
+use crate::model::Schema;
+use crate::report::Status;
+use survey::{Owner, ValueName};
+
+pub(crate) struct Collector {
+    clients: Clients,
+    ledger: Option<Ledger>,
+    tables: Vec<Table>,
+    max_rcu: Option<NonZeroU32>,
+}
+
+struct Table {
+    schema: Schema,
+    capacity: Capacity,
+    /// Otherwise it is only searched for pointers.
+    is_collected: bool,
+}
+
+/// What one load left.
+pub(crate) struct Orphans {
+    owner: Owner,
+    /// As it was before the last scan. A load with no work bucket has none.
+    entry: Option<Entry>,
+    pub(crate) values: Vec<Value>,
+}
+
+/// Why a value that no item names is left alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Spared {
+    Young,
+    Unfinished,
+    Prepared,
+    OtherTable,
+    UnknownLoad,
+}
+
+impl Collector {
+    pub(crate) async fn new(
+        clients: Clients,
+        ledger: Option<Ledger>,
+        collected: &[String],
+        checked: &[String],
+        max_rcu: Option<NonZeroU32>,
+    ) -> Result<Self> {
+        let mut tables = Vec::new();
+        for name in collected.iter().chain(checked).collect::<std::collections::BTreeSet<_>>() {
+            let (schema, capacity) = describe_table(&clients, name).await?;
+            tables.push(Table { schema, capacity, is_collected: collected.contains(name) });
+        }
+        Ok(Self { clients, ledger, tables, max_rcu })
+    }
+
+    /// Also counts the unnamed values that are left alone.
+    pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
+        let (mut suspects, mut spared) = (Vec::new(), BTreeMap::new());
+        for (owner, mut values) in self.survey().await? {
+            let load = Name::load(&owner.id);
+            let (entry, keeping) = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket) {
+                Some(ledger) => tokio::try_join!(ledger.entry(&load), ledger.keeping(&owner.id))?,
+                None => (None, None),
+            };
+            values.retain(|name, _| {
+                let reason = match &keeping {
+                    Some(keeping) => self.reason_to_keep(keeping, name),
+                    None => self.reason_to_spare(&owner, entry.as_ref(), name, older_than),
+                };
+                reason.inspect(|reason| *spared.entry(*reason).or_default() += 1).is_none()
+            });
+            if !values.is_empty() {
+                suspects.push((owner, entry, values));
+            }
+        }
+        if suspects.is_empty() {
+            return Ok((Vec::new(), spared));
+        } else if suspects.iter().any(|(_, entry, _)| entry.is_none()) {
+            // Nothing says whether such a load is over, so it is given time to write the items.
+            tokio::time::sleep(self.clients.timing.settling).await;
+        }
+        let mut still_unnamed = self.survey().await?;
+        let (mut orphans, size) = (Vec::new(), |value: &Value| (value.name.clone(), value.bytes));
+        for (owner, entry, suspected) in suspects {
+            let values = still_unnamed.remove(&owner).unwrap_or_default();
+            // With no entry, only a change between the scans shows that a load is at work.
+            if entry.is_none() && !values.values().map(size).eq(suspected.values().map(size)) {
+                *spared.entry(Spared::Unfinished).or_default() += values.len();
+                continue;
+            }
+            let values = values.into_values().filter(|value| suspected.contains_key(&value.name)).collect();
+            orphans.push(Orphans { owner, entry, values });
+        }
+        Ok((orphans, spared))
+    }
+
+    fn reason_to_spare(
+        &self,
+        owner: &Owner,
+        entry: Option<&Entry>,
+        name: &ValueName,
+        older_than: Duration,
+    ) -> Option<Spared> {
+        let now = Moment::now();
+        let loaded_at = match entry {
+            // A table that was made anew under the same name is another table.
+            Some(entry)
+                if name.table.is_none()
+                    && !entry.schema.as_ref().is_some_and(|it| self.collects(&it.table, it.table_id.as_ref())) =>
+            {
+                return Some(Spared::OtherTable);
+            }
+            Some(entry) if entry.status == Status::Running || entry.tally.settled_at > now => {
+                return Some(Spared::Unfinished);
+            }
+            Some(entry) if !entry.shares.is_empty() || (entry.tally.has_loose_parts && !entry.closed) => {
+                return Some(Spared::Unfinished);
+            }
+            Some(entry) => entry.worked_at,
+            None => match start_of(&owner.id).filter(|_| owner.work_bucket.is_empty()) {
+                Some(start) => start,
+                None => return Some(Spared::UnknownLoad),
+            },
+        };
+        (now < loaded_at + older_than).then_some(Spared::Young)
+    }
+
+    fn reason_to_keep(&self, Keeping { table, table_id, until, .. }: &Keeping, name: &ValueName) -> Option<Spared> {
+        if name.table.is_none() && !self.collects(table, table_id.as_ref()) {
+            return Some(Spared::OtherTable);
+        }
+        (Moment::now() < *until).then_some(Spared::Prepared)
+    }
+
+    /// A table that did not exist yet has no id.
+    fn collects(&self, name: &str, id: Option<&String>) -> bool {
+        let is_same = |table: &Schema| table.table == name && (id.is_none() || id == table.table_id.as_ref());
+        self.tables.iter().any(|table| table.is_collected && is_same(&table.schema))
+    }
+}
+
+/// The id of a command's load holds the time at which that began.
+fn start_of(id: &str) -> Option<Moment> {
+    let id = uuid::Uuid::try_parse(id).ok().filter(|id| id.get_version() == Some(uuid::Version::SortRand))?;
+    let (seconds, nanoseconds) = id.get_timestamp()?.to_unix();
+    Some(Moment::default() + Duration::new(seconds, nanoseconds))
+}

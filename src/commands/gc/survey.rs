@@ -1,0 +1,103 @@
+//! Finds the stored values that no item names, at one moment.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Collector, Table};
+use crate::commands::scan::{Page, Scanner};
+use crate::error::{Error, Result};
+use crate::model::{Item, VALUES, from_sdk, item, part};
+
+/// The load that stored a value. Either text is empty where it is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Owner {
+    pub(super) work_bucket: String,
+    pub(super) id: String,
+}
+
+/// How a pointer names a value: by an object's address, or by the prefix of parts in its own table.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ValueName {
+    pub(crate) table: Option<String>,
+    pub(crate) place: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Value {
+    pub(crate) name: ValueName,
+    pub(crate) bytes: u64,
+    pub(crate) part_keys: Vec<Item>,
+}
+
+pub(super) type Unnamed = BTreeMap<Owner, BTreeMap<ValueName, Value>>;
+
+#[derive(Default)]
+struct Survey {
+    stored: Unnamed,
+    named: HashSet<ValueName>,
+}
+
+impl Collector {
+    pub(super) async fn survey(&self) -> Result<Unnamed> {
+        let mut survey = Survey::default();
+        if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
+            for object in bucket.list(VALUES).await? {
+                let id = object.key.split('/').nth(1).unwrap_or_default().to_owned();
+                let name = ValueName { table: None, place: bucket.address(&object.key) };
+                survey.value(Owner { work_bucket: bucket.name.clone(), id }, name).bytes = object.bytes;
+            }
+        }
+        let survey = Mutex::new(survey);
+        for table in &self.tables {
+            let note_page = async |page: Page| {
+                let mut survey = survey.lock().unwrap_or_else(PoisonError::into_inner);
+                page.into_iter()
+                    .try_for_each(|item| from_sdk(item).map(|item| survey.note(table, &item)))
+                    .map_err(Error::Input)
+            };
+            Scanner::new(&self.clients, &table.schema.table, &table.capacity, self.max_rcu).visit(note_page).await?;
+        }
+        let Survey { mut stored, named } = survey.into_inner().unwrap_or_else(PoisonError::into_inner);
+        stored.values_mut().for_each(|values| values.retain(|name, _| !named.contains(name)));
+        stored.retain(|_, values| !values.is_empty());
+        Ok(stored)
+    }
+}
+
+impl Survey {
+    fn value(&mut self, owner: Owner, name: ValueName) -> &mut Value {
+        let values = self.stored.entry(owner).or_default();
+        values.entry(name.clone()).or_insert(Value { name, bytes: 0, part_keys: Vec::new() })
+    }
+
+    fn note(&mut self, Table { schema, is_collected, .. }: &Table, item: &Item) {
+        let Some(prefix) = part::prefix_of(schema, item) else {
+            return item.iter().for_each(|(_, value)| self.note_names(&schema.table, value));
+        };
+        if *is_collected {
+            let (work_bucket, id) = part::load_of(item).unwrap_or_default();
+            let owner = Owner { work_bucket: work_bucket.to_owned(), id: id.to_owned() };
+            let value = self.value(owner, ValueName { table: Some(schema.table.clone()), place: prefix.to_owned() });
+            value.bytes += item::item_size(item) as u64;
+            value.part_keys.push(schema.key_attributes(item));
+        }
+    }
+
+    /// Any text counts, at any depth: an application may have moved a pointer, or kept a part of it.
+    fn note_names(&mut self, table: &str, value: &item::Value) {
+        let mut note = |text: &String| {
+            if text.starts_with("s3://") && text.contains(VALUES) {
+                self.named.insert(ValueName { table: None, place: text.clone() });
+            } else if text.starts_with(part::RESERVED_PREFIX) {
+                self.named.insert(ValueName { table: Some(table.to_owned()), place: text.clone() });
+            }
+        };
+        match value {
+            item::Value::S(text) => note(text),
+            item::Value::Ss(texts) => texts.iter().for_each(note),
+            item::Value::L(values) => values.iter().for_each(|value| self.note_names(table, value)),
+            item::Value::M(map) => map.iter().for_each(|(_, value)| self.note_names(table, value)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What Riffle does besides loading.
+
+mod export;
+mod gc;
+pub(crate) mod plan;
+pub(crate) mod prepare;
+mod restore;
+mod scan;
+
+pub(crate) use gc::{Collector, Spared, Value};
+pub(crate) use plan::{Change, Findings, Forecast, Preview};
+pub(crate) use prepare::{Destination, Written, prepare};
+pub use restore::Restorer;

@@ -1,0 +1,105 @@
+//! How long a load would take and what it would cost.
+
+use std::num::NonZeroU32;
+
+use serde::Serialize;
+
+use super::hot_keys::Hottest;
+use super::preview::Preview;
+use crate::aws::Capacity;
+use crate::model::{Action, Prepared};
+use crate::write::{DEFAULT_START, SHARE_OF_CAPACITY};
+
+const PARTITION_UNITS: f64 = 1000.0;
+/// In us-east-1.
+const DOLLARS_A_MILLION_UNITS: f64 = 0.625;
+const DOLLARS_A_THOUSAND_PUTS: f64 = 0.005;
+/// In its Standard tier, which counts an item as 1 KiB at least.
+const DOLLARS_A_BULK_GIB: f64 = 0.1;
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Estimate {
+    pub(crate) seconds: f64,
+    pub(crate) limited_by: String,
+    pub(crate) dollars: f64,
+    /// The same through `riffle prepare` and DynamoDB's bulk put, if that can make these writes.
+    pub(crate) bulk_put_dollars: Option<f64>,
+    pub(crate) assumptions: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Totals {
+    units: u64,
+    objects: u64,
+    bulk_bytes: u64,
+    is_beyond_bulk_put: bool,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, prepared: &Prepared, is_first: bool) {
+        self.objects += prepared.objects.len() as u64;
+        self.is_beyond_bulk_put |= !is_first || matches!(prepared.action(), Action::Delete | Action::Merge { .. });
+        for put in prepared.puts() {
+            self.units += u64::from(put.units);
+            let index_units = put.units.saturating_sub(put.facts.write_units());
+            self.bulk_bytes += put.facts.bytes.max(1024) as u64 + u64::from(index_units) * 1024;
+        }
+    }
+}
+
+/// A load lasts as long as the tightest of its limits needs.
+pub(super) fn estimate(
+    totals: &Totals,
+    hottest: &[Hottest],
+    capacity: &Capacity,
+    max_wcu: Option<NonZeroU32>,
+    preview: Option<&Preview>,
+) -> Estimate {
+    let (mut limits, factor) = (Vec::new(), preview.map_or(1.0, |preview| preview.units_factor));
+    let mut limit = |units: u64, rate: f64, what: String| {
+        limits.push((units as f64 * factor / rate, format!("{what}, {rate:.0} units a second")))
+    };
+    max_wcu.inspect(|most| limit(totals.units, most.get().into(), "--max-wcu".to_owned()));
+    let share = if max_wcu.is_some() { 1.0 } else { SHARE_OF_CAPACITY };
+    for Hottest { index, write_units, keys, .. } in hottest {
+        let (name, own) = match index {
+            Some(index) => (format!("index {index}"), capacity.indexes.iter().find(|it| it.0 == *index).map(|it| it.1)),
+            None => ("the table".to_owned(), capacity.table),
+        };
+        match (own, index, capacity.warm) {
+            (Some(own), ..) => {
+                limit(*write_units, own * share, format!("{:.0}% of the capacity of {name}", share * 100.0))
+            }
+            (None, None, Some(warm)) => limit(*write_units, warm, "the table's warm throughput".to_owned()),
+            (None, None, None) => limit(*write_units, DEFAULT_START, "what a new on-demand table takes".to_owned()),
+            (None, Some(_), _) => {}
+        }
+        keys.first().inspect(|key| limit(key.write_units, PARTITION_UNITS, format!("the hottest key of {name}")));
+    }
+    let (seconds, limited_by) = limits.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+    let assumptions = [
+        Some(match preview {
+            Some(_) => {
+                "the stored items are like those sampled; the counts above take every write to succeed".to_owned()
+            }
+            None => "no item is there yet; replacing a larger one, or changing its index keys, costs more".to_owned(),
+        }),
+        Some("nothing else writes, the table does not scale up, and the loader keeps up with it".to_owned()),
+        Some(format!(
+            "on-demand prices in us-east-1, ${DOLLARS_A_MILLION_UNITS} a million units, without storage or Lambda"
+        )),
+        (!totals.is_beyond_bulk_put)
+            .then(|| format!("${DOLLARS_A_BULK_GIB:.2} a GiB for bulk put, in its Standard tier")),
+        (totals.objects > 0).then(|| format!("${DOLLARS_A_THOUSAND_PUTS} for a thousand offloaded values")),
+    ];
+    let for_objects = totals.objects as f64 * DOLLARS_A_THOUSAND_PUTS / 1e3;
+    let dollars = totals.units as f64 * factor * DOLLARS_A_MILLION_UNITS / 1e6 + for_objects;
+    let in_bulk = totals.bulk_bytes as f64 * DOLLARS_A_BULK_GIB / f64::from(1 << 30) + for_objects;
+    Estimate {
+        seconds,
+        limited_by,
+        dollars,
+        bulk_put_dollars: (!totals.is_beyond_bulk_put).then_some(in_bulk),
+        assumptions: assumptions.into_iter().flatten().collect(),
+    }
+}

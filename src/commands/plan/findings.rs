@@ -1,0 +1,143 @@
+//! What a plan learns beyond a report's counts, gathered in fixed memory.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::estimate;
+use super::estimate::{Estimate, Totals};
+use super::hot_keys::{HotKeys, Hottest};
+use super::preview::{Preview, Sample};
+use super::suggest::{Columns, Suggestion};
+use crate::aws::Capacity;
+use crate::error::Result;
+use crate::load::Audience;
+use crate::model::{Action, Prepared, Schema};
+use crate::read::Fields;
+use crate::report::Reject;
+use crate::settings::Settings;
+
+const SAMPLES: usize = 3;
+const MOST_REASONS: usize = 50;
+/// In KB, which is also what a write costs.
+const SIZE_STEPS: [usize; 7] = [1, 2, 4, 16, 64, 256, 400];
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Findings {
+    /// The first items as they would be stored, in DynamoDB JSON.
+    pub(crate) samples: Vec<Json>,
+    /// The commonest first.
+    pub(crate) reject_reasons: Vec<Reason>,
+    pub(crate) sizes: Vec<SizeStep>,
+    /// The table's, and then each global index's.
+    pub(crate) hottest_keys: Vec<Hottest>,
+    pub(crate) estimate: Estimate,
+    pub(crate) suggested_types: Vec<Suggestion>,
+    /// `None` where every write is a plain put.
+    pub(crate) preview: Option<Preview>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Reason {
+    /// As the first of them has it.
+    pub(crate) reason: String,
+    pub(crate) records: u64,
+    pub(crate) first_line: u64,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct SizeStep {
+    pub(crate) up_to_kb: usize,
+    pub(crate) items: u64,
+}
+
+pub(super) struct Survey {
+    settings: Settings,
+    samples: BTreeMap<(u64, Option<u32>), bytes::Bytes>,
+    reasons: BTreeMap<String, Reason>,
+    sizes: [u64; SIZE_STEPS.len()],
+    hot_keys: HotKeys,
+    columns: Columns,
+    totals: Totals,
+    pub(super) sample: Sample,
+}
+
+impl Survey {
+    pub(super) fn new(schema: &Schema, settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            samples: BTreeMap::new(),
+            reasons: BTreeMap::new(),
+            sizes: Default::default(),
+            hot_keys: HotKeys::new(schema),
+            columns: Columns::new(schema, settings),
+            totals: Totals::default(),
+            sample: Sample::default(),
+        }
+    }
+
+    pub(super) fn finish(self, capacity: &Capacity, ttl_attribute: Option<&str>, preview: Option<Preview>) -> Findings {
+        let mut reject_reasons: Vec<Reason> = self.reasons.into_values().collect();
+        reject_reasons.sort_by_key(|reason| (std::cmp::Reverse(reason.records), reason.first_line));
+        let hottest_keys = self.hot_keys.finish();
+        Findings {
+            samples: self.samples.values().filter_map(|json| serde_json::from_slice(json).ok()).collect(),
+            sizes: SIZE_STEPS
+                .into_iter()
+                .zip(self.sizes)
+                .map(|(up_to_kb, items)| SizeStep { up_to_kb, items })
+                .collect(),
+            estimate: estimate::estimate(
+                &self.totals,
+                &hottest_keys,
+                capacity,
+                self.settings.max_wcu,
+                preview.as_ref(),
+            ),
+            preview,
+            suggested_types: self.columns.suggestions(ttl_attribute),
+            reject_reasons,
+            hottest_keys,
+        }
+    }
+}
+
+impl Audience for Survey {
+    fn see_fields(&mut self, fields: &Fields) {
+        self.columns.see(fields);
+    }
+
+    /// Reasons that differ only in their figures are one.
+    fn see_reject(&mut self, Reject { origin, reason }: &Reject) {
+        let without_figures = |(place, piece): (usize, &str)| match place % 2 {
+            0 => piece.replace(|it: char| it.is_ascii_digit(), ""),
+            _ => piece.to_owned(),
+        };
+        let kind: String = reason.split('"').enumerate().map(without_figures).collect();
+        let has_room = self.reasons.len() < MOST_REASONS || self.reasons.contains_key(&kind);
+        let (kind, reason) = if has_room { (kind, reason.as_str()) } else { (String::new(), "other reasons") };
+        let first = || Reason { reason: reason.to_owned(), records: 0, first_line: origin.line };
+        self.reasons.entry(kind).or_insert_with(first).records += 1;
+    }
+
+    fn see_write(&mut self, prepared: &Prepared, is_first: bool) -> Result<()> {
+        self.totals.add(prepared, is_first);
+        for put in prepared.puts() {
+            self.hot_keys.see(put);
+            let step = SIZE_STEPS.iter().position(|kb| put.facts.bytes <= kb << 10);
+            step.filter(|_| put.action != Action::Delete).into_iter().for_each(|step| self.sizes[step] += 1);
+        }
+        let own = prepared.own()?;
+        if is_first {
+            self.sample.see(own, prepared.origin.line);
+        }
+        if own.action != Action::Delete {
+            self.samples.insert((prepared.origin.record, prepared.sibling), own.json.clone());
+            if self.samples.len() > SAMPLES.max(self.settings.items.len()) {
+                self.samples.pop_last();
+            }
+        }
+        Ok(())
+    }
+}

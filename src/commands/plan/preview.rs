@@ -1,0 +1,109 @@
+//! Holds a sample of the writes against what the table has under their keys.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use crate::aws::{Clients, get_item};
+use crate::error::{Result, quoted};
+use crate::model::{Action, Item, MAX_ITEM_BYTES, Outcome, Put, Schema, Value, item_size, write_units};
+
+const SAMPLED: usize = 100;
+const READS_AT_ONCE: usize = 8;
+
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Preview {
+    pub(crate) keys: usize,
+    /// How many of them have an item.
+    pub(crate) stored: usize,
+    pub(crate) outcomes: BTreeMap<&'static str, usize>,
+    /// The first of each outcome.
+    pub(crate) changes: Vec<Change>,
+    /// Their cost, over what they would cost in an empty table.
+    #[serde(skip)]
+    pub(super) units_factor: f64,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Change {
+    pub(crate) line: u64,
+    pub(crate) outcome: &'static str,
+    pub(crate) reason: Option<String>,
+    /// In DynamoDB JSON, as stored. Null stands for no item.
+    pub(crate) before: Json,
+    pub(crate) after: Json,
+}
+
+/// The first in the order of writing, which are a fair sample. Each comes with its line.
+#[derive(Default)]
+pub(super) struct Sample(Vec<(u64, Put)>);
+
+impl Sample {
+    pub(super) fn see(&mut self, put: &Put, line: u64) {
+        if self.0.len() < SAMPLED {
+            self.0.push((line, put.clone()));
+        }
+    }
+
+    pub(super) async fn preview(&self, clients: &Clients, schema: &Schema) -> Result<Option<Preview>> {
+        if self.0.iter().all(|(_, put)| put.action == Action::Put) {
+            return Ok(None);
+        }
+        let try_out = async |(line, put): &(u64, Put)| {
+            let item = put.to_item()?;
+            let stored = get_item(clients, &schema.table, schema.key_attributes(&item)).await?;
+            Result::<_>::Ok(change(*line, put, item, stored, schema))
+        };
+        let mut tried: Vec<_> = stream::iter(&self.0).map(try_out).buffered(READS_AT_ONCE).try_collect().await?;
+        tried.sort_by_key(|(change, _)| change.line);
+        let units: u32 = tried.iter().map(|(_, units)| units).sum();
+        let units_factor = f64::from(units) / f64::from(self.0.iter().map(|(_, put)| put.units).sum::<u32>());
+        let (mut preview, mut shown) =
+            (Preview { keys: tried.len(), units_factor, ..Preview::default() }, HashSet::new());
+        for (change, _) in tried {
+            preview.stored += usize::from(!change.before.is_null());
+            *preview.outcomes.entry(change.outcome).or_default() += 1;
+            preview.changes.extend(shown.insert(change.outcome).then_some(change));
+        }
+        Ok(Some(preview))
+    }
+}
+
+/// Also gives the write's cost.
+fn change(line: u64, put: &Put, item: Item, before: Option<Item>, schema: &Schema) -> (Change, u32) {
+    let judged = put.action.judge(&item, before.as_ref());
+    let applied = put.action.apply(item, before.clone());
+    let (outcome, reason, lands) = match (judged, &before, &applied) {
+        (Outcome::Unfit(why) | Outcome::Refused(why), ..) => ("rejected", Some(why), false),
+        (Outcome::Skipped, ..) => ("skipped", None, false),
+        (.., Some(after)) if schema.limited_size(after, item_size(after)) > MAX_ITEM_BYTES => {
+            ("rejected", Some("the stored item would pass 400 KB".to_owned()), false)
+        }
+        _ if matches!(put.action, Action::PutIf(_)) => ("written if its condition holds", None, true),
+        (_, Some(_), None) => ("deleted", None, true),
+        (_, None, Some(_)) => ("created", None, true),
+        (_, Some(before), Some(after)) if !before.is_same(after) => match retyped(before, after) {
+            None => ("changed", None, true),
+            reason => ("changed in type", reason, true),
+        },
+        _ => ("unchanged", None, true),
+    };
+    let after = if lands { applied } else { before.clone() };
+    let larger = [&before, &after].into_iter().flatten().max_by_key(|item| item_size(*item));
+    let units = match larger {
+        Some(item) if lands => schema.write_units(item, item_size(item)),
+        _ => write_units(larger.map_or(0, item_size).max(put.facts.bytes)),
+    };
+    (Change { line, outcome, reason, before: json!(before), after: json!(after) }, units)
+}
+
+/// As when a cell with no `--type` meets a stored number.
+fn retyped(before: &Item, after: &Item) -> Option<String> {
+    before.iter().find_map(|(name, old)| {
+        let new =
+            after.get(name).filter(|new| new.type_name() != old.type_name() && ![old, *new].contains(&&Value::Null))?;
+        Some(format!("{} goes from {} to {}", quoted(name), old.type_name(), new.type_name()))
+    })
+}

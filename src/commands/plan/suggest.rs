@@ -1,0 +1,74 @@
+//! Suggests a type for a column of text, where every value would take it and none would lose by it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::model::{Schema, Value};
+use crate::read::Fields;
+use crate::settings::{Kind, Settings, given_to};
+use crate::transform::{Marks, convert};
+
+const MOST_COLUMNS: usize = 1000;
+/// In the order of their merit.
+const CANDIDATES: [Kind; 4] = [Kind::N, Kind::Bool, Kind::Json, Kind::Ttl];
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Suggestion {
+    pub(crate) column: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: Kind,
+}
+
+pub(super) struct Columns {
+    settings: Settings,
+    keys: Vec<String>,
+    /// The types that each could still have.
+    candidates: BTreeMap<String, Vec<Kind>>,
+}
+
+impl Columns {
+    pub(super) fn new(schema: &Schema, settings: &Settings) -> Self {
+        let keys = schema.all_keys().map(|key| key.name.clone()).collect();
+        Self { settings: settings.clone(), keys, candidates: BTreeMap::new() }
+    }
+
+    pub(super) fn see(&mut self, fields: &Fields) {
+        // Where the format has types, text was meant as text, but no format has a type for an expiry.
+        let first = if matches!(fields, Fields::Cells(_)) { &CANDIDATES[..] } else { &[Kind::Ttl] };
+        let marks = Marks::of(&self.settings);
+        for (name, value) in fields.item() {
+            if self.candidates.len() < MOST_COLUMNS && !self.candidates.contains_key(name) {
+                self.candidates.insert(name.clone(), first.to_vec());
+            }
+            let is_marker = matches!(value, Value::S(text) if self.settings.remove_marker.as_ref() == Some(text));
+            if let Some(kinds) = self.candidates.get_mut(name).filter(|_| *value != Value::Null && !is_marker) {
+                kinds.retain(|kind| matches!(value, Value::S(text) if suits(text, *kind, marks)));
+            }
+        }
+    }
+
+    pub(super) fn suggestions(self, ttl_attribute: Option<&str>) -> Vec<Suggestion> {
+        let Settings { types, drop, rename, .. } = &self.settings;
+        let suggestion = |(column, kinds): (&String, &Vec<Kind>)| {
+            let stored_as = given_to(rename, column).unwrap_or(column);
+            let is_typed = [column, stored_as].iter().any(|name| given_to(types, name).is_some());
+            let kind = kinds.iter().find(|kind| **kind != Kind::Ttl || ttl_attribute == Some(stored_as))?;
+            let is_open = !is_typed && !self.keys.contains(stored_as) && !drop.contains(column);
+            is_open.then(|| Suggestion { column: column.clone(), kind: *kind })
+        };
+        self.candidates.iter().filter_map(suggestion).collect()
+    }
+}
+
+fn suits(text: &str, kind: Kind, marks: Marks) -> bool {
+    let looks_right = match (kind, text.trim().trim_start_matches('-').as_bytes()) {
+        // A number would not give back a postcode's zero, a phone's plus, or a code such as 1E5.
+        (Kind::N, [b'0', b'0'..=b'9', ..] | [b'+', ..]) => false,
+        (Kind::N, digits) => !digits.iter().any(u8::is_ascii_alphabetic) || digits.contains(&b'.'),
+        (Kind::Bool, word) => word.first().is_some_and(u8::is_ascii_alphabetic),
+        (Kind::Json, start) => matches!(start, [b'[' | b'{', ..]),
+        _ => true,
+    };
+    looks_right && convert(Value::S(text.to_owned()), kind, marks).is_ok()
+}

@@ -1,0 +1,155 @@
+//! Reads compressed, offloaded, split and gathered values back.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use futures::{StreamExt, TryStreamExt, stream};
+use sha2::{Digest, Sha256};
+
+use crate::aws::{Capacity, Clients, describe_table, get_item};
+use crate::error::{Error, Result, quoted};
+use crate::model::{Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, value_of};
+use crate::read::{S3Object, fetch};
+
+/// More than any record within the size limit can give.
+const DEFAULT_MAX_BYTES: usize = 256 << 20;
+const PARTS_AT_ONCE: usize = 4;
+
+/// Gives back the items of one table as they were loaded.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let local = riffle::local::Local::start(([127, 0, 0, 1], 0).into()).await?;
+/// # local.create_table("posts", "pk:S,sk:S").await?;
+/// # let config = riffle::local::sdk_config(&local.endpoint()).await;
+/// # let mut settings = riffle::Settings::for_table("posts");
+/// # (settings.work_bucket, settings.offload) = (Some("work".into()), vec!["body".parse()?]);
+/// # riffle::Load::new("samples/posts.jsonl".parse()?, settings).run(&Clients::new(&config)).await;
+/// use riffle::{Clients, Restorer};
+///
+/// let restorer = Restorer::new(&Clients::new(&config), "posts").await?.allow_bucket("work");
+/// let page = aws_sdk_dynamodb::Client::new(&config).scan().table_name("posts").send().await?;
+/// let stored = page.items().iter().find(|item| !Restorer::is_part(item)).ok_or("no item")?;
+/// assert!(stored["body"].is_m(), "the table holds a pointer");
+/// assert!(restorer.restore(stored.clone()).await?["body"].is_s());
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Restorer {
+    pub(super) clients: Clients,
+    pub(crate) schema: Schema,
+    pub(super) capacity: Capacity,
+    buckets: Vec<String>,
+    max_bytes: usize,
+}
+
+impl Restorer {
+    /// Asks DynamoDB for the table's key names. No bucket is allowed yet.
+    pub async fn new(clients: &Clients, table: &str) -> Result<Self> {
+        let (schema, capacity) = describe_table(clients, table).await?;
+        Ok(Self { clients: clients.clone(), schema, capacity, buckets: Vec::new(), max_bytes: DEFAULT_MAX_BYTES })
+    }
+
+    /// Lets pointers be followed into a bucket. Whoever can write to the table can forge a pointer,
+    /// so name only buckets whose objects its readers may see.
+    #[must_use]
+    pub fn allow_bucket(mut self, bucket: impl Into<String>) -> Self {
+        self.buckets.push(bucket.into());
+        self
+    }
+
+    /// Bounds the restored payloads of one item, together. The default is 256 MiB.
+    #[must_use]
+    pub fn max_bytes(self, max_bytes: usize) -> Self {
+        Self { max_bytes, ..self }
+    }
+
+    /// Whether an item from a query or a scan is only a piece of another item's value.
+    pub fn is_part(item: &HashMap<String, AttributeValue>) -> bool {
+        item.get(part::DATA).is_some_and(AttributeValue::is_b)
+    }
+
+    /// Restores every stored value of an item. A split value needs the item's partition key.
+    pub async fn restore(&self, item: HashMap<String, AttributeValue>) -> Result<HashMap<String, AttributeValue>> {
+        self.restore_item(from_sdk(item).map_err(Error::Input)?).await.map(to_sdk)
+    }
+
+    pub(crate) async fn restore_item(&self, mut item: Item) -> Result<Item> {
+        let mut room = self.max_bytes;
+        let mut restored = Item::new();
+        for (name, value) in &item {
+            let original = self.restore_value(name, value, &item, &mut room).await;
+            let original = original.map_err(|error| error.within(&format!("attribute {}", quoted(name))))?;
+            restored.extend(original.map(|original| (name.clone(), original)));
+        }
+        item.extend(restored);
+        if let Some(Value::M(mut gathered)) = item.remove(MARK) {
+            gathered.extend(item);
+            return Ok(gathered);
+        }
+        Ok(item)
+    }
+
+    pub(crate) async fn get(&self, key: Item) -> Result<Option<Item>> {
+        get_item(&self.clients, &self.schema.table, key).await
+    }
+
+    /// `None` for an ordinary value.
+    async fn restore_value(&self, name: &str, value: &Value, parent: &Item, room: &mut usize) -> Result<Option<Value>> {
+        let Some(stored) = Stored::recognise(name, value).map_err(fault)? else {
+            return Ok(None);
+        };
+        let payload = match &stored {
+            Stored::Compressed { gzip, .. } => inflate(gzip, *room).map_err(fault)?,
+            Stored::Pointer(pointer) if pointer.bytes > *room => {
+                return Err(fault(format!("is {} bytes long, past the limit of {room} bytes", pointer.bytes)));
+            }
+            Stored::Pointer(pointer) => self.follow(pointer, parent).await?,
+        };
+        *room -= payload.len();
+        value_of(stored.kind(), payload).map(Some).map_err(fault)
+    }
+
+    async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
+        // Gzip makes what it cannot shrink slightly longer.
+        let longest = pointer.bytes.saturating_add(pointer.bytes / 100 + 1024);
+        let body = match &pointer.place {
+            Place::Object { bucket, .. } if !self.buckets.contains(bucket) => {
+                return Err(fault(format!(
+                    "points into bucket {}, which was not named as a work bucket",
+                    quoted(bucket)
+                )));
+            }
+            Place::Object { bucket, key } => {
+                let object = S3Object { bucket: bucket.clone(), key: key.clone(), version: None };
+                fetch(&self.clients.s3, &object, longest).await?
+            }
+            Place::Parts { prefix, count } => self.join_parts(parent, prefix, *count, longest).await?,
+        };
+        body.and_then(|body| if pointer.gzipped { inflate(&body, pointer.bytes).ok() } else { Some(body) })
+            .filter(|payload| payload.len() == pointer.bytes && hex::encode(Sha256::digest(payload)) == pointer.sha256)
+            .ok_or_else(|| fault("is damaged: it does not match its length and checksum"))
+    }
+
+    /// `None` when the parts are longer than `longest`.
+    async fn join_parts(&self, parent: &Item, prefix: &str, count: usize, longest: usize) -> Result<Option<Vec<u8>>> {
+        let keys: Option<Vec<Item>> =
+            (1..=count).map(|number| part::key(&self.schema, parent, prefix, number)).collect();
+        let keys = keys.ok_or_else(|| fault("is split, and its parts cannot be found without the item's key"))?;
+        let mut parts = stream::iter(keys).map(|key| self.get(key)).buffered(PARTS_AT_ONCE);
+        let mut body = Vec::new();
+        while let Some(found) = parts.try_next().await? {
+            match found.as_ref().and_then(|item| item.get(part::DATA)) {
+                Some(Value::B(data)) if body.len() + data.0.len() > longest => return Ok(None),
+                Some(Value::B(data)) => body.extend_from_slice(&data.0),
+                _ => return Err(fault("is split, and one of its parts is missing")),
+            }
+        }
+        Ok(Some(body))
+    }
+}
+
+fn fault(what_it_is: impl std::fmt::Display) -> Error {
+    Error::Input(format!("it {what_it_is}"))
+}

@@ -1,0 +1,58 @@
+//! Empty objects that show which loads are unfinished, and by their age which are at work.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::entry::{Entry, Name};
+use super::{Ledger, hash};
+use crate::aws::{Moment, Object};
+use crate::error::Result;
+
+const ACTIVE: &str = "ledger/active/";
+
+/// A load's markers, its workers' included, and the time of the newest.
+#[derive(Default)]
+pub(crate) struct Marked {
+    pub(crate) keys: Vec<String>,
+    pub(crate) newest: Moment,
+}
+
+impl Entry {
+    fn table_prefix(&self) -> String {
+        format!("{ACTIVE}{}/", hash(&json!(self.table())))
+    }
+
+    pub(crate) fn marker_key(&self) -> String {
+        let Name { id, share } = &self.name;
+        format!("{}{id}{}", self.table_prefix(), share.as_ref().map(|share| format!(".{share}")).unwrap_or_default())
+    }
+}
+
+impl Ledger {
+    pub(crate) async fn mark(&self, marker_key: String) -> Result<()> {
+        self.bucket.store(&Object::new(marker_key, "text/plain", "")).await
+    }
+
+    /// How many are at work on the table of this marker, its own load included.
+    pub(crate) async fn sharers(&self, marker_key: &str) -> Result<usize> {
+        let markers = self.bucket.list(marker_key.trim_end_matches(|it| it != '/')).await?;
+        // The newest marker tells the time by S3's own clock, in whole seconds.
+        let now = markers.iter().map(|marker| marker.modified).max().unwrap_or_default();
+        let lately = 3 * self.timing.heartbeat() + Duration::from_secs(1);
+        Ok(1 + markers.iter().filter(|marker| marker.key != marker_key && now.since(marker.modified) <= lately).count())
+    }
+
+    /// By the load's id.
+    pub(crate) async fn marked_loads(&self) -> Result<HashMap<String, Marked>> {
+        let mut loads = HashMap::<_, Marked>::new();
+        for marker in self.bucket.list(ACTIVE).await? {
+            let id = marker.key.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
+            let marked = loads.entry(id.to_owned()).or_default();
+            marked.newest = marked.newest.max(marker.modified);
+            marked.keys.push(marker.key);
+        }
+        Ok(loads)
+    }
+}

@@ -1,0 +1,32 @@
+//! Keeps from `gc` the values that prepared files name, which no item does until a bulk put has run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, VERSION};
+use crate::aws::{Moment, Object};
+use crate::error::Result;
+use crate::model::Schema;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Keeping {
+    version: u32,
+    pub(crate) table: String,
+    pub(crate) table_id: Option<String>,
+    pub(crate) until: Moment,
+}
+
+fn key(id: &str) -> String {
+    format!("ledger/prepared/{id}.json")
+}
+
+impl Ledger {
+    pub(crate) async fn keep(&self, id: &str, schema: &Schema, until: Moment) -> Result<()> {
+        let keeping =
+            Keeping { version: VERSION, table: schema.table.clone(), table_id: schema.table_id.clone(), until };
+        self.bucket.store(&Object::json(key(id), &keeping)?).await
+    }
+
+    pub(crate) async fn keeping(&self, id: &str) -> Result<Option<Keeping>> {
+        Ok(self.read(&key(id)).await?.map(|(keeping, _)| keeping))
+    }
+}

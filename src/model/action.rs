@@ -1,0 +1,109 @@
+//! What a write does to the item under its key, and what can stand in its way.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::expression::Expression;
+use super::item::Item;
+use super::schema::Schema;
+use super::stored::MARK;
+use crate::error::quoted;
+
+/// Staged records hold these by their place in the list, so a new one goes last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Action {
+    #[default]
+    Put,
+    Delete,
+    Insert,
+    /// With the name of the version attribute.
+    Newer(String),
+    /// Under the condition that the record brought.
+    PutIf(Box<Expression>),
+    Merge {
+        removals: Vec<String>,
+        creates: bool,
+    },
+}
+
+/// What came of a write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Landed,
+    Skipped,
+    /// For a reason that holds for every record that the write stood for.
+    Unfit(String),
+    /// For what this write held, so that another record of the key may still be taken.
+    Refused(String),
+}
+
+impl Action {
+    /// Whether its result is the same whatever was stored.
+    pub(crate) fn is_blind(&self) -> bool {
+        matches!(self, Self::Put | Self::Delete)
+    }
+
+    pub(crate) fn condition(&self, item: &Item, schema: &Schema) -> Option<Expression> {
+        let about_key = |text| Expression::about(&schema.partition_key.name, text);
+        match self {
+            Self::Put | Self::Delete => None,
+            Self::Insert => Some(about_key("attribute_not_exists(#the)")),
+            Self::Newer(version) => Some(Expression {
+                values: item.get(version).map(|own| (":the".to_owned(), own.clone())).into_iter().collect(),
+                ..Expression::about(version, "attribute_not_exists(#the) OR #the < :the")
+            }),
+            Self::PutIf(own) => Some((**own).clone()),
+            Self::Merge { removals, creates } if removals.is_empty() => {
+                (!creates).then(|| about_key("attribute_exists(#the)"))
+            }
+            // A gathered attribute would outlive its removal.
+            Self::Merge { creates: true, .. } => Some(Expression::about(MARK, "attribute_not_exists(#the)")),
+            Self::Merge { .. } => {
+                let mut both = about_key("attribute_exists(#the) AND attribute_not_exists(#mark)");
+                both.names.insert("#mark".to_owned(), MARK.to_owned());
+                Some(both)
+            }
+        }
+    }
+
+    /// What `condition` makes of a stored item. Only DynamoDB can judge a record's own, which passes here.
+    pub(crate) fn judge(&self, item: &Item, stored: Option<&Item>) -> Outcome {
+        match (self, stored) {
+            (Self::Insert, Some(_)) => Outcome::Skipped,
+            (Self::Newer(version), Some(stored)) => match item.get(version).zip(stored.get(version)) {
+                Some((own, theirs)) => match own.compare(theirs) {
+                    Some(Ordering::Greater) => Outcome::Landed,
+                    Some(_) => Outcome::Skipped,
+                    None => Outcome::Unfit(format!(
+                        "the version {} has type {}, and the stored one {}; --type can convert it",
+                        quoted(version),
+                        own.type_name(),
+                        theirs.type_name()
+                    )),
+                },
+                None => Outcome::Landed,
+            },
+            (Self::Merge { creates: false, .. }, None) => {
+                Outcome::Unfit("the key is unknown: mode update changes only items that exist".to_owned())
+            }
+            (Self::Merge { removals, .. }, Some(stored)) if !removals.is_empty() && stored.contains_key(MARK) => {
+                Outcome::Refused(
+                    "nothing can be removed from an item with gathered attributes; put it whole".to_owned(),
+                )
+            }
+            _ => Outcome::Landed,
+        }
+    }
+
+    /// What is under the key once the write has landed.
+    pub(crate) fn apply(&self, item: Item, stored: Option<Item>) -> Option<Item> {
+        match self {
+            Self::Delete => None,
+            Self::Merge { removals, .. } => {
+                Some(stored.into_iter().flatten().filter(|(name, _)| !removals.contains(name)).chain(item).collect())
+            }
+            _ => Some(item),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! DynamoDB's expressions. Riffle's own hold a record's names and values only as placeholders.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::item::{Item, Value};
+
+const MAX_BYTES: usize = 4096;
+/// As many clauses as fit into an expression, with room to spare.
+pub(crate) const MAX_CHANGES: usize = 500;
+
+/// An expression's text, and what its placeholders stand for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Expression {
+    pub(crate) text: String,
+    pub(crate) names: BTreeMap<String, String>,
+    #[serde(serialize_with = "to_json", deserialize_with = "from_json")]
+    pub(crate) values: Item,
+}
+
+impl Expression {
+    /// `text` calls the attribute `#the`, which no clause of an update does.
+    pub(crate) fn about(attribute: &str, text: &str) -> Self {
+        Self { text: text.to_owned(), names: [("#the".to_owned(), attribute.to_owned())].into(), values: Item::new() }
+    }
+
+    /// A condition as a file has it. The error is why the record must be rejected.
+    pub(crate) fn given(text: String, names: BTreeMap<String, String>, values: Item) -> Result<Self, String> {
+        match text.len() {
+            1..=MAX_BYTES => Ok(Self { text, names, values }),
+            _ => Err(format!("the record's condition is empty, or longer than DynamoDB's {MAX_BYTES} bytes")),
+        }
+    }
+
+    /// Its text is empty if there is nothing to change.
+    pub(crate) fn update(attributes: impl IntoIterator<Item = (String, Value)>, removals: &[String]) -> Self {
+        let (mut names, mut values, mut sets) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut tag_for = |name: String| {
+            let tag = tag(names.len());
+            names.insert(format!("#{tag}"), name);
+            tag
+        };
+        for (name, value) in attributes {
+            let tag = tag_for(name);
+            sets.push(format!("#{tag}=:{tag}"));
+            values.push((format!(":{tag}"), value));
+        }
+        let removes: Vec<_> = removals.iter().map(|name| format!("#{}", tag_for(name.clone()))).collect();
+        let clauses = [("SET", sets), ("REMOVE", removes)].into_iter().filter(|(_, actions)| !actions.is_empty());
+        let text = clauses.map(|(word, actions)| format!("{word} {}", actions.join(","))).collect::<Vec<_>>().join(" ");
+        Self { text, names, values: values.into_iter().collect() }
+    }
+}
+
+/// In base 36, as the length of an expression is what limits its clauses.
+fn tag(number: usize) -> String {
+    let digits = std::iter::successors(Some(number), |rest| Some(rest / 36).filter(|rest| *rest > 0));
+    digits.filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect()
+}
+
+fn to_json<S: Serializer>(values: &Item, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::to_string(values).map_err(ser::Error::custom)?.serialize(serializer)
+}
+
+fn from_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Item, D::Error> {
+    Item::from_typed_json(String::deserialize(deserializer)?.as_bytes()).map_err(de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_widest_update_fits_an_expression() {
+        let attributes = (1..MAX_CHANGES).map(|number| (format!("a.b #:{number}"), Value::Null));
+        let update = Expression::update(attributes, &["size".to_owned()]);
+        assert_eq!((update.names.len(), update.values.len()), (MAX_CHANGES, MAX_CHANGES - 1));
+        assert!(update.text.len() <= MAX_BYTES && update.text.starts_with("SET #0=:0,#1=:1,"), "{}", update.text);
+    }
+}

@@ -1,0 +1,124 @@
+//! Plain JSON as values, with every digit kept.
+
+use jiter::{Jiter, JiterError, Peek};
+
+use super::Value;
+use super::map::Item;
+use super::number::Number;
+use crate::error::quoted;
+
+const MAX_NESTING: usize = 128;
+
+enum Fault {
+    Syntax(JiterError),
+    /// Valid JSON that cannot be kept as it is, and the names that lead to it, innermost first.
+    Content(String, Vec<String>),
+}
+
+impl From<JiterError> for Fault {
+    fn from(error: JiterError) -> Self {
+        Self::Syntax(error)
+    }
+}
+
+fn content(reason: impl Into<String>) -> Fault {
+    Fault::Content(reason.into(), Vec::new())
+}
+
+pub(crate) fn parse_json(text: &[u8]) -> Result<Value, String> {
+    parse_whole(&mut Jiter::new(text)).map_err(|fault| match fault {
+        Fault::Syntax(error) => format!("invalid JSON at byte {}: {}", error.index + 1, error.error_type),
+        // Only the outermost name is shown: those inside it may be data.
+        Fault::Content(reason, names) => match names.as_slice() {
+            [] => format!("the record {reason}"),
+            [name] => format!("{} {reason}", quoted(name)),
+            [.., name] => format!("a value in {} {reason}", quoted(name)),
+        },
+    })
+}
+
+fn parse_whole(parser: &mut Jiter) -> Result<Value, Fault> {
+    let first = parser.peek()?;
+    let value = parse_value(parser, first, 0)?;
+    parser.finish()?;
+    Ok(value)
+}
+
+fn parse_value(parser: &mut Jiter, next: Peek, depth: usize) -> Result<Value, Fault> {
+    if depth > MAX_NESTING {
+        return Err(content(format!("is nested deeper than {MAX_NESTING} levels")));
+    }
+    Ok(match next {
+        Peek::Null => parser.known_null().map(|()| Value::Null)?,
+        Peek::True | Peek::False => Value::Bool(parser.known_bool(next)?),
+        Peek::NaN | Peek::Infinity if parser.clone().with_allow_inf_nan().known_float(next).is_ok() => {
+            return Err(content("is NaN or infinite, which DynamoDB's numbers cannot be"));
+        }
+        Peek::String => Value::S(parser.known_str()?.to_owned()),
+        Peek::Array => Value::L(parse_list(parser, depth)?),
+        Peek::Object => Value::M(parse_map(parser, depth)?),
+        _ => Value::N(Number::parse(&String::from_utf8_lossy(parser.known_number_bytes(next)?)).map_err(content)?),
+    })
+}
+
+fn parse_list(parser: &mut Jiter, depth: usize) -> Result<Vec<Value>, Fault> {
+    let mut list = Vec::new();
+    let mut next = parser.known_array()?;
+    while let Some(element) = next {
+        list.push(parse_value(parser, element, depth + 1)?);
+        next = parser.array_step()?;
+    }
+    list.shrink_to_fit();
+    Ok(list)
+}
+
+fn parse_map(parser: &mut Jiter, depth: usize) -> Result<Item, Fault> {
+    let mut entries = Vec::new();
+    let mut next = parser.known_object()?.map(str::to_owned);
+    while let Some(name) = next {
+        let first = parser.peek()?;
+        match parse_value(parser, first, depth + 1) {
+            Ok(value) => entries.push((name, value)),
+            Err(Fault::Content(reason, mut names)) => {
+                names.push(name);
+                return Err(Fault::Content(reason, names));
+            }
+            Err(syntax) => return Err(syntax),
+        };
+        next = parser.next_key()?.map(str::to_owned);
+    }
+    Item::from_distinct(entries).map_err(|name| Fault::Content("is given twice under one name".to_owned(), vec![name]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        parse_json(text.as_bytes()).unwrap_err()
+    }
+
+    #[test]
+    fn types_and_digits_are_kept() {
+        let value = parse_json(br#"{"a":[0.1000000000000000055511,"\u00e9",null,true],"b":{},"c":1E5}"#).unwrap();
+        assert_eq!(
+            serde_json::to_string(&value).unwrap(),
+            r#"{"M":{"a":{"L":[{"N":"0.1000000000000000055511"},{"S":"é"},{"NULL":true},{"BOOL":true}]},"b":{"M":{}},"c":{"N":"1E5"}}}"#
+        );
+    }
+
+    #[test]
+    fn what_would_lose_a_value_is_refused() {
+        assert_eq!(refusal(r#"{"a":1,"a":2}"#), r#""a" is given twice under one name"#);
+        assert!(refusal(r#"{"a":{"b":1e400}}"#).starts_with(r#"a value in "a" is a number outside"#));
+        assert!(refusal(r#"{"a":NaN}"#).starts_with(r#""a" is NaN"#));
+        for text in [r#"{"a":"\ud800"}"#, r#"{"a":1} x"#, r#"{"a":"#] {
+            assert!(refusal(text).starts_with("invalid JSON at byte"), "{text}");
+        }
+    }
+
+    #[test]
+    fn deep_nesting_is_refused_before_the_stack_runs_out() {
+        assert_eq!(refusal(&"[".repeat(100_000)), "the record is nested deeper than 128 levels");
+    }
+}

@@ -1,0 +1,86 @@
+//! Primary keys, compared as DynamoDB compares them.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Value;
+
+/// A primary key's identity: equal exactly when DynamoDB takes two keys for the same item.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Key(bytes::Bytes);
+
+const LENGTH_BYTES: usize = size_of::<u32>();
+
+impl Key {
+    pub(crate) fn new(partition: &Value, sort: Option<&Value>) -> Self {
+        let mut bytes = Vec::with_capacity(LENGTH_BYTES + partition.size() + sort.map_or(0, Value::size));
+        bytes.extend([0; LENGTH_BYTES]);
+        append(&mut bytes, partition);
+        let sort_start = bytes.len() as u32;
+        bytes[..LENGTH_BYTES].copy_from_slice(&sort_start.to_le_bytes());
+        if let Some(sort) = sort {
+            append(&mut bytes, sort);
+        }
+        Self(bytes.into())
+    }
+
+    /// Takes back what `as_bytes` gave.
+    pub(crate) fn from_bytes(bytes: bytes::Bytes) -> Self {
+        Self(bytes)
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    // The two hashes fix the write order, so they never change between releases. Their seeds
+    // differ so that a key's bucket says nothing about its turn inside the bucket.
+
+    pub(crate) fn whole_hash(&self) -> u64 {
+        xxh3_64_with_seed(&self.0, 1)
+    }
+
+    pub(crate) fn partition_hash(&self) -> u64 {
+        let sort_start = self.0.first_chunk().map_or(0, |length| u32::from_le_bytes(*length));
+        xxh3_64_with_seed(self.0.get(LENGTH_BYTES..sort_start as usize).unwrap_or_default(), 2)
+    }
+}
+
+fn append(bytes: &mut Vec<u8>, value: &Value) {
+    match value {
+        Value::S(text) => bytes.extend(text.as_bytes()),
+        Value::N(number) => bytes.extend(number.canonical().into_text().as_bytes()),
+        Value::B(binary) => bytes.extend_from_slice(&binary.0),
+        // No other type passes as a key.
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::item::number::Number;
+
+    fn key(partition: &str, sort: &str) -> Key {
+        Key::new(&Value::S(partition.into()), Some(&Value::S(sort.into())))
+    }
+
+    #[test]
+    fn numbers_compare_by_value() {
+        let key = |text| Key::new(&Value::N(Number::parse(text).unwrap()), None);
+        assert_eq!(key("7"), key("007.0"));
+        assert_ne!(key("7"), key("70"));
+    }
+
+    #[test]
+    fn the_boundary_between_the_parts_counts() {
+        assert_ne!(key("ab", "c"), key("a", "bc"));
+        assert_eq!(key("a", "b").partition_hash(), key("a", "c").partition_hash());
+    }
+
+    #[test]
+    fn hashes_never_change() {
+        let key = key("user", "1");
+        assert_eq!((key.whole_hash(), key.partition_hash()), (17_182_346_579_756_425_601, 4_968_378_571_435_646_091));
+    }
+}

@@ -1,0 +1,103 @@
+//! DynamoDB JSON, in which an object such as `{"N": "7"}` stands for each value.
+
+use super::json::parse_json;
+use super::map::Item;
+use super::number::Number;
+use super::{Binary, Value};
+use crate::error::quoted;
+
+const MALFORMED: &str = r#"is not DynamoDB JSON, in which each value is an object such as {"S": "text"} or {"N": "7"}"#;
+
+impl Item {
+    pub(crate) fn from_typed_json(json: &[u8]) -> Result<Self, String> {
+        match parse_json(json)? {
+            Value::M(plain) => typed_item(plain),
+            _ => Err(format!("the item {MALFORMED}")),
+        }
+    }
+}
+
+/// Reads the types out of an item that was parsed as plain JSON.
+pub(crate) fn typed_item(plain: Item) -> Result<Item, String> {
+    plain
+        .into_iter()
+        .map(|(name, value)| match typed_value(value) {
+            Ok(value) => Ok((name, value)),
+            Err(reason) => Err(format!("{} {reason}", quoted(&name))),
+        })
+        .collect()
+}
+
+pub(crate) fn typed_value(plain: Value) -> Result<Value, String> {
+    let Value::M(tagged) = plain else {
+        return Err(MALFORMED.to_owned());
+    };
+    let mut entries = tagged.into_iter();
+    let (Some((tag, content)), None) = (entries.next(), entries.next()) else {
+        return Err(MALFORMED.to_owned());
+    };
+    Ok(match (tag.as_str(), content) {
+        ("S", content) => Value::S(text(content)?),
+        ("N", content) => Value::N(number(content)?),
+        ("B", content) => Value::B(binary(content)?),
+        ("BOOL", flag @ Value::Bool(_)) => flag,
+        ("NULL", Value::Bool(true)) => Value::Null,
+        ("L", Value::L(list)) => Value::L(each(list, typed_value)?),
+        ("M", Value::M(map)) => Value::M(
+            map.into_iter().map(|(name, value)| Ok((name, typed_value(value)?))).collect::<Result<_, String>>()?,
+        ),
+        ("SS", Value::L(set)) => Value::Ss(each(set, text)?),
+        ("NS", Value::L(set)) => Value::Ns(each(set, number)?),
+        ("BS", Value::L(set)) => Value::Bs(each(set, binary)?),
+        _ => return Err(MALFORMED.to_owned()),
+    })
+}
+
+fn each<T>(list: Vec<Value>, read: fn(Value) -> Result<T, String>) -> Result<Vec<T>, String> {
+    list.into_iter().map(read).collect()
+}
+
+fn text(content: Value) -> Result<String, String> {
+    match content {
+        Value::S(text) => Ok(text),
+        _ => Err(MALFORMED.to_owned()),
+    }
+}
+
+fn number(content: Value) -> Result<Number, String> {
+    match content {
+        Value::N(number) => Ok(number),
+        other => Number::parse(&text(other)?),
+    }
+}
+
+fn binary(content: Value) -> Result<Binary, String> {
+    Binary::from_base64(&text(content)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::item::item_of;
+
+    #[test]
+    fn all_ten_types_read_back_as_written() {
+        let written = json!({
+            "s": {"S": ""}, "n": {"N": "1.50"}, "b": {"B": "AP8="}, "t": {"BOOL": false}, "z": {"NULL": true},
+            "l": {"L": [{"N": "1"}]}, "m": {"M": {"S": {"S": "x"}}},
+            "ss": {"SS": ["a"]}, "ns": {"NS": ["1", "2"]}, "bs": {"BS": ["AA=="]},
+        });
+        let item = typed_item(item_of(&written)).unwrap();
+        assert_eq!(serde_json::to_value(&item).unwrap(), written);
+    }
+
+    #[test]
+    fn malformed_values_name_their_attribute() {
+        for value in [json!("x"), json!({}), json!({"S": 1}), json!({"S": "a", "N": "1"}), json!({"NULL": false})] {
+            assert_eq!(typed_item(item_of(&json!({"a": value}))).unwrap_err(), format!("\"a\" {MALFORMED}"));
+        }
+        assert_eq!(typed_item(item_of(&json!({"a": {"B": "!"}}))).unwrap_err(), "\"a\" is not valid base64");
+    }
+}

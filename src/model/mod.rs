@@ -1,0 +1,20 @@
+//! Items, keys, sizes, a table's schema, and what a write does. Nothing here does I/O.
+
+mod action;
+mod expression;
+pub(crate) mod item;
+mod mutation;
+mod schema;
+mod stored;
+
+pub(crate) use action::{Action, Outcome};
+pub(crate) use expression::{Expression, MAX_CHANGES};
+#[cfg(test)]
+pub(crate) use item::item_of;
+pub(crate) use item::{
+    Binary, Item, Key, MAX_ITEM_BYTES, Number, Plain, Value, check_attribute, from_sdk, item_size, parse_json, to_sdk,
+    typed_item, typed_value, write_units,
+};
+pub(crate) use mutation::{Facts, Origin, Prepared, Put};
+pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
+pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, value_of};

@@ -1,0 +1,88 @@
+//! A value as bytes, and back.
+
+use std::io::{self, Read, Write};
+
+use bytes::Bytes;
+use flate2::bufread::GzDecoder;
+use flate2::{Compression, GzBuilder};
+use sha2::{Digest, Sha256};
+
+use super::pointer::{Place, Pointer};
+use crate::model::item::{Binary, Value, parse_json, typed_value};
+
+/// A value's payload, gzipped if that makes it smaller.
+pub(crate) struct Packed {
+    kind: &'static str,
+    payload_bytes: usize,
+    sha256: String,
+    pub(crate) gzipped: bool,
+    pub(crate) body: Bytes,
+}
+
+impl Packed {
+    pub(crate) fn new(value: &Value) -> io::Result<Self> {
+        let payload: Bytes = match value {
+            Value::S(text) => text.clone().into(),
+            Value::B(binary) => binary.0.clone(),
+            other => serde_json::to_vec(other)?.into(),
+        };
+        let kind = value.type_name();
+        let mut encoder =
+            GzBuilder::new().comment(format!("riffle:1:{kind}")).write(Vec::new(), Compression::default());
+        encoder.write_all(&payload)?;
+        let gzip = encoder.finish()?;
+        let gzipped = gzip.len() < payload.len();
+        Ok(Self {
+            kind,
+            payload_bytes: payload.len(),
+            sha256: hex::encode(Sha256::digest(&payload)),
+            gzipped,
+            body: if gzipped { gzip.into() } else { payload },
+        })
+    }
+
+    pub(crate) fn pointer(&self, place: Place) -> Pointer {
+        Pointer {
+            place,
+            kind: self.kind,
+            gzipped: self.gzipped,
+            bytes: self.payload_bytes,
+            sha256: self.sha256.clone(),
+        }
+    }
+
+    /// The media type of `body`.
+    pub(crate) fn content_type(&self) -> &'static str {
+        match self.kind {
+            _ if self.gzipped => "application/gzip",
+            "S" => "text/plain; charset=utf-8",
+            "B" => "application/octet-stream",
+            _ => "application/json",
+        }
+    }
+}
+
+// The errors below complete a sentence about the attribute.
+
+/// Inflates exactly one gzip member, checking its CRC.
+pub(crate) fn inflate(gzip: &[u8], max_bytes: usize) -> Result<Vec<u8>, String> {
+    let mut decoder = GzDecoder::new(gzip);
+    let mut payload = Vec::new();
+    let read = decoder.by_ref().take((max_bytes as u64).saturating_add(1)).read_to_end(&mut payload);
+    match read {
+        Ok(bytes) if bytes > max_bytes => Err(format!("inflates past the limit of {max_bytes} bytes")),
+        Ok(_) if decoder.get_ref().is_empty() => Ok(payload),
+        _ => Err("is damaged: it is not one whole gzip member".to_owned()),
+    }
+}
+
+pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value, String> {
+    let value = match kind {
+        "S" => String::from_utf8(payload).ok().map(Value::S),
+        "B" => Some(Value::B(Binary(payload.into()))),
+        _ => parse_json(&payload).and_then(typed_value).ok(),
+    };
+    value
+        .filter(|value| value.type_name() == kind)
+        .ok_or_else(|| format!("is damaged: it holds no value of type {kind}"))
+}

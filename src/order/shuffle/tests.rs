@@ -1,0 +1,118 @@
+use std::collections::{HashMap, HashSet};
+
+use super::*;
+use crate::model::{Key, Value};
+
+const ROOMY: Budget = Budget { memory_bytes: 1 << 30, scratch_bytes: 1 << 30 };
+const SPILLING: Budget = Budget { memory_bytes: 256 << 10, ..ROOMY };
+
+/// A partition key, a sort key and write units.
+type Row = (usize, usize, u32);
+
+/// Gives each turn as the rows' indexes in the file, the winner last.
+fn shuffle(rows: &[Row], budget: Budget, within: Within) -> Vec<Vec<usize>> {
+    let mut segments = vec![Segment::new(budget)];
+    for (index, &(partition, sort, units)) in rows.iter().enumerate() {
+        let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
+        let segment = segments.last_mut().unwrap();
+        segment.push(&Entry { key, record: index as u64, units, body: index.to_string().into() }).unwrap();
+        assert!(segment.scratch.as_ref().map_or(0, Scratch::len) <= budget.scratch_bytes);
+        if segment.is_full() {
+            segments.push(Segment::new(budget));
+        }
+    }
+    let turns = segments.into_iter().flat_map(|segment| {
+        let is_roomy = budget.memory_bytes == ROOMY.memory_bytes;
+        let count = if is_roomy { 1 } else { segment.summary.bucket_count(budget.memory_bytes / 4) };
+        let mut frames_of = segment.into_slots().unwrap();
+        (0..count).flat_map(move |number| {
+            Bucket::order(frames_of(slots_of(number, count)).unwrap(), within, number, Positions::default()).unwrap()
+        })
+    });
+    let index = |body: &bytes::Bytes| str::from_utf8(body).unwrap().parse().unwrap();
+    turns.map(|turn| turn.earlier.iter().chain([&turn.last]).map(index).collect()).collect()
+}
+
+fn written(rows: &[Row], budget: Budget, within: Within) -> Vec<Row> {
+    shuffle(rows, budget, within).iter().map(|turn| rows[*turn.last().unwrap()]).collect()
+}
+
+fn grid(users: usize, messages: usize) -> Vec<Row> {
+    (0..users).flat_map(|user| (0..messages).map(move |message| (user, message, 1))).collect()
+}
+
+#[test]
+fn keys_of_equal_size_take_turns() {
+    let order = written(&grid(50, 100), ROOMY, Within::FileOrder);
+    for (message, round) in order.chunks(50).enumerate() {
+        assert!(round.iter().all(|row| row.1 == message));
+        assert!(round.iter().map(|row| row.0).eq(order[..50].iter().map(|row| row.0)));
+    }
+    assert!(!order[..50].is_sorted(), "keys go in hash order");
+}
+
+#[test]
+fn a_large_key_is_spread_over_the_whole_load() {
+    let mut rows = grid(9000, 1);
+    rows.extend((0..1000).map(|message| (9000, message, 1)));
+    for budget in [ROOMY, SPILLING] {
+        for stretch in written(&rows, budget, Within::FileOrder).chunks(1000) {
+            let share = stretch.iter().filter(|row| row.0 == 9000).count();
+            assert!((70..=130).contains(&share), "{share}");
+        }
+    }
+}
+
+#[test]
+fn spacing_follows_write_units() {
+    // Each key's heavy items all come first in the file.
+    let rows: Vec<Row> =
+        grid(8, 1000).into_iter().map(|(user, n, _)| (user, n, if n < user * 20 { 30 } else { 1 })).collect();
+    let order = written(&rows, ROOMY, Within::FileOrder);
+    let units_of =
+        |rows: &[Row], user| rows.iter().filter(|row| row.0 == user).map(|row| f64::from(row.2)).sum::<f64>();
+    for end in (500..order.len()).step_by(500) {
+        let done: Vec<f64> = (0..8).map(|user| units_of(&order[..end], user) / units_of(&rows, user)).collect();
+        assert!(done.iter().all(|share| (share - done[0]).abs() < 0.03), "{done:?}");
+    }
+}
+
+#[test]
+fn with_a_global_index_neighbours_differ_in_their_sort_keys_too() {
+    let order = written(&grid(500, 32), ROOMY, Within::HashOrder);
+    for stretch in order.chunks(250) {
+        assert!(stretch.iter().map(|row| row.1).collect::<HashSet<_>>().len() >= 30);
+    }
+}
+
+#[test]
+fn the_result_equals_a_plain_map_whatever_the_budget() {
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (partitions, sorts) = (random.usize(1..40), random.usize(1..40));
+        let rows: Vec<Row> = (0..random.usize(..1500))
+            .map(|_| (random.usize(..partitions), random.usize(..sorts), random.u32(1..400)))
+            .collect();
+        let scratch_bytes = *random.choice(&[0, 20_000, 1 << 30]).unwrap();
+        let budget = Budget { memory_bytes: random.usize(1000..100_000), scratch_bytes };
+        let turns = shuffle(&rows, budget, if random.bool() { Within::FileOrder } else { Within::HashOrder });
+
+        let key = |index: usize| (rows[index].0, rows[index].1);
+        let expected: HashMap<_, _> = (0..rows.len()).map(|index| (key(index), index)).collect();
+        let table: HashMap<_, _> = turns.iter().flatten().map(|&index| (key(index), index)).collect();
+        assert_eq!(table, expected, "seed {seed}");
+        assert_eq!(turns.iter().map(Vec::len).sum::<usize>(), rows.len(), "seed {seed}");
+        assert!(turns.iter().all(|turn| turn.is_sorted() && turn.iter().all(|&index| key(index) == key(turn[0]))));
+        if scratch_bytes == 1 << 30 {
+            assert_eq!(turns.len(), expected.len(), "seed {seed}: a repeated key costs no write");
+        }
+    }
+}
+
+/// A checkpoint of one release must mean the same to the next.
+#[test]
+fn the_order_never_changes() {
+    let rows: Vec<Row> = grid(3, 3).into_iter().map(|(user, n, _)| (user, n, 1 + (user * n) as u32)).collect();
+    assert_eq!(shuffle(&rows, ROOMY, Within::FileOrder).concat(), [3, 6, 0, 4, 7, 1, 5, 2, 8]);
+    assert_eq!(shuffle(&rows, ROOMY, Within::HashOrder).concat(), [3, 0, 7, 5, 2, 8, 4, 1, 6]);
+}

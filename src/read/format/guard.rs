@@ -1,0 +1,95 @@
+//! Stops a decompression bomb.
+
+use std::cell::Cell;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::rejects::ReadAs;
+use super::{Record, Sink};
+use crate::error::{Error, Result};
+
+const ALLOWANCE: u64 = 128 << 20;
+/// Twice what gzip can reach. Only padding gets further in other compressions.
+const MAX_RATIO: u64 = 2000;
+/// A line or a record takes about as long as this many plain bytes.
+const LINE_COST: u64 = 16;
+const RECORD_COST: u64 = 256;
+const REMEMBERED_RECORDS: usize = 1 << 16;
+
+/// Data that compresses well is no bomb, as it streams. A bomb is what goes on and on with nothing new.
+#[derive(Default)]
+pub(super) struct Guard {
+    packed: Cell<u64>,
+    unpacked: Cell<u64>,
+    /// The cost of what was unpacked since the last record that was no repeat.
+    barren: Cell<u64>,
+    pub(super) is_skipping: Cell<bool>,
+}
+
+impl Guard {
+    pub(super) fn count_packed(&self, bytes: u64) {
+        self.packed.update(|packed| packed + bytes);
+    }
+
+    pub(super) fn count_unpacked(&self, bytes: u64, lines: u64) -> Result<()> {
+        self.unpacked.update(|unpacked| unpacked + bytes);
+        self.allow(self.unpacked.get())?;
+        self.count_barren(if self.is_skipping.get() { 0 } else { bytes + lines * LINE_COST })
+    }
+
+    pub(super) fn allow(&self, unpacked: u64) -> Result<()> {
+        if unpacked > ALLOWANCE + self.packed.get().saturating_mul(MAX_RATIO) {
+            return Err(bomb(&format!("to more than {MAX_RATIO} times its size")));
+        }
+        Ok(())
+    }
+
+    fn count_barren(&self, cost: u64) -> Result<()> {
+        self.barren.update(|barren| barren + cost);
+        if self.barren.get() > ALLOWANCE {
+            Err(bomb("to blank text or the same records, over and over"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn bomb(how: &str) -> Error {
+    Error::Input(format!(
+        "the file unpacks {how}, as a decompression bomb does; if it is meant to, load it as plain text"
+    ))
+}
+
+pub(super) struct Guarded<'a> {
+    sink: &'a mut dyn Sink,
+    guard: &'a Guard,
+    recent: Vec<u64>,
+}
+
+impl<'a> Guarded<'a> {
+    pub(super) fn new(sink: &'a mut dyn Sink, guard: &'a Guard) -> Self {
+        Self { sink, guard, recent: Vec::new() }
+    }
+}
+
+impl Sink for Guarded<'_> {
+    fn begin(&mut self, read_as: ReadAs) -> Result<()> {
+        self.sink.begin(read_as)
+    }
+
+    fn record(&mut self, record: Record) -> Result<()> {
+        if self.guard.packed.get() > 0 {
+            self.recent.resize(REMEMBERED_RECORDS, 0);
+            let hash = xxh3_64(record.original.as_bytes());
+            match std::mem::replace(&mut self.recent[hash as usize % REMEMBERED_RECORDS], hash) == hash {
+                true => self.guard.count_barren(RECORD_COST)?,
+                false => self.guard.barren.set(0),
+            }
+        }
+        self.sink.record(record)
+    }
+
+    fn warn(&mut self, line: u64, warning: &str) {
+        self.sink.warn(line, warning);
+    }
+}

@@ -1,0 +1,142 @@
+//! Ion text: cuts out one top-level value at a time, as the parser has no limits of its own.
+
+use std::io::BufRead;
+
+use super::columns::Wanted;
+use super::rejects::ReadAs;
+use super::text::{Text, count_lines};
+use super::{Bookmark, Fields, MAX_RECORD_BYTES, Record, Sink, as_text, ion_values, record_too_long};
+use crate::error::{Error, Result};
+use crate::settings::Format;
+
+/// DynamoDB's 32 levels, inside an export's wrappers.
+const MAX_DEPTH: usize = 36;
+/// The parser misreads numbers of more than 65,535 digits, and DynamoDB's have far fewer.
+const MAX_WORD_BYTES: usize = 1024;
+
+pub(super) fn read(text: Text, wanted: &Wanted, sink: &mut dyn Sink) -> Result<()> {
+    sink.begin(ReadAs::plain(Format::Ion))?;
+    let (mut text, Bookmark { mut offset, mut line, .. }) = text.into_reader()?;
+    let (mut scanner, mut value) = (Scanner::default(), Vec::new());
+    loop {
+        let buffer = text.fill_buf()?;
+        let (end, is_last) = (buffer.iter().position(|&byte| scanner.ends_value(byte)), buffer.is_empty());
+        let taken = end.map_or(buffer.len(), |end| end + 1);
+        value.extend_from_slice(&buffer[..taken]);
+        text.consume(taken);
+        if value.len() > MAX_RECORD_BYTES {
+            return Err(record_too_long(line, "; is a quote or a bracket left unclosed?"));
+        }
+        if end.is_none() && !is_last {
+            continue;
+        }
+        let (spaces, original) = value.split_at(value.len() - value.trim_ascii_start().len());
+        (offset, line) = (offset + spaces.len() as u64, line + count_lines(spaces));
+        if is_last && (scanner.depth > 0 || scanner.fault.is_some() || !ion_values::holds_nothing(original)) {
+            return Err(Error::Input(format!(
+                "line {line}: the Ion ends early or holds no record, so the file seems truncated"
+            )));
+        } else if is_last {
+            return Ok(());
+        }
+        let original = as_text(original)?;
+        let fields = std::mem::take(&mut scanner).fault.map_or_else(|| ion_values::read(original, wanted), Err);
+        sink.record(Record::new(line, original, fields, Bookmark::at(offset, line, original)))?;
+        (offset, line) = (offset + original.len() as u64, line + count_lines(original.as_bytes()));
+        value.clear();
+    }
+}
+
+/// For a record that was not cut out here.
+pub(super) fn fields_of(original: &str, wanted: &Wanted) -> Result<Fields, String> {
+    let mut scanner = Scanner::default();
+    for byte in original.bytes() {
+        scanner.ends_value(byte);
+    }
+    scanner.fault.map_or_else(|| ion_values::read(original, wanted), Err)
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Within {
+    #[default]
+    Code,
+    /// After this many single quotes, which may start a symbol or a long string.
+    Quotes(u8),
+    /// Text that ends at `needed` such quotes in a row.
+    Text {
+        quote: u8,
+        needed: u8,
+        seen: u8,
+        escaped: bool,
+    },
+    LineComment,
+    BlockComment,
+}
+
+#[derive(Default)]
+struct Scanner {
+    within: Within,
+    previous: u8,
+    depth: usize,
+    /// Between `{{` and `}}`, where base64 has slashes that start no comment.
+    in_lob: bool,
+    word_bytes: usize,
+    fault: Option<String>,
+}
+
+impl Scanner {
+    /// Whether the byte closes a top-level container.
+    fn ends_value(&mut self, byte: u8) -> bool {
+        let previous = std::mem::replace(&mut self.previous, byte);
+        let text = |quote, needed| Within::Text { quote, needed, seen: 0, escaped: false };
+        self.within = match (self.within, byte) {
+            (Within::Code, _) => return self.in_code(previous, byte),
+            (Within::Quotes(1), b'\'') => Within::Quotes(2),
+            (Within::Quotes(1), _) => Within::Text { quote: b'\'', needed: 1, seen: 0, escaped: byte == b'\\' },
+            (Within::Quotes(_), b'\'') => text(b'\'', 3),
+            (Within::Quotes(_), _) => {
+                self.within = Within::Code;
+                return self.in_code(previous, byte);
+            }
+            (Within::Text { quote, needed, seen, escaped: false }, _) if byte == quote => match seen + 1 {
+                seen if seen == needed => Within::Code,
+                seen => Within::Text { quote, needed, seen, escaped: false },
+            },
+            (Within::Text { quote, needed, escaped, .. }, _) => {
+                Within::Text { quote, needed, seen: 0, escaped: !escaped && byte == b'\\' }
+            }
+            (Within::LineComment, b'\n' | b'\r') => Within::Code,
+            (Within::BlockComment, b'/') if previous == b'*' => {
+                self.previous = b' ';
+                Within::Code
+            }
+            (comment, _) => comment,
+        };
+        false
+    }
+
+    fn in_code(&mut self, previous: u8, byte: u8) -> bool {
+        let is_word = !self.in_lob && (byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_'));
+        self.word_bytes = if is_word { self.word_bytes + 1 } else { 0 };
+        match (previous, byte) {
+            (_, b'"') => self.within = Within::Text { quote: b'"', needed: 1, seen: 0, escaped: false },
+            (_, b'\'') => self.within = Within::Quotes(1),
+            (b'/', b'/') if !self.in_lob => self.within = Within::LineComment,
+            (b'/', b'*') if !self.in_lob => (self.within, self.previous) = (Within::BlockComment, b' '),
+            (_, b'{' | b'[' | b'(') => (self.depth, self.in_lob) = (self.depth + 1, (previous, byte) == (b'{', b'{')),
+            (_, b'}' | b']' | b')') => {
+                (self.depth, self.in_lob) = (self.depth.saturating_sub(1), false);
+                return self.depth == 0;
+            }
+            _ => {}
+        }
+        if self.depth > MAX_DEPTH {
+            self.fault.get_or_insert_with(|| "the record is nested deeper than DynamoDB's 32 levels".to_owned());
+        } else if self.word_bytes > MAX_WORD_BYTES {
+            self.fault.get_or_insert_with(|| {
+                format!("the record has a number or a bare name of over {MAX_WORD_BYTES} bytes")
+            });
+        }
+        false
+    }
+}

@@ -1,0 +1,86 @@
+//! One Ion record as an item, with the types that DynamoDB gives Ion's.
+
+use ion_rs::{Element, Value as Ion};
+
+use super::columns::Wanted;
+use super::{Fields, envelope};
+use crate::error::quoted;
+use crate::model::{Binary, Item, Number, Value};
+use crate::runtime::unless_it_panics;
+use crate::settings::Kind;
+use crate::transform::{Marks, convert};
+
+/// Whether the text is only spaces, comments and version markers.
+pub(super) fn holds_nothing(text: &[u8]) -> bool {
+    matches!(unless_it_panics(|| Element::read_first([text, b"\n"].concat())), Some(Ok(None)))
+}
+
+pub(super) fn read(original: &str, wanted: &Wanted) -> Result<Fields, String> {
+    // The parser's own message would quote the record.
+    let element = unless_it_panics(|| Element::read_one(original)).and_then(Result::ok);
+    let element = element.ok_or("the record is not one valid Ion value")?;
+    let record = match value_of(&element) {
+        Ok(Value::M(record)) => record,
+        Ok(_) => return Err("the record is not an Ion struct".to_owned()),
+        // Names further in may be data.
+        Err(Fault { why, names }) => {
+            let name = names.iter().rev().find(|name| !["Record", "Item", "NewImage"].contains(&name.as_str()));
+            return Err(name.map_or(format!("the record {why}"), |name| format!("{} {why}", quoted(name))));
+        }
+    };
+    Ok(envelope::open(record, |record| wanted.has_plain_key(record), Ok)?.unwrap_or_else(Fields::Typed))
+}
+
+/// What is wrong with a value, and the names that lead to it, innermost first.
+struct Fault {
+    why: String,
+    names: Vec<String>,
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(why: T) -> Self {
+        Self { why: why.into(), names: Vec::new() }
+    }
+}
+
+fn value_of(element: &Element) -> Result<Value, Fault> {
+    let value = match element.value() {
+        Ion::Null(_) => return Ok(Value::Null),
+        Ion::Bool(flag) => Value::Bool(*flag),
+        Ion::Int(int) => Value::N(Number::parse(&int.to_string())?),
+        Ion::Float(float) => Value::N(Number::from_float(float)?),
+        Ion::Decimal(decimal) => Value::N(number_of(decimal)?),
+        Ion::Timestamp(time) => Value::S(time.to_string().trim_end_matches('T').replace("+00:00", "Z")),
+        Ion::Symbol(symbol) => Value::S(symbol.text().ok_or("holds a symbol with no text")?.to_owned()),
+        Ion::String(text) => Value::S(text.text().to_owned()),
+        Ion::Clob(bytes) | Ion::Blob(bytes) => Value::B(Binary(bytes.as_ref().to_vec().into())),
+        Ion::List(list) => Value::L(list.iter().map(value_of).collect::<Result<_, _>>()?),
+        Ion::SExp(_) => return Err("holds an S-expression, which DynamoDB has no type for".into()),
+        Ion::Struct(fields) => {
+            let mut entries = Vec::with_capacity(fields.len());
+            for (name, element) in fields.iter() {
+                let name = name.text().ok_or("holds a name with no text")?.to_owned();
+                match value_of(element) {
+                    Ok(value) => entries.push((name, value)),
+                    Err(Fault { why, names }) => return Err(Fault { why, names: [names, vec![name]].concat() }),
+                }
+            }
+            Value::M(
+                Item::from_distinct(entries)
+                    .map_err(|name| Fault { names: vec![name], .."is given twice under one name".into() })?,
+            )
+        }
+    };
+    let set_of = |name: &str| name.strip_prefix("$dynamodb_").and_then(Kind::of_dynamodb);
+    match element.annotations().iter().map(|symbol| symbol.text().and_then(set_of)).collect::<Vec<_>>().as_slice() {
+        [] => Ok(value),
+        [Some(kind @ (Kind::Ss | Kind::Ns | Kind::Bs))] => Ok(convert(value, *kind, Marks::default())?),
+        _ => Err("has an annotation other than DynamoDB's three for sets, which would be lost".into()),
+    }
+}
+
+fn number_of(decimal: &ion_rs::Decimal) -> Result<Number, String> {
+    let (coefficient, exponent) = (decimal.coefficient(), decimal.exponent());
+    let sign = if coefficient.is_negative() { "-" } else { "" };
+    Number::scaled(format!("{sign}{}", coefficient.magnitude()), exponent)
+}

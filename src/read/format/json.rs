@@ -1,0 +1,102 @@
+//! JSON records, plain or in DynamoDB's typed form, however the file lays them out.
+
+use jiter::{Jiter, Peek};
+
+use super::columns::Wanted;
+use super::json_stream::{self, Path};
+use super::rejects::ReadAs;
+use super::text::Text;
+use super::{Fields, Input, Record, Sink, envelope, json_lines};
+use crate::error::{Error, Result};
+use crate::model::{Item, Value, parse_json, typed_item};
+use crate::settings::Format;
+
+enum Layout {
+    /// A record to a line, so that a broken one harms no other.
+    Lines,
+    /// Arrays of records, or records that span or share lines.
+    Values,
+    /// A batch-write-item request, with its table's list inside this many objects.
+    Request { depth: usize },
+}
+
+pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink) -> Result<()> {
+    if text.head.iter().take(2).any(|byte| *byte == 0) {
+        return Err(Error::Input("the file seems to be UTF-16 with no byte-order mark; set --encoding".to_owned()));
+    }
+    let layout = if format == Format::JsonLines { Layout::Lines } else { layout_of(text.head.trim_ascii_start()) };
+    sink.begin(ReadAs::plain(format))?;
+    let mut emit = |line, original: &str, bookmark| {
+        sink.record(Record::new(line, original, fields_of(original, format, input.wanted), bookmark))
+    };
+    let (text, from) = text.into_reader()?;
+    let steps = input.settings.records.as_ref().map(|pointer| pointer.steps()).unwrap_or_default();
+    match layout {
+        _ if !steps.is_empty() => json_stream::read(text, from, Path::Pointer(&steps), &mut emit),
+        Layout::Lines => json_lines::read(text, from, &mut emit),
+        Layout::Values => json_stream::read(text, from, Path::Here, &mut emit),
+        Layout::Request { depth } => json_stream::read(text, from, Path::Request { depth }, &mut emit),
+    }
+}
+
+fn layout_of(head: &[u8]) -> Layout {
+    if let Some(depth) = request_depth(head) {
+        return Layout::Request { depth };
+    }
+    let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let (first_line, second_line) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+    let mut parser = Jiter::new(head);
+    let first_value_end = parser.next_skip().ok().map(|()| parser.current_index());
+    let object_follows = parser.peek().is_ok_and(|next| next == Peek::Object);
+    let in_lines = match first_value_end {
+        None if is_stray(first_line, second_line) => true,
+        _ if head.starts_with(b"[") => first_value_end == Some(first_line.len()) && object_follows,
+        Some(end) => end == first_line.len() || (end < first_line.len() && !object_follows),
+        None => first_line != b"{",
+    };
+    if in_lines { Layout::Lines } else { Layout::Values }
+}
+
+/// Whether a first line, such as a program's banner, stands before a record that cannot continue it.
+fn is_stray(first_line: &[u8], second_line: &[u8]) -> bool {
+    let mut parser = Jiter::new(second_line);
+    let is_record = second_line.starts_with(b"{") && parser.next_skip().and_then(|()| parser.finish()).is_ok();
+    is_record && !matches!(first_line.last(), Some(b'[' | b',' | b':'))
+}
+
+fn request_depth(head: &[u8]) -> Option<usize> {
+    let mut parser = Jiter::new(head);
+    let mut name = parser.next_object().ok()??;
+    while json_stream::REQUEST_OPTIONS.contains(&name) {
+        parser.next_skip().ok()?;
+        name = parser.next_key().ok()??;
+    }
+    let wrapped = name == "RequestItems" && parser.peek().ok()? == Peek::Object;
+    if wrapped {
+        parser.next_object().ok()??;
+    }
+    parser.next_array().ok()??;
+    matches!(parser.next_object().ok()??, "PutRequest" | "DeleteRequest").then_some(1 + usize::from(wrapped))
+}
+
+/// What a plain record's key comes from is never absent or an object, so no plain record that could
+/// be loaded is taken for a typed one.
+pub(super) fn fields_of(original: &str, format: Format, wanted: &Wanted) -> Result<Fields, String> {
+    let Value::M(record) = parse_json(original.as_bytes())? else {
+        return Err("the record is not a JSON object".to_owned());
+    };
+    let (key, always_typed) = (wanted.first_needed(), format == Format::DynamoDbJson);
+    if wanted.has_plain_key(&record) && !always_typed {
+        return Ok(Fields::Json(record));
+    }
+    let has_typed_key = |record: &Item| matches!(record.get(key), Some(Value::M(key)) if has_key_tag(key));
+    match envelope::open(record, has_typed_key, typed_item)? {
+        Ok(fields) => Ok(fields),
+        Err(record) if always_typed || has_typed_key(&record) => typed_item(record).map(Fields::Typed),
+        Err(record) => Ok(Fields::Json(record)),
+    }
+}
+
+fn has_key_tag(value: &Item) -> bool {
+    ["S", "N", "B"].iter().any(|tag| value.get(tag).is_some_and(|it| !matches!(it, Value::M(_))))
+}

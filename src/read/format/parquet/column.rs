@@ -1,0 +1,142 @@
+//! One column's share of the row in hand.
+
+use std::sync::Arc;
+
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::DataType;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::pages::Pages;
+use super::scalar::{Meaning, Scalar};
+use super::{call, damaged};
+use crate::error::Result;
+use crate::model::Value;
+
+pub(super) struct Column {
+    values: Box<dyn Values>,
+    pages: Pages,
+    descriptor: ColumnDescPtr,
+    meaning: Meaning,
+    levels: Levels,
+    /// How many levels the row has, and how many of those and of its values are taken.
+    count: usize,
+    level: usize,
+    value: usize,
+}
+
+/// For each place in the row, how much of the column's path is there, and at which list it repeats.
+#[derive(Default)]
+struct Levels {
+    definition: Vec<i16>,
+    repetition: Vec<i16>,
+}
+
+trait Values {
+    /// Gives how many levels the row has.
+    fn next_row(&mut self, levels: &mut Levels) -> Result<usize>;
+    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, String>>;
+}
+
+struct Typed<T: DataType>(ColumnReaderImpl<T>, Vec<T::T>);
+
+impl<T: DataType<T: Scalar>> Values for Typed<T> {
+    fn next_row(&mut self, Levels { definition, repetition }: &mut Levels) -> Result<usize> {
+        let Self(reader, values) = self;
+        definition.clear();
+        repetition.clear();
+        values.clear();
+        // A row at a time, as values keep their pages in memory.
+        call(|| reader.read_records(1, Some(definition), Some(repetition), values)).map(|(_, _, levels)| levels)
+    }
+
+    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, String>> {
+        self.1.get(place).map(|value| value.to_value(meaning))
+    }
+}
+
+impl Column {
+    pub(super) fn open(chunk: &ColumnChunkMetaData, pages: Pages) -> Result<Self> {
+        let source = Arc::new(pages.clone());
+        let reader = call(|| {
+            let pages = SerializedPageReader::new(source, chunk, 0, None)?;
+            Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(NoEmptyPages(pages))))
+        })?;
+        let values: Box<dyn Values> = match reader {
+            ColumnReader::BoolColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::Int32ColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::Int64ColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::Int96ColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::FloatColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::DoubleColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::ByteArrayColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
+        };
+        let (descriptor, meaning) = (chunk.column_descr_ptr(), Meaning::of(chunk.column_descr()));
+        Ok(Self { values, pages, descriptor, meaning, levels: Levels::default(), count: 0, level: 0, value: 0 })
+    }
+
+    /// False once the column has no more.
+    pub(super) fn next_row(&mut self) -> Result<bool> {
+        self.pages.release();
+        (self.count, self.level, self.value) = (self.values.next_row(&mut self.levels)?, 0, 0);
+        Ok(self.count > 0)
+    }
+
+    pub(super) fn is_at_end(&self) -> bool {
+        self.level == self.count
+    }
+
+    pub(super) fn is_defined_to(&self, level: i16) -> bool {
+        self.levels.definition.get(self.level).is_some_and(|defined| *defined >= level)
+    }
+
+    pub(super) fn repeats_at(&self, level: i16) -> bool {
+        self.levels.repetition.get(self.level) == Some(&level)
+    }
+
+    /// Passes a null, or an empty list.
+    pub(super) fn skip(&mut self) -> Result<()> {
+        if self.is_at_end() || self.is_defined_to(self.descriptor.max_def_level()) {
+            return Err(damaged("the columns of a group disagree on whether it is null"));
+        }
+        self.level += 1;
+        Ok(())
+    }
+
+    /// The inner error completes a sentence about a value that cannot be stored.
+    pub(super) fn take(&mut self) -> Result<Result<Value, String>> {
+        let most = self.descriptor.max_def_level();
+        let value = self.values.get(self.value, self.meaning).filter(|_| most == 0 || self.is_defined_to(most));
+        (self.level, self.value) = (self.level + 1, self.value + 1);
+        value.ok_or_else(|| damaged("a column lacks a value that it should have"))
+    }
+}
+
+/// pyarrow can write a data page with no values, which the crate takes for the column's end.
+struct NoEmptyPages(SerializedPageReader<Pages>);
+
+impl Iterator for NoEmptyPages {
+    type Item = Result<Page, ParquetError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.find(|page| !page.as_ref().is_ok_and(|page| page.is_data_page() && page.num_values() == 0))
+    }
+}
+
+impl PageReader for NoEmptyPages {
+    fn get_next_page(&mut self) -> Result<Option<Page>, ParquetError> {
+        self.next().transpose()
+    }
+
+    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>, ParquetError> {
+        self.0.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Result<(), ParquetError> {
+        self.0.skip_next_page()
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads the footer, once it is known to be safe to decode.
+
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use thrift::TConfiguration;
+use thrift::protocol::{TCompactInputProtocol, TInputProtocol, TType};
+
+use super::{call, damaged, fetch};
+use crate::error::{Error, Result};
+use crate::read::source::Files;
+
+/// Decoded, a footer takes up to twenty times its size.
+const MAX_FOOTER_BYTES: u64 = 16 << 20;
+const MAX_DEPTH: usize = 128;
+/// Each has a decompressor and a page of its own.
+const MAX_COLUMNS: usize = 2048;
+/// The decoder copies the whole path for each column.
+const MAX_NAME_BYTES: usize = 512;
+
+pub(super) fn read(files: &dyn Files) -> Result<ParquetMetaData> {
+    let tail_start = files.length().unwrap_or_default().saturating_sub(8);
+    let length = match *fetch(files, tail_start..files.length().unwrap_or_default())? {
+        [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),
+        _ => return Err(Error::Input("the Parquet file has no footer, so it seems truncated".to_owned())),
+    };
+    let start = tail_start.checked_sub(length).ok_or_else(|| damaged("its footer is longer than the file"))?;
+    if length > MAX_FOOTER_BYTES {
+        return Err(past_limit("16 MiB of footer; write it with fewer row groups"));
+    }
+    let footer = fetch(files, start..tail_start)?;
+    check_schema(&footer).map_err(|_| damaged("its footer is not valid"))??;
+    call(|| ParquetMetaDataReader::decode_metadata(&footer))
+}
+
+fn past_limit(limit: &str) -> Error {
+    Error::Input(format!("the Parquet file is past the limit of {limit}"))
+}
+
+pub(super) type Thrift<'a, 'b> = TCompactInputProtocol<&'a mut &'b [u8]>;
+
+pub(super) fn thrift<'a, 'b>(bytes: &'a mut &'b [u8]) -> thrift::Result<Thrift<'a, 'b>> {
+    let most = Some(bytes.len().max(1));
+    Ok(TCompactInputProtocol::with_config(
+        bytes,
+        TConfiguration::builder().max_string_size(most).max_container_size(most).build()?,
+    ))
+}
+
+/// `take` reads a field's value and says so, or else the value is skipped.
+pub(super) fn each_field(
+    input: &mut Thrift,
+    mut take: impl FnMut(&mut Thrift, i16, TType) -> thrift::Result<bool>,
+) -> thrift::Result<()> {
+    input.read_struct_begin()?;
+    loop {
+        let field = input.read_field_begin()?;
+        match field.id {
+            None => return input.read_struct_end(),
+            Some(id) if take(input, id, field.field_type)? => {}
+            Some(_) => input.skip(field.field_type)?,
+        }
+    }
+}
+
+/// The decoder follows the schema by recursion, and a stack that runs out ends the process.
+fn check_schema(mut footer: &[u8]) -> thrift::Result<Result<()>> {
+    const SCHEMA: i16 = 2;
+    // How many children each open group has still to come.
+    let (mut open, mut columns, mut verdict) = (Vec::<i32>::new(), 0, Ok(()));
+    each_field(&mut thrift(&mut footer)?, |input, id, _| {
+        for _ in 0..if id == SCHEMA { input.read_list_begin()?.size } else { return Ok(false) } {
+            let (name_bytes, children) = read_element(input)?;
+            open.last_mut().into_iter().for_each(|left| *left -= 1);
+            open.push(children);
+            columns += usize::from(children <= 0);
+            if open.len() > MAX_DEPTH {
+                verdict = Err(past_limit(&format!("{MAX_DEPTH} levels of nesting")));
+            } else if columns > MAX_COLUMNS || name_bytes > MAX_NAME_BYTES {
+                verdict = Err(past_limit(&format!("{MAX_COLUMNS} columns, with names of {MAX_NAME_BYTES} bytes")));
+            }
+            while open.pop_if(|left| *left <= 0).is_some() {}
+        }
+        Ok(true)
+    })?;
+    Ok(verdict)
+}
+
+/// The length of a schema element's name, and its count of children.
+fn read_element(input: &mut Thrift) -> thrift::Result<(usize, i32)> {
+    let (mut name_bytes, mut children) = (0, 0);
+    each_field(input, |input, id, _| {
+        match id {
+            4 => name_bytes = input.read_bytes()?.len(),
+            5 => children = input.read_i32()?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    })?;
+    Ok((name_bytes, children))
+}

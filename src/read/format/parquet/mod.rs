@@ -1,0 +1,184 @@
+//! Parquet, fetched by ranges and read a row group at a time.
+
+mod column;
+mod footer;
+mod nesting;
+mod pages;
+mod scalar;
+
+use std::io::{self, Read, Seek};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
+
+use super::guard::Guard;
+use super::header::{Header, Names, Search};
+use super::rejects::ReadAs;
+use super::sniff::folder_values;
+use super::{Bookmark, Fields, Input, MAX_RECORD_BYTES, Record, Sink};
+use crate::error::{Error, Result, quoted};
+use crate::model::{Item, Value};
+use crate::read::source::{Files, Reader};
+use crate::runtime::unless_it_panics;
+use crate::settings::Format;
+use column::Column;
+use nesting::{Node, Row};
+use pages::Pages;
+use scalar::{Meaning, with_all_decimals};
+
+pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
+    let files = match input.files.length() {
+        Some(_) => {
+            drop(bytes);
+            Arc::clone(input.files)
+        }
+        None => Arc::new(Spooled::new(bytes)?),
+    };
+    let metadata = footer::read(&*files)?;
+    guard.count_packed(files.length().unwrap_or_default());
+    let rows_of =
+        |group: &RowGroupMetaData| u64::try_from(group.num_rows()).map_err(|_| damaged("a count is negative"));
+    let rows = metadata
+        .row_groups()
+        .iter()
+        .try_fold(0, |sum: u64, group| rows_of(group).map(|rows| sum.saturating_add(rows)))?;
+    const SHORTEST_RECORD: u64 = r#"{"a":{"N":"1"}}"#.len() as u64;
+    guard.allow(rows.saturating_mul(SHORTEST_RECORD))?;
+    if i64::try_from(rows) != Ok(metadata.file_metadata().num_rows()) {
+        return Err(damaged("its row groups do not add up to its count of rows"));
+    }
+
+    let nodes = nesting::top_level(metadata.file_metadata().schema_descr());
+    let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+    let mut search = Search::new(input.wanted);
+    if !search.is_header(&names) {
+        return Err(search.failure("build it with --set or --rename"));
+    }
+    let header = Header::of_file(1, &names, Names::Exact, input, sink)?;
+    for (name, _) in folder_values(input.name)
+        .filter(|(name, _)| !header.attributes.contains(name) && !input.wanted.uses_folder(name))
+    {
+        let cure = quoted(&format!("{name}={{$folder.{name}}}")).replace(['"', '\''], "'");
+        sink.warn(
+            1,
+            &format!("{} is in the folder's name and not in the file; to store it, use --set {cure}", quoted(&name)),
+        );
+    }
+    sink.begin(ReadAs::plain(Format::Parquet))?;
+    let is_utc = |name: &str| {
+        let mut columns = metadata.file_metadata().schema_descr().columns().iter();
+        columns
+            .any(|it| it.path().parts() == [name] && matches!(Meaning::of(it), Meaning::Timestamp { is_utc: true, .. }))
+    };
+    let padded: Vec<&String> = (names.iter().zip(&header.attributes))
+        .filter_map(|(name, attribute)| (input.wanted.is_version(attribute) && is_utc(name)).then_some(attribute))
+        .collect();
+    let from = input.from.unwrap_or(Bookmark::START);
+    let mut line = from.line;
+    for (group, offset) in metadata.row_groups().iter().zip(0..).filter(|(_, offset)| *offset >= from.offset) {
+        let (rows, mut bookmark) = (rows_of(group)?, Some(Bookmark { offset, line, in_array: false }));
+        let mut columns = if rows > 0 { open(&files, group)? } else { Vec::new() };
+        for _ in 0..rows {
+            let (original, fields) = read_row(&mut columns, &nodes, &header, &padded, line)?;
+            guard.count_unpacked(original.len() as u64, 0)?;
+            sink.record(Record::new(line, &original, fields.map(Fields::Json), bookmark.take()))?;
+            line += 1;
+        }
+        for column in &mut columns {
+            if column.next_row()? {
+                return Err(damaged("a column has more rows than its row group"));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn open(files: &Arc<dyn Files>, group: &RowGroupMetaData) -> Result<Vec<Column>> {
+    let pages = Pages::of_group(files, group)?;
+    group.columns().iter().zip(pages).map(|(chunk, pages)| Column::open(chunk, pages)).collect()
+}
+
+/// Gives the row in DynamoDB JSON, and its item. Parquet has no other way than null to leave a column out.
+fn read_row(
+    columns: &mut [Column],
+    nodes: &[Node],
+    header: &Header,
+    padded: &[&String],
+    line: u64,
+) -> Result<(String, Result<Item, String>)> {
+    for column in &mut *columns {
+        if !column.next_row()? {
+            return Err(damaged("a column has fewer rows than its row group"));
+        }
+    }
+    let mut row = Row { columns, line, room: MAX_RECORD_BYTES, fault: None };
+    let (mut entries, mut reason) = (Vec::with_capacity(nodes.len()), None);
+    for (place, (node, name)) in nodes.iter().zip(&header.attributes).enumerate() {
+        let (value, fault) = (row.read(node)?, row.fault.take());
+        if value != Value::Null && !(fault.is_some() && header.is_unused(place)) {
+            reason = reason.or(fault.map(|why| format!("{} {why}", quoted(name))));
+            entries.push((name.clone(), if padded.contains(&name) { with_all_decimals(value) } else { value }));
+        }
+    }
+    if !columns.iter().all(Column::is_at_end) {
+        return Err(damaged("the columns of a list disagree on its length"));
+    }
+    let item = Item::from_iter(entries);
+    Ok((serde_json::to_string(&item).map_err(io::Error::from)?, reason.map_or(Ok(item), Err)))
+}
+
+fn damaged(how: impl std::fmt::Display) -> Error {
+    Error::Input(format!("the Parquet file is damaged: {how}"))
+}
+
+/// Calls the Parquet crate, which meets some damage with a panic.
+fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+    match unless_it_panics(call).ok_or_else(|| damaged("its sizes contradict each other"))? {
+        Ok(done) => Ok(done),
+        Err(ParquetError::External(cause)) => Err(match cause.downcast::<Error>() {
+            Ok(own) => *own,
+            Err(other) => match other.downcast::<io::Error>().map(|error| error.downcast::<Error>()) {
+                Ok(Ok(own)) => own,
+                Ok(Err(other)) => damaged(other),
+                Err(other) => damaged(other),
+            },
+        }),
+        Err(ParquetError::NYI(what)) => Err(Error::Input(format!("the Parquet file cannot be read: {what}"))),
+        Err(other) => Err(damaged(other.to_string().chars().take(200).collect::<String>())),
+    }
+}
+
+fn fetch(files: &dyn Files, range: Range<u64>) -> Result<Bytes> {
+    let length = range.end.saturating_sub(range.start);
+    let mut bytes = Vec::with_capacity(length as usize);
+    files.open(range)?.read_to_end(&mut bytes)?;
+    if bytes.len() as u64 == length { Ok(bytes.into()) } else { Err(damaged("it points past its own end")) }
+}
+
+/// A pipe's bytes in a scratch file, as the footer comes last.
+struct Spooled(Mutex<std::fs::File>, u64);
+
+impl Spooled {
+    fn new(bytes: Reader) -> Result<Self> {
+        super::spool(bytes).map(|(file, length)| Self(Mutex::new(file), length))
+    }
+}
+
+impl Files for Spooled {
+    fn length(&self) -> Option<u64> {
+        Some(self.1)
+    }
+
+    fn open(&self, range: Range<u64>) -> Result<Reader> {
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?;
+        file.seek(io::SeekFrom::Start(range.start))?;
+        Ok(Box::new(file.take(range.end.saturating_sub(range.start))))
+    }
+
+    fn open_beside(&self, _: &str) -> Result<Option<Reader>> {
+        Ok(None)
+    }
+}

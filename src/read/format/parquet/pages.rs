@@ -1,0 +1,220 @@
+//! Fetches a column's pages, and holds each to the memory that is left before it is unpacked.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use parquet::basic::{Compression, Type};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
+use thrift::protocol::TInputProtocol;
+
+use super::footer::{each_field, thrift};
+use super::{call, damaged, fetch};
+use crate::error::{Error, Result};
+use crate::read::source::Files;
+
+/// For the pages of all columns together.
+const MAX_OPEN_BYTES: u64 = 320 << 20;
+const READ_AHEAD_BYTES: u64 = 32 << 20;
+const MAX_HEADER_BYTES: u64 = 8 << 20;
+
+#[derive(Clone)]
+pub(super) struct Pages(Arc<Chunk>);
+
+struct Chunk {
+    files: Arc<dyn Files>,
+    end: u64,
+    read_ahead: u64,
+    compression: Compression,
+    /// What a value takes once it is decoded, and whether one row can hold all of a page's.
+    value_bytes: u64,
+    is_list: bool,
+    open_bytes: Arc<AtomicU64>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Where the next page's header starts.
+    page_start: u64,
+    fetched_from: u64,
+    fetched: Bytes,
+    /// This column's share of the open bytes: for the data page in hand, and for those before it in the same row.
+    page_bytes: u64,
+    earlier_bytes: u64,
+}
+
+#[derive(Default)]
+struct Header {
+    is_dictionary: bool,
+    unpacked_bytes: u64,
+    values: u64,
+    /// In the second version of pages, the levels come first and are not compressed.
+    level_bytes: u64,
+}
+
+impl Pages {
+    /// A small row group comes in one request.
+    pub(super) fn of_group(files: &Arc<dyn Files>, group: &RowGroupMetaData) -> Result<Vec<Self>> {
+        let range_of = |chunk: &ColumnChunkMetaData| match call(|| Ok(chunk.byte_range()))? {
+            (start, length) if Some(start + length) <= files.length() && chunk.file_path().is_none() => {
+                Ok(start..start + length)
+            }
+            _ => Err(damaged("a column lies outside the file")),
+        };
+        let ranges = group.columns().iter().map(range_of).collect::<Result<Vec<_>>>()?;
+        let start = ranges.iter().map(|range| range.start).min().unwrap_or_default();
+        let end = ranges.iter().map(|range| range.end).max().unwrap_or_default();
+        let fetched = if end - start <= READ_AHEAD_BYTES { fetch(&**files, start..end)? } else { Bytes::new() };
+        let open_bytes = Arc::default();
+        let pages = |(chunk, range): (&ColumnChunkMetaData, &Range<u64>)| {
+            let state = State {
+                page_start: range.start,
+                fetched_from: start,
+                fetched: fetched.clone(),
+                page_bytes: 0,
+                earlier_bytes: 0,
+            };
+            Self(Arc::new(Chunk {
+                files: Arc::clone(files),
+                end: range.end,
+                read_ahead: READ_AHEAD_BYTES / ranges.len() as u64,
+                compression: chunk.compression(),
+                value_bytes: match chunk.column_type() {
+                    Type::BOOLEAN | Type::INT32 | Type::FLOAT => 4,
+                    Type::INT64 | Type::DOUBLE | Type::INT96 => 12,
+                    Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => size_of::<Bytes>() as u64,
+                },
+                is_list: chunk.column_descr().max_rep_level() > 0,
+                open_bytes: Arc::clone(&open_bytes),
+                state: Mutex::new(state),
+            }))
+        };
+        Ok(group.columns().iter().zip(&ranges).map(pages).collect())
+    }
+
+    /// Takes note that the last row's values are gone, and with them all but its last page.
+    pub(super) fn release(&self) {
+        self.0.open_bytes.fetch_sub(std::mem::take(&mut self.0.state().earlier_bytes), Ordering::Relaxed);
+    }
+}
+
+impl Chunk {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// At least the `wanted` bytes, which lie in the next page.
+    fn bytes_from(&self, wanted: Range<u64>) -> Result<Bytes> {
+        let mut state = self.state();
+        if wanted.end > self.end || wanted.start < state.page_start {
+            return Err(damaged("a page runs past its column's end"));
+        } else if wanted.end > state.fetched_from + state.fetched.len() as u64 {
+            let end = (wanted.end + self.read_ahead).min(self.end);
+            state.fetched = Bytes::new();
+            (state.fetched, state.fetched_from) = (fetch(&*self.files, state.page_start..end)?, state.page_start);
+        }
+        Ok(state.fetched.slice((wanted.start - state.fetched_from) as usize..))
+    }
+
+    fn page(&self, start: u64, length: usize) -> Result<Bytes> {
+        let page_start = self.state().page_start;
+        let header = self.bytes_from(page_start..start)?.slice(..(start - page_start) as usize);
+        let header = Header::parse(&header).ok_or_else(|| damaged("a page's header is not valid"))?;
+        let held_values = if header.is_dictionary || self.is_list { header.values } else { 0 };
+        let cost = length as u64 + header.unpacked_bytes + held_values * (self.value_bytes + 4);
+        let replaced = if self.is_list || header.is_dictionary { 0 } else { self.state().page_bytes };
+        if self.open_bytes.fetch_add(cost, Ordering::Relaxed) + cost - replaced > MAX_OPEN_BYTES {
+            let cure = "write it with smaller pages or row groups";
+            return Err(Error::Input(format!("the Parquet file's pages unpack to over 320 MiB at once; {cure}")));
+        }
+        let body = self.bytes_from(start..start + length as u64)?.slice(..length);
+        self.check_unpacked_size(&body, &header)?;
+        let mut state = self.state();
+        state.page_start = start + length as u64;
+        if !header.is_dictionary {
+            state.earlier_bytes += std::mem::replace(&mut state.page_bytes, cost);
+        }
+        Ok(body)
+    }
+
+    /// The crate's decoders for these unpack all that there is, whatever the header says.
+    fn check_unpacked_size(&self, body: &[u8], header: &Header) -> Result<()> {
+        let packed = body.get(header.level_bytes as usize..).unwrap_or_default();
+        let unpacked: Box<dyn Read> = match self.compression {
+            Compression::GZIP(_) => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(packed, 4096)),
+            // An old writer's framing, which unpacks to at most 255 times its size.
+            Compression::LZ4 if packed.starts_with(b"\x04\x22\x4d\x18") && packed.len() > 1 << 20 => {
+                return Err(Error::Input(
+                    "the Parquet file has large pages in LZ4 frames; write it with another codec".to_owned(),
+                ));
+            }
+            _ => return Ok(()),
+        };
+        match io::copy(&mut unpacked.take(header.unpacked_bytes + 1), &mut io::sink()) {
+            Ok(bytes) if bytes > header.unpacked_bytes => Err(damaged("a page unpacks to more than its header says")),
+            // Any other damage is for the crate to tell.
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Header {
+    fn parse(mut bytes: &[u8]) -> Option<Self> {
+        const DICTIONARY_PAGE: i32 = 2;
+        let (mut header, count) = (Self::default(), |number: i32| u64::from(number.unsigned_abs()));
+        let parsed = each_field(&mut thrift(&mut bytes).ok()?, |input, id, _| {
+            match id {
+                1 => header.is_dictionary = input.read_i32()? == DICTIONARY_PAGE,
+                2 => header.unpacked_bytes = count(input.read_i32()?),
+                5 | 7 | 8 => each_field(input, |input, inner, _| {
+                    match (id, inner) {
+                        (_, 1) => header.values = header.values.max(count(input.read_i32()?)),
+                        (8, 5 | 6) => header.level_bytes += count(input.read_i32()?),
+                        _ => return Ok(false),
+                    }
+                    Ok(true)
+                })?,
+                _ => return Ok(false),
+            }
+            Ok(true)
+        });
+        parsed.ok().filter(|()| bytes.is_empty()).map(|()| header)
+    }
+}
+
+impl Length for Pages {
+    fn len(&self) -> u64 {
+        self.0.end
+    }
+}
+
+impl ChunkReader for Pages {
+    type T = HeaderBytes;
+
+    fn get_read(&self, start: u64) -> Result<HeaderBytes, ParquetError> {
+        Ok(HeaderBytes { pages: self.clone(), left: start..start + MAX_HEADER_BYTES })
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.0.page(start, length).map_err(|error| ParquetError::External(Box::new(error)))
+    }
+}
+
+pub(super) struct HeaderBytes {
+    pages: Pages,
+    left: Range<u64>,
+}
+
+impl Read for HeaderBytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Range { start, end } = self.left;
+        let count = self.pages.0.bytes_from(start..start + 1)?.as_ref().take(end - start).read(buffer)?;
+        self.left.start += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,177 @@
+//! One Parquet value as DynamoDB's, with nothing rounded.
+
+use half::f16;
+use jiff::SignedDuration;
+use num_bigint::BigInt;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
+use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
+use parquet::schema::types::ColumnDescriptor;
+
+use crate::model::{Binary, Number, Value};
+use crate::transform::EPOCH;
+
+const SECOND: i128 = 1_000_000_000;
+const DAY: i128 = 86_400 * SECOND;
+
+/// What a column's annotation says of its values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Plain,
+    Text,
+    Unsigned,
+    Decimal {
+        scale: i32,
+    },
+    Date,
+    /// In units of so many nanoseconds.
+    Time {
+        unit: i128,
+    },
+    Timestamp {
+        unit: i128,
+        is_utc: bool,
+    },
+    Uuid,
+    Half,
+}
+
+impl Meaning {
+    pub(super) fn of(column: &ColumnDescriptor) -> Self {
+        const MILLI: i128 = 1_000_000;
+        const MICRO: i128 = 1000;
+        let nanoseconds = |unit: &TimeUnit| match unit {
+            TimeUnit::MILLIS => MILLI,
+            TimeUnit::MICROS => MICRO,
+            TimeUnit::NANOS => 1,
+        };
+        match (column.logical_type_ref(), column.converted_type()) {
+            (Some(LogicalType::Time(time)), _) => Self::Time { unit: nanoseconds(&time.unit) },
+            (Some(LogicalType::Timestamp(time)), _) => {
+                Self::Timestamp { unit: nanoseconds(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
+            }
+            (Some(LogicalType::Uuid), _) => Self::Uuid,
+            (Some(LogicalType::Float16), _) => Self::Half,
+            (_, ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON) => Self::Text,
+            (_, ConvertedType::UINT_8 | ConvertedType::UINT_16 | ConvertedType::UINT_32 | ConvertedType::UINT_64) => {
+                Self::Unsigned
+            }
+            (_, ConvertedType::DECIMAL) => Self::Decimal { scale: column.type_scale() },
+            (_, ConvertedType::DATE) => Self::Date,
+            (_, ConvertedType::TIME_MILLIS) => Self::Time { unit: MILLI },
+            (_, ConvertedType::TIME_MICROS) => Self::Time { unit: MICRO },
+            (_, ConvertedType::TIMESTAMP_MILLIS) => Self::Timestamp { unit: MILLI, is_utc: true },
+            (_, ConvertedType::TIMESTAMP_MICROS) => Self::Timestamp { unit: MICRO, is_utc: true },
+            _ => Self::Plain,
+        }
+    }
+}
+
+pub(super) trait Scalar {
+    /// The error completes a sentence about the value.
+    fn to_value(&self, meaning: Meaning) -> Result<Value, String>;
+}
+
+impl Scalar for bool {
+    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+        Ok(Value::Bool(*self))
+    }
+}
+
+impl Scalar for i32 {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+        integer(if meaning == Meaning::Unsigned { self.cast_unsigned().into() } else { (*self).into() }, meaning)
+    }
+}
+
+impl Scalar for i64 {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+        integer(if meaning == Meaning::Unsigned { self.cast_unsigned().into() } else { (*self).into() }, meaning)
+    }
+}
+
+/// A Julian day and the nanoseconds into it, in no stated zone.
+impl Scalar for Int96 {
+    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+        const JULIAN_1970: i128 = 2_440_588;
+        let word = |place: usize| self.data().get(place).copied().unwrap_or_default();
+        let nanoseconds = (i128::from(word(1).cast_signed()) << 32) + i128::from(word(0));
+        let days = i128::from(word(2).cast_signed()) - JULIAN_1970;
+        integer(days * DAY + nanoseconds, Meaning::Timestamp { unit: 1, is_utc: false })
+    }
+}
+
+impl Scalar for f32 {
+    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+        Number::from_float(self).map(Value::N)
+    }
+}
+
+impl Scalar for f64 {
+    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+        Number::from_float(self).map(Value::N)
+    }
+}
+
+impl Scalar for ByteArray {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+        const LONGEST_DECIMAL: usize = 64;
+        match (meaning, self.data()) {
+            (Meaning::Text, bytes) => {
+                String::from_utf8(bytes.to_vec()).map(Value::S).map_err(|_| "is not valid UTF-8".to_owned())
+            }
+            (Meaning::Decimal { .. }, bytes) if bytes.len() > LONGEST_DECIMAL => {
+                Err("is too long a decimal".to_owned())
+            }
+            (Meaning::Decimal { scale }, bytes) => {
+                Number::scaled(BigInt::from_signed_bytes_be(bytes), -i64::from(scale)).map(Value::N)
+            }
+            (Meaning::Uuid, bytes) => {
+                uuid::Uuid::from_slice(bytes).map(|id| Value::S(id.to_string())).map_err(|_| "is no UUID".to_owned())
+            }
+            (Meaning::Half, &[low, high]) => half(f16::from_le_bytes([low, high])),
+            (_, bytes) => Ok(Value::B(Binary(bytes.to_vec().into()))),
+        }
+    }
+}
+
+impl Scalar for FixedLenByteArray {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+        ByteArray::to_value(self, meaning)
+    }
+}
+
+fn integer(number: i128, meaning: Meaning) -> Result<Value, String> {
+    let moment = |nanoseconds: i128| {
+        let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok();
+        let since = seconds.map(|seconds| SignedDuration::new(seconds, nanoseconds.rem_euclid(SECOND) as i32));
+        let moment = since.and_then(|since| EPOCH.checked_add(since).ok()).filter(|moment| moment.year() >= 0);
+        moment.ok_or_else(|| format!("is {} days from 1970, outside ISO 8601's years of 0 to 9999", nanoseconds / DAY))
+    };
+    Ok(match meaning {
+        Meaning::Decimal { scale } => Value::N(Number::scaled(number, -i64::from(scale))?),
+        Meaning::Date => Value::S(moment(number * DAY)?.date().to_string()),
+        Meaning::Time { unit } if (0..DAY).contains(&(number * unit)) => {
+            Value::S(moment(number * unit)?.time().to_string())
+        }
+        Meaning::Time { .. } => return Err("is a time outside the day".to_owned()),
+        Meaning::Timestamp { unit, is_utc } => {
+            Value::S(format!("{}{}", moment(number * unit)?, if is_utc { "Z" } else { "" }))
+        }
+        _ => Value::N(Number::parse(&number.to_string())?),
+    })
+}
+
+/// For a timestamp in UTC that is to be compared as text, in which `00Z` would beat `00.5Z`.
+pub(super) fn with_all_decimals(timestamp: Value) -> Value {
+    let Value::S(text) = &timestamp else { return timestamp };
+    let time = text.trim_end_matches('Z');
+    let (seconds, decimals) = time.split_once('.').unwrap_or((time, ""));
+    Value::S(format!("{seconds}.{decimals:0<9}Z"))
+}
+
+/// The fewest digits that read back as the same 16 bits.
+fn half(float: f16) -> Result<Value, String> {
+    let rounded = (0..5).filter_map(|decimals| format!("{:.decimals$e}", float.to_f64()).parse::<f64>().ok());
+    let shortest = rounded.into_iter().find(|short| f16::from_f64(*short) == float);
+    Number::from_float(shortest.unwrap_or(float.to_f64())).map(Value::N)
+}

@@ -1,0 +1,78 @@
+//! Tells a file's compression and format from its first bytes and its name.
+
+use super::{Input, rejects};
+use crate::error::{Error, Result};
+use crate::settings::Format;
+
+pub(super) const MAGIC_BYTES: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Container {
+    None,
+    Gzip,
+    Zstd,
+    Zip,
+    Parquet,
+}
+
+/// `format` is what the settings say.
+pub(super) fn container(magic: &[u8], format: Option<Format>) -> Result<Container> {
+    let refuse = |what: &str| Err(Error::Input(format!("the file is {what}")));
+    match (magic, format) {
+        ([0x1f, 0x8b, ..], _) => Ok(Container::Gzip),
+        // The second is a skippable frame, with which pzstd starts.
+        ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => Ok(Container::Zstd),
+        ([b'P', b'K', 3, 4, ..], _) => Ok(Container::Zip),
+        ([b'P', b'A', b'R', b'1', ..=0x1f, ..], _) if !magic[4].is_ascii_whitespace() => Ok(Container::Parquet),
+        ([b'P', b'A', b'R', b'1', ..], Some(Format::Parquet)) => Ok(Container::Parquet),
+        ([0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
+            refuse("an old .xls workbook, or has a password; save it as .xlsx with none")
+        }
+        ([0xe0, 0x01, _, 0xea, ..], _) => refuse("binary Ion; write it as Ion text"),
+        ([0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..], _) => {
+            refuse("compressed with xz or bzip2; use gzip or zstd")
+        }
+        _ => Ok(Container::None),
+    }
+}
+
+pub(super) fn text_format(head: &[u8], Input { name, settings, wanted, .. }: Input) -> Format {
+    let start = head.trim_ascii_start();
+    let by_content = match start.first() {
+        _ if start.starts_with(b"$ion_1_0") => Format::Ion,
+        Some(b'{' | b'[') => Format::Json,
+        _ => Format::Csv,
+    };
+    let as_rejects = rejects::is_rejects(start, wanted).then_some(Format::Rejects);
+    let is_delimited = settings.delimiter.is_some() || !settings.columns.is_empty();
+    let by_settings = is_delimited.then_some(Format::Csv).or(settings.records.as_ref().map(|_| Format::Json));
+    // The flags that read a file are those that its rejects are loaded with.
+    let given = settings.format.filter(|format| as_rejects.is_none() || matches!(format, Format::Rejects));
+    given.or(as_rejects).or(format_by_name(name)).or(by_settings).unwrap_or(by_content)
+}
+
+pub(crate) fn without_compression(name: &str) -> &str {
+    let is_compression = |ending: &str| ["gz", "gzip", "zst", "zstd"].iter().any(|it| it.eq_ignore_ascii_case(ending));
+    name.rsplit_once('.').filter(|(_, ending)| is_compression(ending)).map_or(name, |(rest, _)| rest)
+}
+
+fn format_by_name(name: &str) -> Option<Format> {
+    match without_compression(name).rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+        "csv" => Some(Format::Csv),
+        "tsv" | "tab" => Some(Format::Tsv),
+        // People use these endings loosely, so the first bytes settle the layout.
+        "json" | "jsonl" | "ndjson" => Some(Format::Json),
+        "ion" => Some(Format::Ion),
+        _ => None,
+    }
+}
+
+/// Spark and others move a column out of their files, into folders named `name=value`. A null is `None`.
+pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (String, Option<String>)> {
+    let decode =
+        |text: &str| percent_encoding::percent_decode_str(text).decode_utf8().map_or(text.to_owned(), String::from);
+    let pairs = path.rsplit(['/', std::path::MAIN_SEPARATOR]).skip(1).filter_map(|folder| folder.split_once('='));
+    pairs.map(move |(name, value)| {
+        (decode(name), (!["", "__HIVE_DEFAULT_PARTITION__"].contains(&value)).then(|| decode(value)))
+    })
+}

@@ -1,0 +1,161 @@
+//! Unpacks and decodes a file into UTF-8.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use encoding_rs_rw::{DecodingReader, MalformedError};
+use flate2::bufread::MultiGzDecoder;
+
+use super::guard::Guard;
+use super::sniff::{self, Container};
+use super::{Bookmark, Input, rejects};
+use crate::error::{Error, Result};
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// How much of the text is searched for a header or a layout.
+const HEAD_BYTES: usize = 1 << 20;
+
+/// Valid UTF-8, with its start open to inspection.
+pub(super) struct Text<'a> {
+    pub(super) head: Vec<u8>,
+    pub(super) head_is_all: bool,
+    rest: Box<dyn Read + 'a>,
+    input: Input<'a>,
+    guard: &'a Guard,
+    /// Where the text starts in the file, if the file holds it byte for byte.
+    verbatim_from: Option<u64>,
+}
+
+impl<'a> Text<'a> {
+    /// The head can end anywhere, even inside a character.
+    pub(super) fn whole_lines_of_head(&self) -> &[u8] {
+        let last_break = self.head.iter().rposition(|byte| matches!(byte, b'\r' | b'\n'));
+        if self.head_is_all { &self.head } else { &self.head[..last_break.map_or(0, |place| place + 1)] }
+    }
+
+    /// The text from its start, or from the input's bookmark, and which place that is.
+    pub(super) fn into_reader(self) -> Result<(impl BufRead + 'a, Bookmark)> {
+        let from = self.input.from.unwrap_or(Bookmark::START);
+        let (head, rest, unwanted): (_, Box<dyn Read>, _) = match self.input.from.and(self.verbatim_from) {
+            Some(start) => {
+                let bytes =
+                    BufReader::with_capacity(BUFFER_BYTES, self.input.files.open(start + from.offset..u64::MAX)?);
+                (Vec::new(), Box::new(Decoded::new(bytes, encoding_rs::UTF_8, from.line)), 0)
+            }
+            // Neither an archive nor another encoding can be entered midway.
+            None => (self.head, self.rest, from.offset),
+        };
+        let mut text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(rest));
+        self.guard.is_skipping.set(true);
+        io::copy(&mut text.by_ref().take(unwanted), &mut io::sink())?;
+        self.guard.is_skipping.set(false);
+        Ok((text, from))
+    }
+}
+
+pub(super) fn open<'a>(bytes: impl Read + 'a, input: Input<'a>, guard: &'a Guard) -> Result<Text<'a>> {
+    let (magic, bytes) = peek(bytes, sniff::MAGIC_BYTES)?;
+    let container = sniff::container(&magic, None)?;
+    let packed = |bytes| BufReader::with_capacity(BUFFER_BYTES, Packed { bytes, guard });
+    let plain: Box<dyn Read> = match container {
+        Container::Gzip => Box::new(Unpacked { archive: MultiGzDecoder::new(packed(bytes)), kind: "gzip", guard }),
+        Container::Zstd => {
+            Box::new(Unpacked { archive: zstd::Decoder::with_buffer(packed(bytes))?, kind: "zstd", guard })
+        }
+        _ => Box::new(bytes),
+    };
+    let (start, plain) = peek(plain, HEAD_BYTES)?;
+    if sniff::container(&start, input.settings.format)? != Container::None {
+        return Err(Error::Input(
+            "the archive holds another archive, a workbook or Parquet; unpack it once".to_owned(),
+        ));
+    }
+    // Rejects are loaded with their file's settings, but not in its encoding.
+    let given = input.settings.encoding.filter(|_| !rejects::is_rejects(&start, input.wanted));
+    let encoding = given.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
+    let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&start).unwrap_or((encoding, 0));
+    let verbatim_from = (container == Container::None && marked == encoding_rs::UTF_8).then_some(mark_bytes as u64);
+    let mut rest = Decoded::new(BufReader::with_capacity(BUFFER_BYTES, plain), encoding, 1);
+    let head = read_up_to(&mut rest, HEAD_BYTES)?;
+    Ok(Text { head_is_all: head.len() < HEAD_BYTES, head, rest: Box::new(rest), input, guard, verbatim_from })
+}
+
+fn peek<R: Read>(mut bytes: R, count: usize) -> io::Result<(Vec<u8>, impl Read)> {
+    let start = read_up_to(&mut bytes, count)?;
+    Ok((start.clone(), Cursor::new(start).chain(bytes)))
+}
+
+pub(super) fn read_up_to(reader: &mut impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(super) fn count_lines(text: &[u8]) -> u64 {
+    text.iter().filter(|&&byte| byte == b'\n').count() as u64
+}
+
+/// Marks the source's own errors, which a decompressor passes on among its own.
+struct Packed<'a, R> {
+    bytes: R,
+    guard: &'a Guard,
+}
+
+impl<R: Read> Read for Packed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer).map_err(Error::from)?;
+        self.guard.count_packed(count as u64);
+        Ok(count)
+    }
+}
+
+/// Blames the file for what the decompressor refuses.
+struct Unpacked<'a, R> {
+    archive: R,
+    kind: &'static str,
+    guard: &'a Guard,
+}
+
+impl<R: Read> Read for Unpacked<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let kind = self.kind;
+        let count = self.archive.read(buffer).map_err(|error| match error.downcast::<Error>() {
+            Ok(own) => own,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Error::Input(format!("the {kind} archive is truncated"))
+            }
+            Err(error) => Error::Input(format!("the {kind} archive is damaged, or cannot be unpacked: {error}")),
+        })?;
+        let breaks = buffer[..count].iter().filter(|byte| matches!(byte, b'\r' | b'\n')).count();
+        self.guard.count_unpacked(count as u64, breaks as u64)?;
+        Ok(count)
+    }
+}
+
+/// Says on which line the decoder met bytes that are not text.
+struct Decoded<R> {
+    reader: DecodingReader<R>,
+    line: u64,
+}
+
+impl<R: BufRead> Decoded<R> {
+    fn new(bytes: R, encoding: &'static encoding_rs::Encoding, line: u64) -> Self {
+        Self { reader: DecodingReader::new(bytes, encoding.new_decoder()), line }
+    }
+}
+
+impl<R: BufRead> Read for Decoded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.reader.read(buffer) {
+            Ok(count) => {
+                self.line += count_lines(&buffer[..count]);
+                Ok(count)
+            }
+            Err(error) if MalformedError::wrapped_in(&error).is_some() => {
+                let encoding = self.reader.decoder_ref().map_or("text", |decoder| decoder.encoding().name());
+                let cure = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
+                Err(Error::Input(format!("line {} is not valid {encoding}; {cure}", self.line)).into())
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

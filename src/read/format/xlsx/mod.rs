@@ -1,0 +1,131 @@
+//! An Excel workbook: one sheet's rows as records.
+
+mod audit;
+mod cell;
+mod choice;
+mod rows;
+
+use std::fs::File;
+use std::io::BufReader;
+
+use calamine::{Reader as _, Xlsx, XlsxError};
+
+use super::guard::Guard;
+use super::header::{Header, Names, unnamed};
+use super::rejects::ReadAs;
+use super::{Fields, Input, Record, Sink};
+use crate::error::{Error, Result, quoted};
+use crate::model::{Item, Plain, Value};
+use crate::read::source::Reader;
+use crate::settings::Format;
+use choice::choose_sheet;
+use rows::{Cell, Row, Rows, uncomputed_formulas};
+
+type Workbook = Xlsx<BufReader<File>>;
+
+/// In an original, an object with this name stands for a cell that cannot be stored.
+const UNREADABLE: &str = "unreadable";
+
+pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
+    let (file, length) = super::spool(bytes)?;
+    guard.count_packed(length);
+    let formulas = audit::check(&file, length)?;
+    let mut workbook = Workbook::new(BufReader::new(file)).map_err(unreadable)?;
+    let (sheet, header_line, names) = choose_sheet(&mut workbook, input)?;
+    let header = Header::of_file(header_line, &names, Names::Written, input, sink)?;
+    sink.begin(ReadAs { columns: names, ..ReadAs::plain(Format::Xlsx) })?;
+    let uncomputed = uncomputed_formulas(&mut workbook, &sheet, formulas, &header)?;
+    let mut rows = Rows::new(&mut workbook, &sheet, uncomputed)?;
+    let (mut last_line, mut is_set_apart) = (header_line, false);
+    while let Some(Row { line, cells }) = rows.next()? {
+        if line <= header_line {
+            (line < header_line).then(|| sink.warn(line, "a row above the header was passed over"));
+            continue;
+        }
+        header.warn_of_total(line, texts(&cells).next().unwrap_or_default(), sink);
+        let (lone_cell, checked) = (lone_cell(&cells), header.check_row(line, || texts(&cells))?);
+        if checked.is_ok() && (line > last_line + 1 || last_line == 0) {
+            header.warn_of_heading(line, texts(&cells), sink);
+        }
+        is_set_apart = lone_cell.is_some() && (is_set_apart || line > last_line + 1);
+        last_line = line;
+        let original = original_of(&cells, &header)?;
+        guard.count_unpacked(original.len() as u64, 0)?;
+        let fields =
+            checked.and_then(|()| lone_cell.map_or(Ok(()), |cell| header.check_note(line, cell, is_set_apart, sink)));
+        let fields = fields.and_then(|()| fields_of(cells, &header, &mut |warning| sink.warn(line, warning)));
+        sink.record(Record::new(line, &original, fields, None))?;
+    }
+    Ok(())
+}
+
+fn unreadable(error: XlsxError) -> Error {
+    match error {
+        XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => audit::not_a_workbook(),
+        // Its message would quote the cell.
+        XlsxError::Unrecognized { typ, .. } => {
+            Error::Input(format!("the workbook is damaged: it has an unknown {typ}"))
+        }
+        other => Error::Input(format!("the workbook is damaged: {}", quoted(&other.to_string()))),
+    }
+}
+
+fn lone_cell(cells: &[Cell]) -> Option<&str> {
+    if let [Some(Ok(Value::S(text)))] = cells { Some(text) } else { None }
+}
+
+/// A cell that is not text shows as something that no header has.
+fn texts(cells: &[Cell]) -> impl Iterator<Item = &str> {
+    cells.iter().map(|cell| match cell {
+        None => "",
+        Some(Ok(Value::S(text))) => text,
+        Some(_) => "\0",
+    })
+}
+
+fn fields_of(cells: Vec<Cell>, header: &Header, warn: &mut dyn FnMut(&str)) -> Result<Fields, String> {
+    let mut values = Vec::with_capacity(cells.len());
+    for (place, cell) in cells.into_iter().enumerate().filter_map(|(place, cell)| Some((place, cell?))) {
+        if cell.is_err() && header.is_unused(place) {
+            continue;
+        }
+        let name = || quoted(&name_at(header, place));
+        let value = cell.map_err(|why| format!("{} {why}", name()))?;
+        if cell::may_have_lost_digits(&value) {
+            warn(&format!("{} has a number of 16 digits, and Excel keeps 15 of those that are typed in", name()));
+        }
+        values.push((place, value));
+    }
+    header.item(values.into_iter()).map(Fields::Sheet)
+}
+
+fn name_at(header: &Header, place: usize) -> String {
+    header.names.get(place).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| unnamed(place))
+}
+
+/// The row as a JSON object, by its header's names.
+fn original_of(cells: &[Cell], header: &Header) -> Result<String> {
+    let entry = |(place, cell): (usize, &Cell)| {
+        let unreadable = |why| Value::M(Item::from_iter([(UNREADABLE.to_owned(), Value::S(why))]));
+        Some((name_at(header, place), cell.clone()?.unwrap_or_else(unreadable)))
+    };
+    let row: Item = cells.iter().enumerate().filter_map(entry).collect();
+    Ok(serde_json::to_string(&Plain(&row)).map_err(std::io::Error::from)?)
+}
+
+/// Reads one row again, as a reject has it.
+pub(super) fn reread(original: Item, was_note: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, String> {
+    let mut cells = Vec::new();
+    for (name, value) in original {
+        let place = (0..header.names.len()).position(|place| name_at(header, place) == name);
+        let place = place.ok_or_else(|| format!("{} is not in the header, which read_as has", quoted(&name)))?;
+        cells.resize(cells.len().max(place + 1), None);
+        cells[place] = Some(match value {
+            Value::M(map) if map.contains_key(UNREADABLE) => Err("has not been mended".to_owned()),
+            value => Ok(value),
+        });
+    }
+    header.check_row(0, || texts(&cells)).map_err(|error| error.to_string())??;
+    lone_cell(&cells).map_or(Ok(()), |cell| header.check_note(0, cell, was_note, sink))?;
+    fields_of(cells, header, &mut |_| {})
+}

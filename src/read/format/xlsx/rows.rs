@@ -1,0 +1,116 @@
+//! Streams a sheet's rows.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+
+use calamine::{DataRef, XlsxCellReader};
+
+use super::{Workbook, audit, cell, unreadable};
+use crate::error::{Error, Result};
+use crate::model::Value;
+use crate::read::format::header::Header;
+use crate::read::format::{MAX_RECORD_BYTES, record_too_long};
+
+const MAX_COLUMNS: u32 = 16_384;
+const MAX_ROWS: u32 = 1_048_576;
+
+/// A cell that is not empty, with its row and column from 0.
+type Placed = ((u32, u32), Result<Value, String>);
+
+/// A program that writes formulas may leave them for Excel to work out. They would pass for empty cells or zeros.
+/// Gives the column of each row's first.
+pub(super) fn uncomputed_formulas(
+    workbook: &mut Workbook,
+    sheet: &str,
+    formulas: audit::Formulas,
+    header: &Header,
+) -> Result<BTreeMap<u32, u32>> {
+    let (mut cells, mut found) = (workbook.worksheet_cells_reader(sheet).map_err(unreadable)?, BTreeMap::new());
+    while formulas.exist
+        && let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)?
+    {
+        let has_no_result = match cell.value {
+            DataRef::Float(number) => formulas.are_stale && number == 0.0,
+            DataRef::DateTime(time) => formulas.are_stale && time.as_f64() == 0.0,
+            value => value == DataRef::Empty,
+        };
+        if cell.formula.is_some() && has_no_result && cell.pos.0 < MAX_ROWS && !header.is_unused(cell.pos.1 as usize) {
+            found.entry(cell.pos.0).or_insert(cell.pos.1);
+        }
+    }
+    Ok(found)
+}
+
+/// `None` for an empty one. The error completes a sentence about the cell.
+pub(super) type Cell = Option<Result<Value, String>>;
+
+/// It has a cell that is not blank, and its last is not empty.
+pub(super) struct Row {
+    pub(super) line: u64,
+    pub(super) cells: Vec<Cell>,
+}
+
+pub(super) struct Rows<'a> {
+    reader: XlsxCellReader<'a, BufReader<File>>,
+    uncomputed: BTreeMap<u32, u32>,
+    /// The first cell of the next row, once it has been read.
+    ahead: Option<Placed>,
+    last_place: Option<(u32, u32)>,
+    has_ended: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(workbook: &'a mut Workbook, sheet: &str, uncomputed: BTreeMap<u32, u32>) -> Result<Self> {
+        let reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
+        Ok(Self { reader, uncomputed, ahead: None, last_place: None, has_ended: false })
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Row>> {
+        let (mut row, mut bytes) = (Row { line: 0, cells: Vec::new() }, 0);
+        while let Some(((index, column), value)) = self.next_cell()? {
+            let line = u64::from(index) + 1;
+            if line != row.line && !row.is_blank() {
+                self.ahead = Some(((index, column), value));
+                break;
+            } else if line != row.line {
+                (row, bytes) = (Row { line, cells: Vec::new() }, 0);
+            }
+            bytes += value.as_ref().map_or(0, Value::size);
+            if bytes > MAX_RECORD_BYTES {
+                return Err(record_too_long(line, ""));
+            }
+            row.cells.resize(column as usize, None);
+            row.cells.push(Some(value));
+        }
+        Ok(Some(row).filter(|row| !row.is_blank()))
+    }
+
+    fn next_cell(&mut self) -> Result<Option<Placed>> {
+        while self.ahead.is_none() && !self.has_ended {
+            let Some((cell, style)) = self.reader.next_cell_with_style_id().map_err(unreadable)? else {
+                self.has_ended = true;
+                break;
+            };
+            let place @ (row, column) = cell.get_position();
+            if row >= MAX_ROWS || column >= MAX_COLUMNS || self.last_place.replace(place) >= Some(place) {
+                return Err(Error::Input(
+                    "the workbook is damaged: a cell is out of order or outside the sheet".to_owned(),
+                ));
+            }
+            let format = self.reader.styles().get(style).and_then(|style| style.number_format.as_ref());
+            let value = match self.uncomputed.get(&row) == Some(&column) {
+                true => Some(Err("is a formula with no saved result; open the workbook and save it".to_owned())),
+                false => cell::value_of(cell.get_value(), format.map_or("", |format| &format.format_code)),
+            };
+            self.ahead = value.map(|value| (place, value));
+        }
+        Ok(self.ahead.take())
+    }
+}
+
+impl Row {
+    fn is_blank(&self) -> bool {
+        self.cells.iter().flatten().all(|cell| matches!(cell, Ok(Value::S(text)) if text.trim().is_empty()))
+    }
+}

@@ -1,0 +1,13 @@
+//! Turns sources into records.
+
+pub(crate) mod format;
+mod source;
+
+pub(crate) use format::{
+    Bookmark, Fields, Input, Part, ReadAs, Record, RejectLine, Sink, Unseen, Wanted, Window, export, folder_values,
+    without_compression,
+};
+pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, exists, fetch};
+pub use source::{S3Object, Source};
+#[cfg(feature = "cli")]
+pub(crate) use source::{files_in, is_hidden};

@@ -1,0 +1,92 @@
+//! Decides how a record's item is to be written.
+
+use super::version::Version;
+use crate::error::quoted;
+use crate::model::{Action, Expression, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, Value, part};
+use crate::settings::{Mode, Settings};
+
+pub(super) struct Writing {
+    pub(super) mode: Mode,
+    remove_marker: Option<String>,
+    version: Option<Version>,
+}
+
+impl Writing {
+    pub(super) fn new(settings: &Settings, schema: &Schema) -> Self {
+        let mode = settings.mode.unwrap_or_default();
+        let version = (mode == Mode::Newer).then(|| Version::new(settings, schema));
+        Self { mode, remove_marker: settings.remove_marker.clone(), version }
+    }
+
+    /// Takes out the columns that hold the marker, and gives their names.
+    pub(super) fn take_marked(&self, record: &mut Item) -> Vec<String> {
+        let Some(marker) = &self.remove_marker else { return Vec::new() };
+        let is_marked = |(_, value): &(String, Value)| matches!(value, Value::S(text) if text == marker);
+        let (marked, rest): (Vec<_>, Vec<_>) = std::mem::take(record).into_iter().partition(is_marked);
+        *record = rest.into_iter().collect();
+        marked.into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// Comes before an empty index key is left off. The error is why the record must be rejected.
+    pub(super) fn check(
+        &self,
+        item: &mut Item,
+        is_cell: bool,
+        schema: &Schema,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<(), String> {
+        let is_emptied =
+            |key: &&KeyAttribute| !schema.is_table_key(&key.name) && item.get(&key.name).is_some_and(super::is_empty);
+        if self.merges()
+            && let Some(key) = schema.index_keys().find(is_emptied)
+        {
+            return Err(format!(
+                "the index key {} is empty or null; to remove it, use --remove-marker",
+                quoted(&key.name)
+            ));
+        }
+        match &self.version {
+            Some(version) if !part::is_part(schema, item) => version.settle(item, is_cell, warn),
+            _ => Ok(()),
+        }
+    }
+
+    fn merges(&self) -> bool {
+        matches!(self.mode, Mode::Merge | Mode::Update)
+    }
+
+    /// `own` is the record's condition. The error is why the record must be rejected.
+    pub(super) fn action(
+        &self,
+        item: &Item,
+        removals: Vec<String>,
+        own: Option<Expression>,
+        schema: &Schema,
+    ) -> Result<Action, String> {
+        let action = match self.mode {
+            // A part's key is its value's alone, so it never replaces anything else.
+            Mode::Put | Mode::Delete => Action::Put,
+            _ if part::is_part(schema, item) => return Ok(Action::Put),
+            Mode::Insert => Action::Insert,
+            Mode::Newer => Action::Newer(self.version.as_ref().map(|version| version.name.clone()).unwrap_or_default()),
+            Mode::Merge | Mode::Update if item.contains_key(MARK) => {
+                return Err("the record has gathered attributes, which cannot be merged; put it whole".to_owned());
+            }
+            Mode::Merge | Mode::Update => match item.len() - schema.table_keys().count() + removals.len() {
+                ..=MAX_CHANGES => Action::Merge { removals, creates: self.mode == Mode::Merge },
+                count => {
+                    return Err(format!(
+                        "the record changes {count} attributes, and DynamoDB's 4 KB expression holds {MAX_CHANGES}"
+                    ));
+                }
+            },
+        };
+        match own {
+            Some(own) if action == Action::Put => Ok(Action::PutIf(Box::new(own))),
+            Some(own) if action.condition(item, schema).is_none_or(|of_mode| of_mode != own) => {
+                Err("the record has a condition of its own, which only mode put honours".to_owned())
+            }
+            _ => Ok(action),
+        }
+    }
+}

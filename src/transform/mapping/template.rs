@@ -1,0 +1,103 @@
+//! Fills a template from a record.
+
+use std::borrow::Cow;
+
+use crate::error::quoted;
+use crate::model::{Item, Number, Value};
+use crate::read::{folder_values, without_compression};
+use crate::settings::{Field, Piece, Template};
+
+/// What is known of a record beside its values.
+pub(crate) struct Context<'a> {
+    pub(crate) record: u64,
+    /// The key or path of its file.
+    pub(crate) file: &'a str,
+    pub(crate) warn: &'a mut dyn FnMut(&str),
+}
+
+/// Gives the value, and whether it holds text from the file. The inner error is a column with no value.
+pub(super) fn render<'a>(
+    template: &'a Template,
+    record: &Item,
+    context: &mut Context,
+) -> Result<Result<(Value, bool), &'a str>, String> {
+    let (mut text, mut has_file_text) = (String::new(), false);
+    for piece in &template.pieces {
+        let (field, width) = match piece {
+            Piece::Text(literal) => {
+                text += literal;
+                continue;
+            }
+            Piece::Field(field, width) => (field, width),
+        };
+        let file = || context.file.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or_default();
+        let (name, value) = match field {
+            Field::Column(column) => match find(record, column) {
+                Some(value) => (column.as_str(), Cow::Borrowed(value)),
+                None => return Ok(Err(column)),
+            },
+            Field::Folder(name) => {
+                match folder_values(context.file).find(|(other, _)| other == name).and_then(|it| it.1) {
+                    Some(value) => (name.as_str(), Cow::Owned(Value::S(value))),
+                    None => return Ok(Err(name)),
+                }
+            }
+            Field::Record => ("$record", Cow::Owned(Value::N(Number::parse(&context.record.to_string())?))),
+            Field::File => ("$file", Cow::Owned(Value::S(file().to_owned()))),
+            Field::Stem => ("$stem", Cow::Owned(Value::S(stem(file()).to_owned()))),
+        };
+        has_file_text |= matches!(*value, Value::S(_));
+        if template.pieces.len() == 1 && width.is_none() {
+            return Ok(Ok((value.into_owned(), has_file_text)));
+        }
+        let spelled = match &*value {
+            Value::S(text) => Cow::Borrowed(text.as_str()),
+            Value::N(number) => Cow::Owned(number.canonical().into_text()),
+            Value::Bool(flag) => Cow::Owned(flag.to_string()),
+            other => return Err(format!("{} has type {}, which is not text", quoted(name), other.type_name())),
+        };
+        match width {
+            Some(width) => text += &padded(name, &spelled, *width, context)?,
+            None => text += &spelled,
+        }
+    }
+    Ok(Ok((Value::S(text), has_file_text)))
+}
+
+fn padded(name: &str, text: &str, width: usize, context: &mut Context) -> Result<String, String> {
+    // Not any spelling of a number: "1.000" is a thousand to some.
+    let digits = Some(text.trim()).filter(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()));
+    let digits = digits.ok_or_else(|| format!("{} is not a whole number of zero or more", quoted(name)))?;
+    let digits = digits.trim_start_matches('0');
+    if digits.len() > width {
+        (context.warn)(&format!(
+            "{} has more than the {width} digits that it is padded to, and sorts out of order",
+            quoted(name)
+        ));
+    }
+    Ok(format!("{digits:0>width$}"))
+}
+
+/// The name without its ending, or without both as in `.csv.gz`.
+fn stem(name: &str) -> &str {
+    let name = without_compression(name);
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}
+
+pub(super) fn has_value(record: &Item, column: &str) -> bool {
+    find(record, column).is_some()
+}
+
+/// A column of just that name, or else a path into maps and lists, as in `address.lines.0`.
+fn find<'a>(record: &'a Item, column: &str) -> Option<&'a Value> {
+    let by_path = || {
+        let mut steps = column.split('.');
+        let first = record.get(steps.next()?)?;
+        steps.try_fold(first, |value, step| match value {
+            Value::M(map) => map.get(step),
+            Value::L(list) => list.get(step.parse::<usize>().ok()?),
+            _ => None,
+        })
+    };
+    record.get(column).or_else(by_path).filter(|value| !super::is_empty(value))
+}

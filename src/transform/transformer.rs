@@ -1,0 +1,172 @@
+//! Takes one record through mapping and fitting.
+
+use tokio::runtime::Handle;
+
+use super::fit::{Fitted, Fitter};
+use super::mapping::{Context, Mapped, Mapper};
+use crate::aws::{Clients, ttl_attribute};
+use crate::error::{Error, Result};
+use crate::model::{Facts, Item, Key, Origin, Prepared, Put, Schema, item_size, part};
+use crate::order::Entry;
+use crate::read::{ReadAs, Record, Unseen, Wanted};
+use crate::report::{Fate, Progress, Reject};
+use crate::settings::Settings;
+
+enum Unprepared {
+    Rejected(String),
+    Failed(Error),
+}
+
+impl From<String> for Unprepared {
+    fn from(reason: String) -> Self {
+        Self::Rejected(reason)
+    }
+}
+
+impl From<Error> for Unprepared {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(crate) struct Preparer {
+    pub(crate) schema: Schema,
+    pub(crate) settings: Settings,
+    pub(crate) unseen: Unseen,
+    mapper: Mapper,
+    load_id: String,
+    progress: Progress,
+    /// Kept until the TTL attribute has been asked for. Most loads never need it, and DynamoDB
+    /// allows few such calls a second.
+    ttl_lookup: Option<(Clients, Handle)>,
+}
+
+impl Preparer {
+    pub(crate) fn new(
+        clients: &Clients,
+        schema: Schema,
+        settings: &Settings,
+        load_id: &str,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let preparer = Self {
+            unseen: Unseen::new(Wanted::new(settings, &schema)),
+            mapper: Mapper::new(settings, &schema)?,
+            schema,
+            settings: settings.clone(),
+            load_id: load_id.to_owned(),
+            progress: progress.clone(),
+            ttl_lookup: Some((clients.clone(), Handle::current())),
+        };
+        preparer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
+        if settings.version_attribute.is_some() && settings.mode.is_none() {
+            progress.tally().warn(None, "items are replaced whatever their version, as --mode is not newer");
+        }
+        Ok(preparer)
+    }
+
+    pub(crate) fn begin(&mut self, read_as: ReadAs) {
+        if read_as.has_header() {
+            self.unseen.forget();
+        }
+        self.progress.tally().read_as = Some(read_as);
+    }
+
+    /// Must come before any record can be written.
+    pub(crate) fn check_columns(&mut self) -> Result<()> {
+        self.unseen.warnings()?.iter().for_each(|warning| self.progress.tally().warn(None, warning));
+        Ok(())
+    }
+
+    /// Gives an entry for each primary key of record `number` of `file`, or none if it is not to be written.
+    pub(crate) fn prepare(
+        &mut self,
+        record: Record,
+        number: u64,
+        file: &str,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<(Vec<Entry>, Fate)> {
+        let (line, original) = (record.line, record.original);
+        match self.entries(record, number, file, warn) {
+            Ok(entries) if entries.is_empty() => Ok((entries, Fate::Skipped)),
+            Ok(entries) => Ok((entries, Fate::Pending)),
+            Err(Unprepared::Rejected(reason)) => {
+                let origin = Origin { record: number, line, original: original.to_owned() };
+                Ok((Vec::new(), Fate::Rejected(Reject { origin, reason })))
+            }
+            Err(Unprepared::Failed(error)) => Err(error),
+        }
+    }
+
+    fn entries(
+        &mut self,
+        Record { line, original, fields, first_read, .. }: Record,
+        number: u64,
+        file: &str,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<Vec<Entry>, Unprepared> {
+        if self.settings.split_list.is_some() {
+            self.learn_ttl()?;
+        }
+        let (record, file) = first_read.unwrap_or((number, file));
+        let fields = fields?;
+        self.unseen.see(fields.item());
+        let all = self.mapper.map(fields, &self.schema, &mut Context { record, file, warn })?;
+        let (count, mut entries) = (all.len(), Vec::<Entry>::with_capacity(all.len()));
+        for (mapped, place) in all.into_iter().zip(0..) {
+            let origin = Origin { record: number, line, original: original.to_owned() };
+            let (key, prepared) = self.prepare_item(mapped, origin)?;
+            if entries.iter().any(|entry| entry.key == key) {
+                return Err("two of the record's items have the same primary key".to_owned().into());
+            }
+            entries.push(Prepared { sibling: (count > 1).then_some(place), ..prepared }.to_entry(key)?);
+        }
+        Ok(entries)
+    }
+
+    fn prepare_item(&mut self, mapped: Mapped, origin: Origin) -> Result<(Key, Prepared), Unprepared> {
+        let Mapped { mut item, action, elements } = mapped;
+        // One from a table's raw export belongs to this load now.
+        if part::is_part(&self.schema, &item) {
+            part::stamp(&mut item, self.settings.work_bucket.as_deref(), &self.load_id);
+            self.progress.tally().has_loose_parts = true;
+        }
+        let (mut objects, mut parts) = (Vec::new(), Vec::new());
+        let mut to_put = |item| {
+            let mut fitted = self.fit(item, origin.record)?;
+            objects.append(&mut fitted.objects);
+            for part in &fitted.parts {
+                parts.push(Put::new(part, Facts { bytes: item_size(part), ..Facts::default() }, &self.schema)?);
+            }
+            Ok::<_, Unprepared>(Put::new(&fitted.item, fitted.facts, &self.schema)?)
+        };
+        let own = Put { action, ..to_put(item)? };
+        let elements = elements.into_iter().map(to_put).collect::<Result<_, _>>()?;
+        let key = own.key.clone();
+        let stages = [parts, elements, vec![own]].into_iter().filter(|stage| !stage.is_empty()).collect();
+        Ok((key, Prepared { origin, objects, stages, sibling: None }))
+    }
+
+    fn fit(&mut self, item: Item, record: u64) -> Result<Fitted, Unprepared> {
+        self.fitter().leave_untouched(item).or_else(|item| {
+            self.learn_ttl()?;
+            Ok(self.fitter().shrink(item, record)?)
+        })
+    }
+
+    fn fitter(&self) -> Fitter<'_> {
+        Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id }
+    }
+
+    /// For a table that does not exist yet, and so cannot be asked.
+    pub(crate) fn assume_no_ttl(&mut self) {
+        self.ttl_lookup = None;
+    }
+
+    fn learn_ttl(&mut self) -> Result<()> {
+        if let Some((clients, runtime)) = self.ttl_lookup.take() {
+            self.schema.ttl_attribute = runtime.block_on(ttl_attribute(&clients, &self.schema.table))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,246 @@
+//! Gives a value the type that was declared for it.
+
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
+
+use crate::model::{Binary, Number, Value, parse_json, typed_value};
+use crate::settings::{Kind, Settings};
+
+pub(crate) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// How the file writes numbers as text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Marks {
+    decimal_comma: bool,
+    thousands: Option<char>,
+}
+
+impl Marks {
+    pub(crate) fn of(settings: &Settings) -> Self {
+        Self {
+            decimal_comma: settings.decimal.is_some_and(|mark| mark.0 == ','),
+            thousands: settings.thousands.map(|mark| mark.0),
+        }
+    }
+
+    pub(crate) fn number(self, text: &str) -> Result<Number, String> {
+        let text = text.trim();
+        if !self.decimal_comma && self.thousands.is_none() {
+            return Number::parse(text).map_err(|why| match Number::parse(&text.replace([',', '.'], "")) {
+                Ok(_) if text.contains(',') => {
+                    format!("{why}; say what its comma is with --decimal , or --thousands ,")
+                }
+                _ => why,
+            });
+        }
+        let point = if self.decimal_comma { ',' } else { '.' };
+        let (whole, fraction) = text.split_at(text.find(point).unwrap_or(text.len()));
+        // Spreadsheets group digits with spaces that do not break.
+        let is_mark = |it: char| self.thousands.is_some_and(|mark| it == mark || (mark == ' ' && it.is_whitespace()));
+        let groups: Vec<&str> = whole.split(is_mark).collect();
+        if let [first, rest @ ..] = groups.as_slice()
+            && !rest.is_empty()
+        {
+            let first = first.trim_start_matches(['-', '+']);
+            if !(1..=3).contains(&first.len()) || first.starts_with('0') || rest.iter().any(|group| group.len() != 3) {
+                return Err("is not a number with its thousands in groups of three".to_owned());
+            }
+        }
+        let whole = groups.concat();
+        if self.decimal_comma && (whole.contains('.') || fraction.contains('.')) {
+            return Err("has a point, though --decimal is a comma; if it marks thousands, set --thousands .".to_owned());
+        }
+        Number::parse(&(whole + &fraction.replacen(point, ".", 1)))
+    }
+}
+
+/// A null stays one. The error completes a sentence about the value.
+pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, String> {
+    Ok(match (kind, value) {
+        (Kind::S, value @ Value::S(_)) | (_, value @ Value::Null) => value,
+        (_, Value::S(text)) => from_text(text.trim(), kind, marks)?,
+        (Kind::S, Value::N(number)) => Value::S(number.into_text()),
+        (Kind::S, Value::Bool(flag)) => Value::S(flag.to_string()),
+        (Kind::S, Value::B(binary)) => Value::S(String::from_utf8(binary.0.into()).map_err(|_| "is not UTF-8 text")?),
+        (Kind::Bool | Kind::Ttl, Value::N(number)) => from_text(&number.canonical().into_text(), kind, marks)?,
+        (Kind::Ss | Kind::Ns | Kind::Bs, Value::L(members)) => set(members, kind)?,
+        (_, value) if kind == Kind::Json || kind.name() == value.type_name() => value,
+        (_, value) => return Err(format!("has type {}, and cannot be stored as {}", value.type_name(), kind.name())),
+    })
+}
+
+fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, String> {
+    let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    match kind {
+        Kind::S => Ok(Value::S(text.to_owned())),
+        Kind::N => marks.number(text).map(Value::N),
+        Kind::B => Binary::from_base64(text).map(Value::B),
+        Kind::Bool if is_any(&["true", "yes", "1"]) => Ok(Value::Bool(true)),
+        Kind::Bool if is_any(&["false", "no", "0"]) => Ok(Value::Bool(false)),
+        Kind::Bool => Err("is not true, false, yes, no, 1 or 0".to_owned()),
+        Kind::Null if is_any(&["true", "null"]) => Ok(Value::Null),
+        Kind::Null => Err("is not true or null, which are what type NULL takes".to_owned()),
+        Kind::Json => json(text),
+        Kind::L | Kind::M => container(text, kind),
+        Kind::Ss | Kind::Ns | Kind::Bs => set(members(text, kind)?, kind),
+        Kind::Ttl => epoch_seconds(text).map(Value::N),
+    }
+}
+
+fn json(text: &str) -> Result<Value, String> {
+    parse_json(text.as_bytes()).map_err(|why| format!("cannot be read as JSON: {why}"))
+}
+
+/// The console writes a list's or a map's content in DynamoDB JSON.
+fn container(text: &str, kind: Kind) -> Result<Value, String> {
+    let is_tagged = |value: &Value| match value {
+        Value::M(map) => map.len() == 1 && map.iter().all(|(tag, _)| Kind::of_dynamodb(tag).is_some()),
+        _ => false,
+    };
+    let value = json(text)?;
+    let is_typed = match (kind, &value) {
+        (Kind::L, Value::L(list)) => list.iter().all(is_tagged),
+        (Kind::M, Value::M(map)) => map.iter().all(|(_, value)| is_tagged(value)),
+        _ => return Err(format!("is JSON, but not of type {}", kind.name())),
+    };
+    if is_typed { typed_value(Value::M([(kind.name().to_owned(), value)].into_iter().collect())) } else { Ok(value) }
+}
+
+/// Takes a JSON array, or the console's form: braces, with quotes only around strings.
+fn members(text: &str, kind: Kind) -> Result<Vec<Value>, String> {
+    let list = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+        Some(inside) if kind == Kind::Ss || inside.contains('"') || inside.trim().is_empty() => {
+            json(&format!("[{inside}]"))
+        }
+        Some(inside) => Ok(Value::L(inside.split(',').map(|member| Value::S(member.to_owned())).collect())),
+        None => json(text),
+    };
+    match list {
+        Ok(Value::L(members)) => Ok(members),
+        _ => Err(r#"is not a set, which is written as ["a", "b"] or [1, 2]"#.to_owned()),
+    }
+}
+
+fn set(members: Vec<Value>, kind: Kind) -> Result<Value, String> {
+    let (mut set, member_kind) = match kind {
+        Kind::Ns => (Value::Ns(Vec::new()), Kind::N),
+        Kind::Bs => (Value::Bs(Vec::new()), Kind::B),
+        _ => (Value::Ss(Vec::new()), Kind::S),
+    };
+    for member in members {
+        match (
+            &mut set,
+            convert(member, member_kind, Marks::default()).map_err(|why| format!("has a member that {why}"))?,
+        ) {
+            (Value::Ss(set), Value::S(text)) => set.push(text),
+            (Value::Ns(set), Value::N(number)) => set.push(number),
+            (Value::Bs(set), Value::B(binary)) => set.push(binary),
+            _ => return Err("has a null among its members".to_owned()),
+        }
+    }
+    Ok(set)
+}
+
+fn epoch_seconds(text: &str) -> Result<Number, String> {
+    if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        // Fewer digits could be a date, and more are milliseconds, by which nothing would ever expire.
+        let cause = "is neither a date nor seconds since 1970, which have 9 or 10 digits";
+        return if (9..=10).contains(&text.len()) { Number::parse(text) } else { Err(cause.to_owned()) };
+    }
+    let pieces =
+        Pieces::parse(text).map_err(|_| "is not an ISO 8601 date, such as 2027-01-31 or 2027-01-31T09:30:00Z")?;
+    let offset = match pieces.to_numeric_offset() {
+        None if pieces.time_zone_annotation().is_some() => return Err("names a time zone but no offset".to_owned()),
+        offset => offset.map_or(0, |offset| offset.seconds()),
+    };
+    let since = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
+    Number::parse(&(since.as_nanos().div_euclid(1_000_000_000) - i128::from(offset)).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+
+    fn with(rule: &str, value: Json, kind: &str) -> Result<Json, String> {
+        let (marks, value) = (Marks::of(&toml::from_str(rule).unwrap()), parse_json(value.to_string().as_bytes()));
+        convert(value.unwrap(), kind.parse().unwrap(), marks).map(|value| json!(value))
+    }
+
+    #[test]
+    fn each_type_takes_its_spellings() {
+        let cases = [
+            ("S", json!(" 01100 "), json!({"S": " 01100 "})),
+            ("S", json!(7), json!({"S": "7"})),
+            ("N", json!(" 3804086584686624768"), json!({"N": "3804086584686624768"})),
+            ("N", json!(null), json!({"NULL": true})),
+            ("base64", json!("AP8="), json!({"B": "AP8="})),
+            ("BOOL", json!("TRUE"), json!({"BOOL": true})),
+            ("BOOL", json!(0), json!({"BOOL": false})),
+            ("NULL", json!("true"), json!({"NULL": true})),
+            ("L", json!("[]"), json!({"L": []})),
+            ("L", json!(r#"[1.10, {"S": "a"}]"#), json!({"L": [{"N": "1.10"}, {"M": {"S": {"S": "a"}}}]})),
+            ("L", json!(r#"[ {"NS": ["1"]} ]"#), json!({"L": [{"NS": ["1"]}]})),
+            ("M", json!(r#"{"a": {"N": "1"}}"#), json!({"M": {"a": {"N": "1"}}})),
+            ("JSON", json!(r#"{"a": {"N": "1"}}"#), json!({"M": {"a": {"M": {"N": {"S": "1"}}}}})),
+            ("SS", json!(r#"{ "a, b", "c" } "#), json!({"SS": ["a, b", "c"]})),
+            ("SS", json!(["a"]), json!({"SS": ["a"]})),
+            ("NS", json!("{ 1, 2.50 }"), json!({"NS": ["1", "2.50"]})),
+            ("NS", json!(r#"[1, "2"]"#), json!({"NS": ["1", "2"]})),
+            ("BS", json!("{ AA==, AP8= }"), json!({"BS": ["AA==", "AP8="]})),
+            ("TTL", json!("2027-01-31"), json!({"N": "1801353600"})),
+            ("TTL", json!("2027-01-31 01:00:00.9+01:00"), json!({"N": "1801353600"})),
+            ("TTL", json!("9999-12-31T23:59:59Z"), json!({"N": "253402300799"})),
+            ("TTL", json!(1_801_353_600), json!({"N": "1801353600"})),
+        ];
+        for (kind, value, expected) in cases {
+            assert_eq!(with("", value.clone(), kind), Ok(expected), "{value} as {kind}");
+        }
+    }
+
+    #[test]
+    fn what_does_not_fit_is_refused_with_the_reason() {
+        let cases = [
+            ("N", json!("6,718"), "--decimal , or --thousands ,"),
+            ("N", json!("NA"), "is not a number"),
+            ("N", json!("1".repeat(39)), "39 significant digits"),
+            ("N", json!(true), "has type BOOL"),
+            ("BOOL", json!("maybe"), "is not true"),
+            ("L", json!("{}"), "not of type L"),
+            ("L", json!(r#"[{"N": "1e999"}]"#), "range"),
+            ("SS", json!("a,b"), "is not a set"),
+            ("NS", json!("[1, null]"), "null"),
+            ("TTL", json!("01/02/2027"), "ISO 8601"),
+            ("TTL", json!("2027-02-30"), "ISO 8601"),
+            ("TTL", json!("20270131"), "9 or 10 digits"),
+            ("TTL", json!(1_801_353_600_000_u64), "9 or 10 digits"),
+            ("TTL", json!("2027-01-31T09:00[Asia/Tokyo]"), "no offset"),
+        ];
+        for (kind, value, reason) in cases {
+            assert!(with("", value.clone(), kind).unwrap_err().contains(reason), "{value} as {kind}");
+        }
+    }
+
+    #[test]
+    fn a_comma_means_only_what_the_settings_say() {
+        let (comma, grouped, both) = ("decimal = ','", "thousands = ','", "decimal = ','\nthousands = '.'");
+        let cases = [
+            (comma, "6,718", Some("6.718")),
+            (comma, "-1,5E3", Some("-1.5E3")),
+            (comma, "6.718", None),
+            (comma, "1,2,3", None),
+            (grouped, "6,718", Some("6718")),
+            (grouped, "-1,234,567.5", Some("-1234567.5")),
+            (grouped, "6,71", None),
+            (grouped, "0,718", None),
+            (grouped, "1.234,5", None),
+            (both, "1.234,5", Some("1234.5")),
+            (both, "1.5", None),
+            ("thousands = 'space'", "1\u{202f}234", Some("1234")),
+        ];
+        for (rule, text, number) in cases {
+            assert_eq!(with(rule, json!(text), "N").ok(), number.map(|number| json!({"N": number})), "{rule} {text}");
+        }
+    }
+}
