@@ -5,10 +5,10 @@
 use bytes::Bytes;
 
 use crate::model::{
-    Binary, Item, Key, Number, Packed, Plain, Prepared, Schema, Stored, Value, inflate, parse_json, typed_value,
+    Binary, Item, Key, Mutation, Number, Packed, Plain, Schema, Stored, Value, inflate, parse_json, typed_value,
     value_of,
 };
-use crate::order::{Bucket, Positions, RunIndex, Within};
+use crate::order::{Bin, ItemOrder, Positions, RunIndex};
 use crate::read::Fields;
 use crate::settings::{Kind, Named, Piece, Settings, Template};
 use crate::transform::{Context, Mapper, Marks, convert};
@@ -71,16 +71,16 @@ fn templates(input: &str) {
 
 fn spill(input: &[u8]) {
     let again = |body: &[u8]| {
-        let Ok(prepared) = Prepared::from_body(body) else { return };
-        let body = prepared.to_entry(Key::from_bytes(Bytes::new())).unwrap().body;
-        assert_eq!(format!("{:?}", Prepared::from_body(&body).unwrap()), format!("{prepared:?}"));
+        let Ok(mutation) = Mutation::from_body(body) else { return };
+        let body = mutation.to_frame(Key::from_bytes(Bytes::new())).unwrap().body;
+        assert_eq!(format!("{:?}", Mutation::from_body(&body).unwrap()), format!("{mutation:?}"));
     };
     again(input);
-    for within in [Within::FileOrder, Within::HashOrder] {
-        let Ok(bucket) = Bucket::order(Bytes::copy_from_slice(input), within, 0, Positions::default()) else {
+    for item_order in [ItemOrder::FileOrder, ItemOrder::HashOrder] {
+        let Ok(bin) = Bin::order(Bytes::copy_from_slice(input), item_order, 0, Positions::default()) else {
             continue;
         };
-        assert_eq!(bucket.turn_count() as usize, bucket.inspect(|turn| again(&turn.last)).count());
+        assert_eq!(bin.group_count() as usize, bin.inspect(|group| again(&group.last)).count());
     }
     let index = RunIndex::parse(&[input, &[0xff; RunIndex::BYTES.end]].concat());
     assert!(index.ok().is_none_or(|index| index.bytes_of(0..1).end <= index.bytes_of(1..2).end));

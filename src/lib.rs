@@ -6,7 +6,7 @@
 //! Inside, data moves one way, with a module for each step:
 //!
 //! ```text
-//! source -> format  -> mapping -> fit    -> shuffle -> course  -> write    -> report
+//! source -> format  -> mapping -> fit    -> shuffle -> dedupe  -> write    -> report
 //! bytes,    records    typed      under     spread     repeats    paced       every record
 //! pinned               items      400 KB    by key     resolved   requests    accounted for
 //! ```

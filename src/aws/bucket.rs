@@ -9,8 +9,8 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::call::{Call, FaultKind};
-use super::timing::Moment;
+use super::call::{Call, CallErrorKind};
+use super::timing::Timestamp;
 use super::{Clients, S3_TIMEOUT};
 use crate::error::{Error, Result};
 
@@ -38,7 +38,7 @@ pub(crate) struct Listed {
     pub(crate) key: String,
     pub(crate) bytes: u64,
     /// By S3's clock, which may give whole seconds.
-    pub(crate) modified: Moment,
+    pub(crate) modified: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl S3Bucket {
         let call = self.call("s3:PutObject", &object.key);
         match call.retry(|| within(self.short_timeout, put().send())).await {
             Ok(output) => output.e_tag.map(Some).ok_or_else(|| misbehaved(&call, "no ETag")),
-            Err(fault) if matches!(fault.kind, FaultKind::Changed | FaultKind::Missing) => Ok(None),
+            Err(fault) if matches!(fault.kind, CallErrorKind::Changed | CallErrorKind::Missing) => Ok(None),
             Err(fault) => Err(fault.into()),
         }
     }
@@ -104,7 +104,7 @@ impl S3Bucket {
         match call.retry(|| within(self.timeout(length.unwrap_or_default()), get())).await {
             Ok((body, _)) if length.is_some_and(|it| it != body.len()) => Err(misbehaved(&call, "the wrong range")),
             Ok(found) => Ok(Some(found)),
-            Err(fault) if fault.kind == FaultKind::Missing => Ok(None),
+            Err(fault) if fault.kind == CallErrorKind::Missing => Ok(None),
             Err(fault) => Err(fault.into()),
         }
     }
@@ -115,7 +115,7 @@ impl S3Bucket {
         loop {
             let page = call.retry(|| within(self.short_timeout, request.clone().send())).await?;
             listed.extend(page.contents.into_iter().flatten().filter_map(|object| {
-                let modified = Moment(object.last_modified?.to_millis().ok()?.try_into().ok()?);
+                let modified = Timestamp(object.last_modified?.to_millis().ok()?.try_into().ok()?);
                 Some(Listed { key: object.key?, bytes: object.size?.try_into().ok()?, modified })
             }));
             match page.next_continuation_token {

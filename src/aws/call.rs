@@ -10,7 +10,7 @@ use crate::error::Error;
 pub(crate) const MAX_ATTEMPTS: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FaultKind {
+pub(crate) enum CallErrorKind {
     /// Refused for its pace, or in a race. Nothing was written.
     Throttled,
     /// No clear answer came. A write may have landed, or may yet.
@@ -25,13 +25,13 @@ pub(crate) enum FaultKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
-    pub(crate) kind: FaultKind,
+pub(crate) struct CallError {
+    pub(crate) kind: CallErrorKind,
     pub(crate) message: String,
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<CallError> for Error {
+    fn from(fault: CallError) -> Self {
         Self::Environment(fault.message)
     }
 }
@@ -53,7 +53,7 @@ impl Call {
     }
 
     /// Tries `attempt` until it succeeds, fails for good, or has had its attempts.
-    pub(crate) async fn retry<T, E, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, Fault>
+    pub(crate) async fn retry<T, E, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, CallError>
     where
         F: Future<Output = Result<T, SdkError<E>>>,
         E: ProvideErrorMetadata + std::error::Error + 'static,
@@ -66,14 +66,17 @@ impl Call {
                 Err(error) => self.fault(&error),
             };
             failures += 1;
-            if failures == MAX_ATTEMPTS || !matches!(fault.kind, FaultKind::Throttled | FaultKind::Unanswered) {
+            if failures == MAX_ATTEMPTS || !matches!(fault.kind, CallErrorKind::Throttled | CallErrorKind::Unanswered) {
                 return Err(fault);
             }
             tokio::time::sleep(backoff(failures)).await;
         }
     }
 
-    pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(&self, error: &SdkError<E>) -> Fault {
+    pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
+        &self,
+        error: &SdkError<E>,
+    ) -> CallError {
         let Self { action, resource } = self;
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code().unwrap_or_default();
@@ -102,33 +105,35 @@ impl Call {
         };
         // A disabled key of the table's has the code of an invalid item, so only its message can tell.
         let is_of_key = code == "ValidationException" && error.message().is_some_and(|it| it.starts_with("KMS "));
-        Fault { kind: if is_of_key { FaultKind::Fatal } else { kind_of(error, code, status) }, message }
+        CallError { kind: if is_of_key { CallErrorKind::Fatal } else { kind_of(error, code, status) }, message }
     }
 }
 
 /// Goes by codes alone: the wording of messages differs between regions.
-fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> FaultKind {
+fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> CallErrorKind {
     match (code, status) {
         ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded", _)
         | ("SlowDown" | "Throttling", _)
-        | (_, Some(429)) => FaultKind::Throttled,
-        ("ValidationException" | "ItemCollectionSizeLimitExceededException", _) | (_, Some(413)) => FaultKind::Invalid,
-        ("NoSuchBucket", _) => FaultKind::Fatal,
-        ("ResourceNotFoundException", _) | (_, Some(404)) => FaultKind::Missing,
-        ("ExecutionAlreadyExists", _) | (_, Some(412)) => FaultKind::Changed,
-        ("ConditionalRequestConflict" | "TransactionConflictException", _) => FaultKind::Throttled,
+        | (_, Some(429)) => CallErrorKind::Throttled,
+        ("ValidationException" | "ItemCollectionSizeLimitExceededException", _) | (_, Some(413)) => {
+            CallErrorKind::Invalid
+        }
+        ("NoSuchBucket", _) => CallErrorKind::Fatal,
+        ("ResourceNotFoundException", _) | (_, Some(404)) => CallErrorKind::Missing,
+        ("ExecutionAlreadyExists", _) | (_, Some(412)) => CallErrorKind::Changed,
+        ("ConditionalRequestConflict" | "TransactionConflictException", _) => CallErrorKind::Throttled,
         ("RequestTimeout" | "ReplicatedWriteConflictException", _) | (_, Some(408 | 500 | 502..=504)) => {
-            FaultKind::Unanswered
+            CallErrorKind::Unanswered
         }
         _ => match error {
-            SdkError::TimeoutError(_) | SdkError::ResponseError(_) => FaultKind::Unanswered,
+            SdkError::TimeoutError(_) | SdkError::ResponseError(_) => CallErrorKind::Unanswered,
             // Missing credentials or a missing region arrive as "other", with no retry kind.
             SdkError::DispatchFailure(failure) if !failure.is_other() || failure.as_other().is_some() => {
-                FaultKind::Unanswered
+                CallErrorKind::Unanswered
             }
             // A success whose body could not be read.
-            _ if status == Some(200) => FaultKind::Unanswered,
-            _ => FaultKind::Fatal,
+            _ if status == Some(200) => CallErrorKind::Unanswered,
+            _ => CallErrorKind::Fatal,
         },
     }
 }

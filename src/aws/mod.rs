@@ -20,13 +20,13 @@ use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 use aws_types::service_config::ServiceConfigKey;
 
 pub(crate) use bucket::{Object, S3Bucket};
-pub(crate) use call::{Call, Fault, FaultKind, MAX_ATTEMPTS, backoff};
+pub(crate) use call::{Call, CallError, CallErrorKind, MAX_ATTEMPTS, backoff};
 pub(crate) use event_bus::put_event;
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;
 pub(crate) use state_machine::start_execution;
 pub(crate) use table::{Capacity, describe_table, get_item, ttl_attribute};
-pub(crate) use timing::Moment;
+pub(crate) use timing::Timestamp;
 pub use timing::Timing;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);

@@ -1,7 +1,7 @@
 //! Hands a load over to Step Functions.
 
 use super::Clients;
-use super::call::{Call, FaultKind};
+use super::call::{Call, CallErrorKind};
 use crate::error::Result;
 
 /// Does nothing if an execution has had this name, so it is safe to repeat.
@@ -10,7 +10,7 @@ pub(crate) async fn start_execution(clients: &Clients, machine: &str, name: &str
     let request = request.state_machine_arn(machine).name(name).input(input);
     let call = Call { action: "states:StartExecution", resource: machine.to_owned() };
     match call.retry(|| request.clone().send()).await {
-        Err(fault) if fault.kind != FaultKind::Changed => Err(fault.into()),
+        Err(fault) if fault.kind != CallErrorKind::Changed => Err(fault.into()),
         _ => Ok(()),
     }
 }

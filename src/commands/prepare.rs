@@ -12,10 +12,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::runtime::Handle;
 
-use crate::aws::{Clients, Moment, Object, S3Bucket, describe_table};
+use crate::aws::{Clients, Object, S3Bucket, Timestamp, describe_table};
 use crate::error::{Error, Result};
 use crate::load::{Audience, Ledger, Rehearsal};
-use crate::model::{Action, Expression, Item, Prepared, Put, Schema};
+use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Schema};
 
 pub(crate) struct Destination {
     pub(crate) bucket: String,
@@ -23,7 +23,7 @@ pub(crate) struct Destination {
     pub(crate) prefix: String,
     /// For a table that does not exist yet.
     pub(crate) schema: Option<Schema>,
-    pub(crate) keep_until: Moment,
+    pub(crate) keep_until: Timestamp,
 }
 
 #[derive(Default)]
@@ -103,11 +103,12 @@ struct Line<'a> {
 }
 
 impl FileWriter {
-    fn add_line(&mut self, put: &Put) -> Result<()> {
-        let condition = if put.action.is_blind() { None } else { put.action.condition(&put.to_item()?, &self.schema) };
+    fn add_line(&mut self, write: &ItemWrite) -> Result<()> {
+        let condition =
+            if write.action.is_blind() { None } else { write.action.condition(&write.to_item()?, &self.schema) };
         let Expression { text, names, values } = condition.unwrap_or_default();
         let line = Line {
-            item: serde_json::from_slice(&put.json).map_err(io::Error::from)?,
+            item: serde_json::from_slice(&write.json).map_err(io::Error::from)?,
             condition_expression: text,
             expression_attribute_names: names,
             expression_attribute_values: Some(values).filter(|values| values.len() > 0),
@@ -119,22 +120,22 @@ impl FileWriter {
 }
 
 impl Audience for FileWriter {
-    fn see_write(&mut self, prepared: &Prepared, is_first: bool) -> Result<()> {
-        let obstacle = match prepared.action() {
+    fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
+        let obstacle = match mutation.action() {
             Action::Delete | Action::Merge { .. } => "bulk put can only put whole items",
             Action::PutIf(_) if self.is_for_import => "the record has a condition, which ImportTable does not take",
             _ if !is_first => {
                 "the record repeats a key under a condition, and bulk put keeps no order; use riffle load"
             }
-            _ if self.work_bucket.is_none() && prepared.puts().any(|put| put.facts.split) => {
+            _ if self.work_bucket.is_none() && mutation.writes().any(|write| write.stats.split) => {
                 "set --work-bucket, so that gc knows to keep the parts of split values"
             }
             _ => {
-                self.objects.extend_from_slice(&prepared.objects);
-                return prepared.puts().try_for_each(|put| self.add_line(put));
+                self.objects.extend_from_slice(&mutation.objects);
+                return mutation.writes().try_for_each(|write| self.add_line(write));
             }
         };
-        Err(Error::Input(format!("line {}: {obstacle}", prepared.origin.line)))
+        Err(Error::Input(format!("line {}: {obstacle}", mutation.origin.line)))
     }
 
     fn end_bucket(&mut self) -> Result<()> {

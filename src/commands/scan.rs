@@ -10,7 +10,7 @@ use aws_sdk_dynamodb::types::{AttributeValue, ReturnConsumedCapacity};
 use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
-use crate::aws::{Call, Capacity, Clients, FaultKind, MAX_ATTEMPTS, backoff};
+use crate::aws::{Call, CallErrorKind, Capacity, Clients, MAX_ATTEMPTS, backoff};
 use crate::error::Result;
 use crate::model::part;
 use crate::write::{Feedback, Pacer, SHARE_OF_CAPACITY};
@@ -63,27 +63,27 @@ impl<'a> Scanner<'a> {
         let call = Call::on_table("dynamodb:Scan", self.table);
         let mut failures = 0;
         loop {
-            let sent_at = self.take_turn().await;
+            let sent_at = self.wait_for_pace().await;
             let answer = request.clone().send().await.map_err(|error| call.fault(&error));
-            let throttled = answer.as_ref().is_err_and(|fault| fault.kind == FaultKind::Throttled);
+            let throttled = answer.as_ref().is_err_and(|fault| fault.kind == CallErrorKind::Throttled);
             let extra_units = answer.as_ref().map_or(0.0, units_for) - f64::from(PAGE_UNITS);
-            let refused_items = usize::from(throttled);
-            self.pacer
-                .lock()
-                .await
-                .learn(Instant::now(), Feedback { sent_at, items: 1, refused_items, refused_units: 0, extra_units });
+            let throttled_items = usize::from(throttled);
+            self.pacer.lock().await.learn(
+                Instant::now(),
+                Feedback { sent_at, items: 1, throttled_items, throttled_units: 0, extra_units },
+            );
             failures += 1;
             match answer {
                 Ok(page) => return Ok(page),
                 Err(_) if throttled && failures < MAX_THROTTLES => {}
-                Err(fault) if fault.kind == FaultKind::Unanswered && failures < MAX_ATTEMPTS => {}
+                Err(fault) if fault.kind == CallErrorKind::Unanswered && failures < MAX_ATTEMPTS => {}
                 Err(fault) => return Err(fault.into()),
             }
             tokio::time::sleep(backoff(failures)).await;
         }
     }
 
-    async fn take_turn(&self) -> Instant {
+    async fn wait_for_pace(&self) -> Instant {
         loop {
             let mut pacer = self.pacer.lock().await;
             let now = Instant::now();

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::announce::{announce, catch_up};
 use super::answer::{Answer, NOT_STARTED, Retry};
 use super::event::{self, Message, Notice};
-use super::steps::{Carried, Direction, Step, Turn};
+use super::steps::{Carried, Direction, NextStep, Step};
 use super::sweep::sweep;
 use crate::aws::{Clients, start_execution};
 use crate::error::{Error, Result};
-use crate::load::{Ledger, Load, Name, Next, Outcome, Role};
+use crate::load::{Caller, Ledger, Load, Name, Next, Outcome};
 use crate::read::{Part, S3Object, Source, beside, exists, export};
 use crate::report::{Report, Status};
 use crate::settings::{Rules, Settings};
@@ -120,11 +120,11 @@ impl Function {
         let deadline = deadline.map(|deadline| deadline.min(Instant::now() + LONGEST_STEP));
         match step.map_err(|error| Error::Input(format!("the event is no step of Riffle's: {error}")))? {
             Step::Continue { load } => {
-                Ok(self.step(&load, Role::Step { execution: load.execution.clone() }, deadline).await)
+                Ok(self.step(&load, Caller::Step { execution: load.execution.clone() }, deadline).await)
             }
             Step::GiveUp { load, error } => {
                 let why = format!("the state machine gave up after {error}; the function's log may say more");
-                Ok(self.step(&load, Role::Undertaker { execution: Some(load.execution.clone()), why }, deadline).await)
+                Ok(self.step(&load, Caller::Reaper { execution: Some(load.execution.clone()), why }, deadline).await)
             }
             Step::Sweep => {
                 let Some(ledger) = self.ledger()? else { return Ok(Answer::default()) };
@@ -163,7 +163,7 @@ impl Function {
                     Outcome { is_news: true, ..Outcome::of(untouched.failed(&error)) }
                 }
                 None => {
-                    let role = Role::Event { upload, has_state_machine: self.state_machine.is_some() };
+                    let role = Caller::Event { upload, has_state_machine: self.state_machine.is_some() };
                     let load = Load::new(source, settings).warning(warning.filter(|_| self.rules.is_some()));
                     load.role(role).deadline(deadline).attempt(&self.clients).await
                 }
@@ -194,15 +194,15 @@ impl Function {
         start_execution(&self.clients, machine, &execution, &json!(Step::Continue { load }).to_string()).await
     }
 
-    async fn step(&self, load: &Carried, role: Role, deadline: Option<Instant>) -> Answer {
-        let gives_up = matches!(role, Role::Undertaker { .. });
+    async fn step(&self, load: &Carried, role: Caller, deadline: Option<Instant>) -> Answer {
+        let gives_up = matches!(role, Caller::Reaper { .. });
         let attempt = Load::stored(&load.work_bucket, load.name.clone()).role(role).deadline(deadline);
         let (outcome, mut answer) = (attempt.attempt(&self.clients).await, Answer::default());
         let (next, shares) = match &outcome.next {
-            Next::Attempt { .. } => (Turn::Continue, &[][..]),
-            Next::Workers(shares) => (Turn::FanOut, &shares[..]),
-            Next::Nothing if outcome.report.status == Status::Failed => (Turn::Fail, &[][..]),
-            Next::Nothing => (Turn::End, &[][..]),
+            Next::Attempt { .. } => (NextStep::Continue, &[][..]),
+            Next::Workers(shares) => (NextStep::FanOut, &shares[..]),
+            Next::Nothing if outcome.report.status == Status::Failed => (NextStep::Fail, &[][..]),
+            Next::Nothing => (NextStep::End, &[][..]),
         };
         let for_worker = |name: &Name| Step::Continue { load: Carried { name: name.clone(), ..load.clone() } };
         answer.direction = Some(Direction { next, shares: shares.iter().map(for_worker).collect() });

@@ -28,14 +28,14 @@ pub(super) struct Carried {
 /// Tells the state machine what to do.
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Direction {
-    pub(super) next: Turn,
+    pub(super) next: NextStep,
     /// The event for each worker.
     pub(super) shares: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Turn {
+pub(super) enum NextStep {
     Continue,
     FanOut,
     End,

@@ -3,22 +3,22 @@
 use std::time::Instant;
 
 use super::answer::Answer;
-use crate::aws::{Clients, Moment};
+use crate::aws::{Clients, Timestamp};
 use crate::error::Result;
-use crate::load::{Ledger, Load, Name, Role, idle_for};
+use crate::load::{Caller, Ledger, Load, Name, idle_for};
 use crate::report::Status;
 
 pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<Instant>) -> Result<Answer> {
     let mut answer = Answer::default();
     for (id, marked) in ledger.marked_loads().await? {
-        if Moment::now() < marked.newest + ledger.timing.abandonment {
+        if Timestamp::now() < marked.newest + ledger.timing.abandonment {
             continue;
         }
         let name = Name::load(&id);
         // A marker can outlive its load, or be all that a crash left of it.
         if !matches!(ledger.entry(&name).await, Ok(None)) {
             let why = idle_for("a long time");
-            let load = Load::stored(&ledger.bucket.name, name.clone()).role(Role::Undertaker { execution: None, why });
+            let load = Load::stored(&ledger.bucket.name, name.clone()).role(Caller::Reaper { execution: None, why });
             answer.add(load.deadline(deadline).attempt(clients).await);
         }
         if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| entry.status != Status::Running))

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::caller::Role;
+use super::caller::Caller;
 use super::ending::{self, Ending, Headway};
 use super::feed::{Fed, Feed};
 use super::journal::Journal;
@@ -18,11 +18,11 @@ use super::{Outcome, Terms, shares, uploads};
 use crate::aws::{Capacity, Clients, describe_table};
 use crate::error::{Error, Result};
 use crate::model::Schema;
-use crate::order::Within;
+use crate::order::ItemOrder;
 use crate::read::Pinned;
 use crate::report::{RejectsFile, Report};
 use crate::runtime::{stopped, unless_stopped};
-use crate::transform::Preparer;
+use crate::transform::Transformer;
 use crate::write::{Channels, Writer};
 
 /// With less than this to go, staging and starting workers would cost more time than they save.
@@ -61,7 +61,7 @@ impl Terms {
         tokio::select! {
             () = deadline => Halt::Paused,
             // A successor that is stopped leaves the earlier load for others to finish.
-            () = self.cancel.cancelled() => if matches!(self.role, Role::Successor) { Halt::Paused } else { Halt::Cancelled },
+            () = self.cancel.cancelled() => if matches!(self.role, Caller::LaterUpload) { Halt::Paused } else { Halt::Cancelled },
         }
     }
 }
@@ -225,9 +225,9 @@ impl Attempt<'_> {
     ) -> Result<Ending> {
         let (progress, stop) = (self.terms.progress.clone(), self.stop.clone());
         entry.pinned.length().inspect(|&length| progress.set_length(length));
-        let preparer = Preparer::new(self.clients, schema.clone(), &entry.settings, &entry.name.id, &progress)?;
+        let transformer = Transformer::new(self.clients, schema.clone(), &entry.settings, &entry.name.id, &progress)?;
         let (work_sender, work) = mpsc::channel(1);
-        let within = Within::of(&schema);
+        let item_order = ItemOrder::of(&schema);
         let channels = Channels { work, permit: self.journal.permit.subscribe(), progress, stop: stop.clone() };
         let writer = Writer::new(self.clients, schema, capacity, &entry.settings, channels);
         let is_stream = entry.pinned == Pinned::Stream;
@@ -243,11 +243,11 @@ impl Attempt<'_> {
             may_fan_out: self.may_fan_out,
             work: work_sender,
             entry,
-            within,
+            item_order,
             stop,
         };
         let feeding = async {
-            let thread = tokio::task::spawn_blocking(move || feed.run(preparer, bytes));
+            let thread = tokio::task::spawn_blocking(move || feed.run(transformer, bytes));
             let fed = async { thread.await.map_err(|error| Error::Environment(format!("reading failed: {error}")))? };
             // Nothing can interrupt a read from a silent pipe.
             if is_stream { unless_stopped(self.stop, fed).await } else { fed.await }

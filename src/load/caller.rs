@@ -1,11 +1,11 @@
 //! Who comes for a load, and whether they may have it.
 
 use super::ledger::{Entry, Holder, Verdict};
-use crate::aws::{Moment, Timing};
+use crate::aws::{Timestamp, Timing};
 use crate::report::Status;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Role {
+pub(crate) enum Caller {
     /// A person, through the command or the library.
     #[default]
     Command,
@@ -18,10 +18,10 @@ pub(crate) enum Role {
         execution: String,
     },
     /// The load of a later upload of the same key, which cannot start before this one is over.
-    Successor,
+    LaterUpload,
     Canceller,
     /// Ends as failed a load whose execution has given up or, with none named, that all have left.
-    Undertaker {
+    Reaper {
         execution: Option<String>,
         why: String,
     },
@@ -34,7 +34,7 @@ pub(crate) struct Upload {
     pub(crate) sequencer: String,
 }
 
-impl Role {
+impl Caller {
     pub(super) fn has_state_machine(&self) -> bool {
         matches!(self, Self::Event { has_state_machine: true, .. } | Self::Step { .. })
     }
@@ -42,7 +42,7 @@ impl Role {
     pub(super) fn verdict(&self, entry: &Entry, holder: Holder, timing: Timing) -> Verdict {
         let (is_running, is_alive) = (entry.status == Status::Running, holder == Holder::Alive);
         let may_be_retried = entry.status == Status::Failed && entry.retryable;
-        let has_rested = |time| Moment::now() >= entry.worked_at + time;
+        let has_rested = |time| Timestamp::now() >= entry.worked_at + time;
         let take_if = |may| if may { Verdict::Take } else { Verdict::Leave };
         match self {
             _ if entry.closed => Verdict::Leave,
@@ -55,12 +55,12 @@ impl Role {
                 take_if(entry.execution.as_ref() == Some(execution) && (is_running || may_be_retried))
             }
             // Its own execution comes first, as that can share it among workers.
-            Self::Successor if is_running && !entry.shares.is_empty() => take_if(has_rested(timing.workers_grace())),
-            Self::Successor if is_running && entry.execution.is_some() && !has_rested(timing.lease) => Verdict::Wait,
-            Self::Successor => Verdict::Take,
+            Self::LaterUpload if is_running && !entry.shares.is_empty() => take_if(has_rested(timing.workers_grace())),
+            Self::LaterUpload if is_running && entry.execution.is_some() && !has_rested(timing.lease) => Verdict::Wait,
+            Self::LaterUpload => Verdict::Take,
             Self::Canceller if is_running => Verdict::AskToStop,
             Self::Canceller => take_if(may_be_retried || !entry.shares.is_empty()),
-            Self::Undertaker { execution, .. } => {
+            Self::Reaper { execution, .. } => {
                 let is_left =
                     if execution.is_some() { *execution == entry.execution } else { has_rested(timing.abandonment) };
                 take_if(is_running && !is_alive && is_left)

@@ -12,13 +12,13 @@ use super::intake::scratch_bytes;
 use super::ledger::{Ledger, Step, order_export};
 use crate::aws::Clients;
 use crate::error::{Error, Result, scratch_failed};
-use crate::model::{Outcome, Prepared, Schema};
-use crate::order::{Bucket, Budget, Course, Positions, Segment, Turn, Within, slots_of};
-use crate::read::{Fields, Files, Input, PinnedFiles, ReadAs, Record, Sink, Source, Wanted, format};
+use crate::model::{Mutation, Outcome, Schema};
+use crate::order::{Bin, Budget, Dedupe, ItemOrder, KeyGroup, Positions, Shuffle, slots_of};
+use crate::read::{Columns, Fields, Files, Input, PinnedFiles, ReadAs, Record, Sink, Source, format};
 use crate::report::{CountedFiles, Fate, Progress, Reject, RejectsFile, Report, Status};
 use crate::runtime::{stopped, unless_stopped};
 use crate::settings::Settings;
-use crate::transform::Preparer;
+use crate::transform::Transformer;
 
 const MAX_UNKEPT_REJECTS_BYTES: usize = 1 << 20;
 const MAX_BUCKET_BYTES: usize = 32 << 20;
@@ -28,7 +28,7 @@ pub(crate) trait Audience: Send + 'static {
     fn see_fields(&mut self, _: &Fields) {}
     fn see_reject(&mut self, _: &Reject) {}
     /// `is_first` among the writes of its primary key.
-    fn see_write(&mut self, prepared: &Prepared, is_first: bool) -> Result<()>;
+    fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()>;
     fn end_bucket(&mut self) -> Result<()> {
         Ok(())
     }
@@ -115,15 +115,15 @@ impl Rehearsal {
     }
 }
 
-fn new_segment(settings: &Settings) -> Segment {
-    Segment::new(Budget { memory_bytes: settings.memory_bytes(), scratch_bytes: scratch_bytes() })
+fn new_segment(settings: &Settings) -> Shuffle {
+    Shuffle::new(Budget { memory_bytes: settings.memory_bytes(), scratch_bytes: scratch_bytes() })
 }
 
 struct Stage<A> {
     rehearsal: Rehearsal,
     clients: Clients,
     schema: Schema,
-    segment: Segment,
+    segment: Shuffle,
     buckets: u32,
     rejects_file: Option<RejectsFile>,
     audience: A,
@@ -137,17 +137,17 @@ impl<A: Audience> Stage<A> {
         opened.pinned.length().filter(|_| is_alone).inspect(|&length| progress.set_length(length));
         let files: Arc<dyn Files> =
             Arc::new(CountedFiles(PinnedFiles::new(&opened.pinned, &self.clients, stop), progress.clone()));
-        let mut preparer = Preparer::new(&self.clients, self.schema.clone(), settings, id, progress)?;
+        let mut transformer = Transformer::new(&self.clients, self.schema.clone(), settings, id, progress)?;
         if self.rehearsal.is_table_new {
-            preparer.assume_no_ttl();
+            transformer.assume_no_ttl();
         }
-        let wanted = Wanted::new(settings, &self.schema);
-        let input = Input { files: &files, name: &name, from: None, settings, wanted: &wanted };
-        let mut reading = Reading { stage: self, preparer, source, name: &name, records: 0, rejected: 0 };
+        let columns = Columns::new(settings, &self.schema);
+        let input = Input { files: &files, name: &name, from: None, settings, columns: &columns };
+        let mut reading = Reading { stage: self, transformer, source, name: &name, records: 0, rejected: 0 };
         let read = format::read(bytes, input, &mut reading).and(reading.keep_rejects());
         // A lone file's report says the same, with the first reason.
         let is_void = !is_alone && reading.records > 0 && reading.rejected == reading.records;
-        read.and_then(|()| reading.preparer.check_columns())
+        read.and_then(|()| reading.transformer.check_columns())
             .and(if is_void { Err(Error::Input("every record was rejected".to_owned())) } else { Ok(()) })
             .map_err(|error| if is_alone { error } else { error.within(&source.to_string()) })
     }
@@ -155,14 +155,14 @@ impl<A: Audience> Stage<A> {
     fn end_segment(&mut self) -> Result<()> {
         let settings = self.rehearsal.settings();
         let segment = mem::replace(&mut self.segment, new_segment(&settings));
-        let count = segment.summary.bucket_count((settings.memory_bytes() / 4).min(MAX_BUCKET_BYTES));
+        let count = segment.summary.bin_count((settings.memory_bytes() / 4).min(MAX_BUCKET_BYTES));
         let mut frames_of = segment.into_slots().map_err(scratch_failed)?;
         for number in 0..count {
             if self.rehearsal.stop.is_cancelled() {
                 return Err(stopped());
             }
             let frames = frames_of(slots_of(number, count)).map_err(scratch_failed)?;
-            let bucket = Bucket::order(frames, Within::of(&self.schema), self.buckets, Positions::default());
+            let bucket = Bin::order(frames, ItemOrder::of(&self.schema), self.buckets, Positions::default());
             bucket.map_err(scratch_failed)?.try_for_each(|turn| self.play(turn))?;
             self.audience.end_bucket()?;
             self.buckets += 1;
@@ -171,17 +171,17 @@ impl<A: Audience> Stage<A> {
     }
 
     /// As if every write landed.
-    fn play(&mut self, turn: Turn) -> Result<()> {
-        let (mut course, first) = Course::begin(turn, &self.schema)?;
+    fn play(&mut self, turn: KeyGroup) -> Result<()> {
+        let (mut dedupe, first) = Dedupe::begin(turn, &self.schema)?;
         let (mut next, mut is_first, mut units) = (Some(first), true, 0.0);
-        while let Some(prepared) = next {
-            prepared.puts().for_each(|put| course.so_far.count_item(put, &prepared.origin));
-            units += prepared.puts().map(|put| f64::from(put.units)).sum::<f64>();
-            self.audience.see_write(&prepared, mem::take(&mut is_first))?;
-            next = course.go_on(Outcome::Landed, prepared.origin, prepared.sibling, &self.schema)?;
+        while let Some(mutation) = next {
+            mutation.writes().for_each(|write| dedupe.so_far.count_item(write, &mutation.origin));
+            units += mutation.writes().map(|write| f64::from(write.units)).sum::<f64>();
+            self.audience.see_write(&mutation, mem::take(&mut is_first))?;
+            next = dedupe.go_on(Outcome::Landed, mutation.origin, mutation.sibling, &self.schema)?;
         }
         let mut tally = self.rehearsal.progress.tally();
-        tally.count_turn(course.so_far);
+        tally.count_turn(dedupe.so_far);
         tally.write_units += units;
         Ok(())
     }
@@ -190,7 +190,7 @@ impl<A: Audience> Stage<A> {
 /// One file's part in it.
 struct Reading<'a, A> {
     stage: &'a mut Stage<A>,
-    preparer: Preparer,
+    transformer: Transformer,
     source: &'a Source,
     name: &'a str,
     records: u64,
@@ -208,13 +208,13 @@ impl<A: Audience> Reading<'_, A> {
 impl<A: Audience> Sink for Reading<'_, A> {
     fn begin(&mut self, mut read_as: ReadAs) -> Result<()> {
         if let Some(window) = read_as.export.take() {
-            let bucket = self.preparer.settings.work_bucket.as_deref();
+            let bucket = self.transformer.settings.work_bucket.as_deref();
             let ledger = bucket.map(|bucket| Ledger::new(&self.stage.clients, bucket)).transpose()?;
             let ordered =
                 Handle::current().block_on(order_export(ledger.as_ref(), &self.stage.schema, &window, Step::Look));
             ordered?.inspect(|warning| self.stage.rehearsal.progress.tally().warn(None, warning));
         }
-        self.preparer.begin(read_as);
+        self.transformer.begin(read_as);
         Ok(())
     }
 
@@ -223,14 +223,14 @@ impl<A: Audience> Sink for Reading<'_, A> {
         if stage.rehearsal.stop.is_cancelled() {
             return Err(stopped());
         } else if stage.segment.is_full() {
-            self.preparer.check_columns()?;
+            self.transformer.check_columns()?;
             stage.audience.cut_segment().and_then(|()| stage.end_segment())?;
         }
         record.fields.iter().for_each(|fields| stage.audience.see_fields(fields));
         self.records += 1;
         let (progress, line) = (&stage.rehearsal.progress, record.line);
         let warn = &mut |warning: &str| progress.tally().warn(Some(line), warning);
-        let (entries, fate) = self.preparer.prepare(record, self.records, self.name, warn)?;
+        let (entries, fate) = self.transformer.prepare(record, self.records, self.name, warn)?;
         for mut entry in entries {
             // The order runs on through all the files.
             entry.record = progress.tally().records().read + 1;
@@ -244,7 +244,7 @@ impl<A: Audience> Sink for Reading<'_, A> {
         tally.count_read(fate);
         let (must_keep, rejected) = (tally.unkept_bytes() > MAX_UNKEPT_REJECTS_BYTES, tally.records().rejected);
         drop(tally);
-        self.preparer.settings.tolerate(rejected)?;
+        self.transformer.settings.tolerate(rejected)?;
         if must_keep { self.keep_rejects() } else { Ok(()) }
     }
 

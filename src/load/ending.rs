@@ -1,11 +1,11 @@
 //! Ends an attempt: settles the load's status, and what must happen next.
 
-use super::caller::Role;
+use super::caller::Caller;
 use super::journal::Journal;
 use super::ledger::{Entry, Ledger, Name};
 use super::publish::{drop_uncounted_rejects, store};
 use super::{Next, Outcome, shares};
-use crate::aws::Moment;
+use crate::aws::Timestamp;
 use crate::error::Error;
 use crate::report::{Records, Report, Status};
 
@@ -28,14 +28,14 @@ pub(super) enum Ending {
 pub(super) struct Headway {
     counts: (Records, usize, usize),
     /// The attempt began with a wait for writes to settle, which ends at this time.
-    settling_until: Option<Moment>,
+    settling_until: Option<Timestamp>,
 }
 
 impl Headway {
     pub(super) fn of(entry: &Entry) -> Self {
         Self {
             counts: (entry.tally.records(), entry.plan.segments.len(), entry.plan.staged_runs()),
-            settling_until: Some(entry.tally.settled_at).filter(|time| *time > Moment::now()),
+            settling_until: Some(entry.tally.settled_at).filter(|time| *time > Timestamp::now()),
         }
     }
 
@@ -48,7 +48,7 @@ pub(super) fn execution_name(entry: &Entry) -> String {
     format!("{}-{}", entry.name.id, entry.attempts)
 }
 
-pub(super) async fn end(journal: &Journal, role: &Role, mut ending: Ending, before: Headway) -> Outcome {
+pub(super) async fn end(journal: &Journal, role: &Caller, mut ending: Ending, before: Headway) -> Outcome {
     let state = &mut *journal.lock().await;
     if let Some(lease) = state.lease.take_if(|lease| lease.is_lost) {
         return taken_over(&lease.ledger, &state.entry).await;
@@ -100,7 +100,7 @@ async fn taken_over(ledger: &Ledger, entry: &Entry) -> Outcome {
     Outcome { next: Next::Attempt { execution: None }, ..Outcome::of(report) }
 }
 
-async fn pause(ledger: &Ledger, entry: &mut Entry, role: &Role, ending: &Ending, before: &Headway) -> Next {
+async fn pause(ledger: &Ledger, entry: &mut Entry, role: &Caller, ending: &Ending, before: &Headway) -> Next {
     entry.idle_attempts = if before.was_idle_until(entry) { entry.idle_attempts + 1 } else { 0 };
     if entry.idle_attempts >= MAX_IDLE_ATTEMPTS {
         let cure = "allow each more time, give the table more capacity, or use riffle resume, which has no deadline";
@@ -110,14 +110,14 @@ async fn pause(ledger: &Ledger, entry: &mut Entry, role: &Role, ending: &Ending,
         return Next::Nothing;
     }
     match (role, ending) {
-        (Role::Step { .. }, Ending::ForWorkers) => match shares::give_out(ledger, entry).await {
+        (Caller::Step { .. }, Ending::ForWorkers) => match shares::give_out(ledger, entry).await {
             Ok(shares) => return Next::Workers(shares),
             Err(error) => {
                 entry.fail(&error);
                 return Next::Nothing;
             }
         },
-        (Role::Event { has_state_machine: true, .. }, _) => entry.execution = Some(execution_name(entry)),
+        (Caller::Event { has_state_machine: true, .. }, _) => entry.execution = Some(execution_name(entry)),
         _ => {}
     }
     Next::Attempt { execution: entry.execution.clone() }

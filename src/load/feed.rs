@@ -11,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::intake::{Intake, scratch_bytes};
 use super::journal::Journal;
-use super::ledger::{Entry, Fixed, Ledger};
+use super::ledger::{Entry, Ledger, Segment};
 use super::staging::Staged;
 use crate::aws::Clients;
 use crate::error::{Result, scratch_failed};
-use crate::order::{Bucket, Positions, Within, slots_of};
+use crate::order::{Bin, ItemOrder, Positions, slots_of};
 use crate::runtime::{stopped, unless_stopped};
-use crate::transform::Preparer;
+use crate::transform::Transformer;
 use crate::write::Work;
 
 pub(crate) struct Feed {
@@ -27,7 +27,7 @@ pub(crate) struct Feed {
     pub(super) journal: Arc<Journal>,
     pub(super) ledger: Option<Ledger>,
     pub(super) staged: Option<Staged>,
-    pub(super) within: Within,
+    pub(super) item_order: ItemOrder,
     pub(super) has_deadline: bool,
     pub(super) may_fan_out: bool,
     pub(super) work: mpsc::Sender<Work>,
@@ -43,24 +43,24 @@ pub(crate) enum Fed {
 
 impl Feed {
     /// `bytes` is the source, if it is open already.
-    pub(super) fn run(mut self, preparer: Preparer, bytes: Option<Box<dyn Read + Send>>) -> Result<Fed> {
+    pub(super) fn run(mut self, transformer: Transformer, bytes: Option<Box<dyn Read + Send>>) -> Result<Fed> {
         let Some(first) = self.entry.plan.first_to_read(&self.settled()) else {
             return self.send_staged();
         };
         // Staging runs to the file's end first, so that the file is opened as few times as can be.
         if self.should_stage() {
-            Intake::new(&mut self, preparer, first, true).read(bytes)?;
+            Intake::new(&mut self, transformer, first, true).read(bytes)?;
             return self.send_staged();
         }
         if self.send_staged()? == Fed::RestIsForWorkers {
             return Ok(Fed::RestIsForWorkers);
         }
-        Intake::new(&mut self, preparer, first, false).read(bytes).map(|()| Fed::Everything)
+        Intake::new(&mut self, transformer, first, false).read(bytes).map(|()| Fed::Everything)
     }
 
     /// Staging is extra work, which pays when the load will outlive this process's scratch space.
     fn should_stage(&self) -> bool {
-        // Prepared, a compressed file is several times its own size.
+        // Transformed, a compressed file is several times its own size.
         let is_large = self.entry.pinned.length().is_some_and(|length| length > scratch_bytes() / 8);
         let outlives = self.entry.attempts > 1 || is_large || (self.may_fan_out && self.entry.wants_workers);
         self.staged.is_some() && (self.entry.plan.staging.is_some() || (self.has_deadline && outlives))
@@ -85,7 +85,7 @@ impl Feed {
     /// Each bucket is fetched and ordered only when the writer will soon want it.
     pub(super) fn send_segment(
         &self,
-        segment: &Fixed,
+        segment: &Segment,
         mut frames_of: impl FnMut(Range<usize>) -> Result<Bytes>,
     ) -> Result<()> {
         let (Range { start, end }, settled) = (segment.buckets.clone(), self.settled());
@@ -94,9 +94,9 @@ impl Feed {
         }
         for number in self.entry.plan.open_buckets(segment, &settled) {
             let frames = frames_of(slots_of(number - start, end - start))?;
-            let bucket = Bucket::order(frames, self.within, number, settled.clone()).map_err(scratch_failed)?;
-            self.journal.progress.tally().settled.add_beyond(number, bucket.turn_count());
-            self.send(Work::Bucket(bucket))?;
+            let bucket = Bin::order(frames, self.item_order, number, settled.clone()).map_err(scratch_failed)?;
+            self.journal.progress.tally().settled.add_beyond(number, bucket.group_count());
+            self.send(Work::Bin(bucket))?;
         }
         Ok(())
     }

@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use super::feed::Feed;
-use super::ledger::{Fixed, Place, Runs, Staging, Step, order_export};
+use super::ledger::{Place, Runs, Segment, Staging, Step, order_export};
 use crate::error::{Error, Result, scratch_failed};
-use crate::order::{Budget, Segment, Summary};
-use crate::read::{Files, Input, Pinned, PinnedFiles, ReadAs, Reader, Record, Sink, Wanted, format};
+use crate::order::{Budget, Shuffle, Summary};
+use crate::read::{Columns, Files, Input, Pinned, PinnedFiles, ReadAs, Reader, Record, Sink, format};
 use crate::report::{CountedFiles, Fate};
 use crate::runtime::stopped;
-use crate::transform::Preparer;
+use crate::transform::Transformer;
 
 const MAX_UNKEPT_REJECTS_BYTES: usize = 16 << 20;
 /// Few enough that one slot of every run fits the memory of one run.
@@ -24,11 +24,11 @@ const SMALL_BUCKET_BYTES: usize = 16 << 20;
 
 pub(super) struct Intake<'a> {
     feed: &'a mut Feed,
-    preparer: Preparer,
+    transformer: Transformer,
     /// The number of the segment in hand.
     index: usize,
     /// All of that segment, or while staging what has come since its last run.
-    segment: Segment,
+    segment: Shuffle,
     staging: Option<Staging>,
     runs_stored: u32,
     /// The records before `start` are in earlier segments or runs, and those before `place` are read.
@@ -39,21 +39,21 @@ pub(super) struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub(super) fn new(feed: &'a mut Feed, mut preparer: Preparer, index: usize, stages: bool) -> Self {
+    pub(super) fn new(feed: &'a mut Feed, mut transformer: Transformer, index: usize, stages: bool) -> Self {
         let plan = &feed.entry.plan;
         let start = plan.staging.as_ref().map_or(plan.start_of(index), |staging| staging.end);
         if start.records_before > 0 {
-            preparer.unseen.forget();
+            transformer.unseen.forget();
         }
         Self {
             index,
-            segment: new_segment(preparer.settings.memory_bytes(), stages),
+            segment: new_segment(transformer.settings.memory_bytes(), stages),
             staging: stages.then(|| plan.staging.clone().unwrap_or_default()),
             runs_stored: 0,
             start,
             place: Place { records_before: start.bookmark.map_or(0, |(_, before)| before), ..start },
             warnings: Vec::new(),
-            preparer,
+            transformer,
             feed,
         }
     }
@@ -66,15 +66,15 @@ impl<'a> Intake<'a> {
         let files: Arc<dyn Files> =
             Arc::new(CountedFiles(PinnedFiles::new(&pinned, &clients, &stop), progress.clone()));
         let bytes = bytes.map_or_else(|| files.open(0..u64::MAX), |bytes| Ok(progress.counting(bytes, 0)))?;
-        let (settings, wanted) =
-            (self.preparer.settings.clone(), Wanted::new(&self.preparer.settings, &self.preparer.schema));
+        let (settings, columns) =
+            (self.transformer.settings.clone(), Columns::new(&self.transformer.settings, &self.transformer.schema));
         let from = self.start.bookmark.map(|(from, _)| from);
         if let Err(error) = format::read(
             bytes,
-            Input { files: &files, name: &name, from, settings: &settings, wanted: &wanted },
+            Input { files: &files, name: &name, from, settings: &settings, columns: &columns },
             &mut self,
         ) {
-            // What has been prepared is worth keeping for the next attempt.
+            // What has been prepared is worth retention for the next attempt.
             if stop.is_cancelled() && self.staging.is_some() && self.place.records_before > self.start.records_before {
                 self.store_run().and_then(|()| self.feed.save())?;
             }
@@ -92,7 +92,7 @@ impl<'a> Intake<'a> {
         self.end_segment(true)
     }
 
-    fn fixed(&self) -> Option<&Fixed> {
+    fn fixed(&self) -> Option<&Segment> {
         self.feed.entry.plan.segments.get(self.index)
     }
 
@@ -102,7 +102,7 @@ impl<'a> Intake<'a> {
         let is_full = self.segment.is_full();
         if fixed_end != Some(true) && is_full && self.staging.is_some() {
             self.store_run()?;
-            let memory_bytes = self.preparer.settings.memory_bytes();
+            let memory_bytes = self.transformer.settings.memory_bytes();
             let is_long = |it: &Staging| it.runs.iter().count() >= MAX_RUNS || it.summary.has_full_slot(memory_bytes);
             if fixed_end.is_some() || !self.staging.as_ref().is_some_and(is_long) {
                 return self.feed.save();
@@ -118,8 +118,8 @@ impl<'a> Intake<'a> {
 
     /// The caller saves the plan, which then names the run.
     fn store_run(&mut self) -> Result<()> {
-        self.preparer.check_columns()?;
-        let run = mem::replace(&mut self.segment, new_segment(self.preparer.settings.memory_bytes(), true));
+        self.transformer.check_columns()?;
+        let run = mem::replace(&mut self.segment, new_segment(self.transformer.settings.memory_bytes(), true));
         let Some((mut staging, staged)) = self.staging.take().zip(self.feed.staged.as_ref()) else {
             return Ok(());
         };
@@ -137,7 +137,7 @@ impl<'a> Intake<'a> {
     }
 
     fn end_segment(&mut self, is_last: bool) -> Result<()> {
-        self.preparer.check_columns()?;
+        self.transformer.check_columns()?;
         let count = self.fixed().map_or(self.bucket_count(&self.segment.summary), |fixed| fixed.buckets.len() as u32);
         let is_small_file = is_last && self.index == 0 && count == 1 && self.feed.entry.plan.staging.is_none();
         if self.staging.is_some() && !is_small_file {
@@ -150,15 +150,15 @@ impl<'a> Intake<'a> {
         self.staging = None;
         let fixed = self.fix(&self.segment.summary.clone(), None, is_last)?;
         // The next segment shares the memory with this one's last buckets.
-        let next = new_segment(self.preparer.settings.memory_bytes() / 2, false);
+        let next = new_segment(self.transformer.settings.memory_bytes() / 2, false);
         let mut frames_of = mem::replace(&mut self.segment, next).into_slots().map_err(scratch_failed)?;
         self.feed.send_segment(&fixed, |slots| frames_of(slots).map_err(scratch_failed))
     }
 
     /// Has the ledger hold the segment's order before any of it is written.
-    fn fix(&mut self, summary: &Summary, runs: Option<Runs>, is_last: bool) -> Result<Fixed> {
+    fn fix(&mut self, summary: &Summary, runs: Option<Runs>, is_last: bool) -> Result<Segment> {
         let buckets = self.feed.entry.plan.next_buckets(self.bucket_count(summary));
-        let mut fixed = Fixed { end: self.place, digest: summary.digest, buckets, runs };
+        let mut fixed = Segment { end: self.place, digest: summary.digest, buckets, runs };
         let plan = &mut self.feed.entry.plan;
         match plan.segments.get_mut(self.index) {
             Some(first) if (first.end.records_before, first.digest) != (fixed.end.records_before, fixed.digest) => {
@@ -179,11 +179,11 @@ impl<'a> Intake<'a> {
 
     fn bucket_count(&self, summary: &Summary) -> u32 {
         // One bucket is being written, one waits, and one is being ordered.
-        let bucket_bytes = self.preparer.settings.memory_bytes() / 4;
+        let bucket_bytes = self.transformer.settings.memory_bytes() / 4;
         if self.feed.has_deadline || self.feed.entry.plan.staging.is_some() {
-            summary.bucket_count(bucket_bytes.min(SMALL_BUCKET_BYTES))
+            summary.bin_count(bucket_bytes.min(SMALL_BUCKET_BYTES))
         } else if self.segment.has_spilled() {
-            summary.bucket_count(bucket_bytes)
+            summary.bin_count(bucket_bytes)
         } else {
             1
         }
@@ -198,7 +198,7 @@ impl<'a> Intake<'a> {
         }
         let (must_save, rejected) = (tally.unkept_bytes() > MAX_UNKEPT_REJECTS_BYTES, tally.records().rejected);
         drop(tally);
-        self.preparer.settings.tolerate(rejected)?;
+        self.transformer.settings.tolerate(rejected)?;
         if must_save { self.feed.save() } else { Ok(()) }
     }
 }
@@ -206,11 +206,11 @@ impl<'a> Intake<'a> {
 impl Sink for Intake<'_> {
     fn begin(&mut self, mut read_as: ReadAs) -> Result<()> {
         if let Some(window) = read_as.export.take() {
-            let ordered = order_export(self.feed.ledger.as_ref(), &self.preparer.schema, &window, Step::Begin);
+            let ordered = order_export(self.feed.ledger.as_ref(), &self.transformer.schema, &window, Step::Begin);
             self.feed.wait_for(ordered)?.inspect(|warning| self.feed.journal.progress.tally().warn(None, warning));
             self.feed.entry.plan.export = Some(window);
         }
-        self.preparer.begin(read_as);
+        self.transformer.begin(read_as);
         Ok(())
     }
 
@@ -223,7 +223,7 @@ impl Sink for Intake<'_> {
         if record > self.start.records_before {
             self.make_room(line)?;
             let mut warn = |warning: &str| self.warnings.push((line, warning.to_owned()));
-            let (entries, fate) = self.preparer.prepare(found, record, &self.feed.entry.file_name, &mut warn)?;
+            let (entries, fate) = self.transformer.prepare(found, record, &self.feed.entry.file_name, &mut warn)?;
             if !entries.is_empty() {
                 self.segment.summary.cover(record, original);
             }
@@ -242,8 +242,8 @@ impl Sink for Intake<'_> {
 }
 
 /// A run is a segment with no scratch space, which leaves memory for its sorted copy.
-fn new_segment(memory_bytes: usize, is_run: bool) -> Segment {
-    Segment::new(match is_run {
+fn new_segment(memory_bytes: usize, is_run: bool) -> Shuffle {
+    Shuffle::new(match is_run {
         true => Budget { memory_bytes: (memory_bytes / 2).min(MAX_RUN_BYTES), scratch_bytes: 0 },
         false => Budget { memory_bytes, scratch_bytes: scratch_bytes() },
     })

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
 use super::ledger::{Entry, Lease};
-use crate::aws::{Moment, Object};
+use crate::aws::{Object, Timestamp};
 use crate::error::Result;
 use crate::report::{Progress, Reject, RejectsFile};
 use crate::write::Permit;
@@ -33,7 +33,7 @@ pub(super) struct State {
 impl Journal {
     pub(super) fn new(entry: Entry, lease: Option<Lease>, progress: Progress) -> Self {
         *progress.tally() = entry.tally.clone();
-        let permit = watch::Sender::new(Permit { until: entry.held_until().unwrap_or(Moment::NEVER), sharers: 1 });
+        let permit = watch::Sender::new(Permit { until: entry.held_until().unwrap_or(Timestamp::NEVER), sharers: 1 });
         let state = State { entry, lease, rejects_file: None, unstored: VecDeque::new(), reject_objects: 0 };
         Self { progress, permit, state: Mutex::new(state) }
     }
@@ -60,7 +60,7 @@ impl State {
     /// Brings the entry's tally up to date, unless its rejects cannot be kept.
     pub(super) async fn take_checkpoint(&mut self, progress: &Progress) -> Result<()> {
         let (tally, rejects) = progress.tally().checkpoint();
-        self.entry.worked_at = Moment::now();
+        self.entry.worked_at = Timestamp::now();
         self.entry.tally.settled_at = tally.settled_at;
         let (lines, attempt) = (
             bytes::Bytes::from(Reject::to_lines(rejects, &self.entry.source, tally.read_as.as_ref())?),

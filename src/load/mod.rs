@@ -20,9 +20,9 @@ use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use caller::{Role, Upload};
+pub(crate) use caller::{Caller, Upload};
 pub(crate) use dry_run::{Audience, Rehearsal};
-pub(crate) use ledger::{Claim, Entry, Holder, Keeping, Ledger, Name, Verdict, idle_for};
+pub(crate) use ledger::{Claim, Entry, Holder, Ledger, Name, Retention, Verdict, idle_for};
 
 use crate::aws::Clients;
 use crate::read::Source;
@@ -61,7 +61,7 @@ enum Subject {
 /// What belongs to one attempt, and not to the load.
 #[derive(Clone, Debug, Default)]
 struct Terms {
-    role: Role,
+    role: Caller,
     deadline: Option<Instant>,
     cancel: CancellationToken,
     max_wcu: Option<NonZeroU32>,
@@ -105,14 +105,14 @@ impl Load {
 
     /// Running this stops the load, wherever that runs, and gives its report.
     pub fn cancel(work_bucket: &str, id: &str) -> Self {
-        Self::resume(work_bucket, id).role(Role::Canceller)
+        Self::resume(work_bucket, id).role(Caller::Canceller)
     }
 
     pub(crate) fn stored(work_bucket: &str, name: Name) -> Self {
         Self { subject: Subject::Stored { work_bucket: work_bucket.to_owned(), name }, terms: Terms::default() }
     }
 
-    pub(crate) fn role(mut self, role: Role) -> Self {
+    pub(crate) fn role(mut self, role: Caller) -> Self {
         self.terms.role = role;
         self
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::ledger::{Entry, Lease, Ledger};
-use crate::aws::{Moment, Object};
+use crate::aws::{Object, Timestamp};
 use crate::error::{Error, Result};
 use crate::report::{Report, Status};
 
@@ -30,7 +30,7 @@ pub(super) async fn catch_up(ledger: &Ledger, entry: &Entry) -> Result<bool> {
     }) {
         return Ok(false);
     }
-    publish(ledger, entry).await.map(|()| Moment::now() > entry.worked_at + ledger.timing.lease)
+    publish(ledger, entry).await.map(|()| Timestamp::now() > entry.worked_at + ledger.timing.lease)
 }
 
 async fn publish(ledger: &Ledger, entry: &Entry) -> Result<()> {

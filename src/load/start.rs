@@ -6,9 +6,9 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::{self, Halt, Held, Task};
-use super::caller::{Role, can_start_afresh};
+use super::caller::{Caller, can_start_afresh};
 use super::ending::{self, Ending};
-use super::ledger::{Arrival, Claim, Entry, Lease, Ledger, Name, hash};
+use super::ledger::{Claim, Entry, Lease, Ledger, Name, UploadOrder, hash};
 use super::{Next, Outcome, Subject, Terms, publish};
 use crate::aws::{Clients, describe_table};
 use crate::error::{Error, Result};
@@ -105,7 +105,7 @@ impl Starter<'_> {
 
     /// Names an event's load after its object, and says whether the ledger has that load.
     async fn identify(&self, entry: &mut Entry, source: &Source, ledger: Option<&Ledger>) -> Result<bool> {
-        let (Role::Event { upload, .. }, Source::S3(named)) = (&self.terms.role, source) else {
+        let (Caller::Event { upload, .. }, Source::S3(named)) = (&self.terms.role, source) else {
             return Ok(false);
         };
         let (mut version, mut is_versioned) = (json!(named.version), true);
@@ -115,7 +115,7 @@ impl Starter<'_> {
             let upload =
                 upload.as_ref().filter(|upload| upload.e_tag.trim_matches('"') == object.e_tag.trim_matches('"'));
             entry.arrival =
-                Some(Arrival { sequencer: upload.map(|it| it.sequencer.clone()), modified: object.modified });
+                Some(UploadOrder { sequencer: upload.map(|it| it.sequencer.clone()), modified: object.modified });
         }
         entry.name.id = hash(&json!([entry.table(), entry.source, version]));
         let Some(ledger) = ledger else {
@@ -126,7 +126,7 @@ impl Starter<'_> {
         };
         // Without versions, only the sequencer tells apart two uploads of the same bytes in one second.
         let is_later =
-            |own: &&Arrival| !is_versioned && first.arrival.as_ref().is_some_and(|first| first.is_before(own));
+            |own: &&UploadOrder| !is_versioned && first.arrival.as_ref().is_some_and(|first| first.is_before(own));
         let Some(own) = entry.arrival.as_ref().filter(is_later) else {
             return Ok(true);
         };
@@ -154,9 +154,9 @@ impl Starter<'_> {
 
     async fn take_up(&self, mut lease: Lease, mut entry: Entry, fresh: Option<(Entry, Task)>) -> Result<Held> {
         let ending = match &self.terms.role {
-            Role::Canceller => Some(Ending::Cancelled),
-            Role::Undertaker { why, .. } => Some(Ending::Failed(Error::Environment(why.clone()))),
-            Role::Successor if entry.status != Status::Running => Some(Ending::Overtaken),
+            Caller::Canceller => Some(Ending::Cancelled),
+            Caller::Reaper { why, .. } => Some(Ending::Failed(Error::Environment(why.clone()))),
+            Caller::LaterUpload if entry.status != Status::Running => Some(Ending::Overtaken),
             _ => None,
         };
         if let Some(ending) = ending {
@@ -170,7 +170,7 @@ impl Starter<'_> {
             Some((_, task @ Task::Write { .. })) => task,
             _ => Task::Write { described: None, bytes: None },
         };
-        if matches!(self.terms.role, Role::Command | Role::Event { .. }) {
+        if matches!(self.terms.role, Caller::Command | Caller::Event { .. }) {
             entry.execution = None;
         }
         if entry.status != Status::Running && !entry.retryable {
@@ -190,7 +190,7 @@ impl Starter<'_> {
         let mut outcome =
             Outcome { is_news: publish::catch_up(ledger, entry).await?, ..Outcome::of(entry.to_report()) };
         match (&self.terms.role, entry.status) {
-            (Role::Event { .. }, status) if !outcome.is_news => {
+            (Caller::Event { .. }, status) if !outcome.is_news => {
                 let why = format!("the event is a repeated one, and its load's status is {:?}", status.name());
                 let Report { id, source, table, .. } = outcome.report;
                 outcome.report =
@@ -200,10 +200,10 @@ impl Starter<'_> {
                     outcome.next = Next::Attempt { execution: entry.execution.clone() };
                 }
             }
-            (Role::Command, Status::Running) => {
+            (Caller::Command, Status::Running) => {
                 outcome.report.warnings.push("another process is at work on the load".to_owned());
             }
-            (Role::Command, Status::Failed | Status::Cancelled) => {
+            (Caller::Command, Status::Failed | Status::Cancelled) => {
                 outcome.report.warnings.push("the load is over, and cannot be resumed".to_owned());
             }
             _ => {}

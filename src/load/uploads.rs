@@ -5,11 +5,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::caller::Role;
+use super::caller::Caller;
 use super::journal::Journal;
 use super::ledger::{Ledger, Name};
 use super::{Subject, Terms, start};
-use crate::aws::{Clients, Moment};
+use crate::aws::{Clients, Timestamp};
 use crate::error::{Error, Result};
 use crate::report::Report;
 use crate::runtime::unless_stopped;
@@ -53,9 +53,9 @@ impl Waiting<'_> {
             };
             let entry = unless_stopped(self.stop, self.ledger.with_shares(entry)).await?;
             if entry.closed {
-                let wait = entry.tally.settled_at.since(Moment::now()).min(timing.settling);
+                let wait = entry.tally.settled_at.since(Timestamp::now()).min(timing.settling);
                 return self.sleep(wait).await;
-            } else if !entry.shares.is_empty() && Moment::now() < entry.worked_at + timing.workers_grace() {
+            } else if !entry.shares.is_empty() && Timestamp::now() < entry.worked_at + timing.workers_grace() {
                 self.sleep(timing.lease).await?;
                 rounds = 0;
                 continue;
@@ -63,7 +63,7 @@ impl Waiting<'_> {
             rounds += 1;
             let subject = Subject::Stored { work_bucket: self.ledger.bucket.name.clone(), name: name.clone() };
             let terms = Terms {
-                role: Role::Successor,
+                role: Caller::LaterUpload,
                 deadline: self.terms.deadline,
                 cancel: self.stop.clone(),
                 ..Terms::default()

@@ -33,9 +33,9 @@ pub(crate) enum Outcome {
     Landed,
     Skipped,
     /// For a reason that holds for every record that the write stood for.
-    Unfit(String),
+    KeyRejected(String),
     /// For what this write held, so that another record of the key may still be taken.
-    Refused(String),
+    WriteRejected(String),
 }
 
 impl Action {
@@ -75,7 +75,7 @@ impl Action {
                 Some((own, theirs)) => match own.compare(theirs) {
                     Some(Ordering::Greater) => Outcome::Landed,
                     Some(_) => Outcome::Skipped,
-                    None => Outcome::Unfit(format!(
+                    None => Outcome::KeyRejected(format!(
                         "the version {} has type {}, and the stored one {}; --type can convert it",
                         quoted(version),
                         own.type_name(),
@@ -85,10 +85,10 @@ impl Action {
                 None => Outcome::Landed,
             },
             (Self::Merge { creates: false, .. }, None) => {
-                Outcome::Unfit("the key is unknown: mode update changes only items that exist".to_owned())
+                Outcome::KeyRejected("the key is unknown: mode update changes only items that exist".to_owned())
             }
             (Self::Merge { removals, .. }, Some(stored)) if !removals.is_empty() && stored.contains_key(MARK) => {
-                Outcome::Refused(
+                Outcome::WriteRejected(
                     "nothing can be removed from an item with gathered attributes; put it whole".to_owned(),
                 )
             }

@@ -15,6 +15,6 @@ pub(crate) use item::{
     Binary, Item, Key, MAX_ITEM_BYTES, Number, Plain, Value, check_attribute, from_sdk, item_size, parse_json, to_sdk,
     typed_item, typed_value, write_units,
 };
-pub(crate) use mutation::{Facts, Origin, Prepared, Put};
+pub(crate) use mutation::{ItemStats, ItemWrite, Mutation, Origin};
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
 pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, value_of};

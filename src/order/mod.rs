@@ -3,7 +3,7 @@
 mod dedupe;
 mod shuffle;
 
-pub(crate) use dedupe::Course;
+pub(crate) use dedupe::Dedupe;
 pub(crate) use shuffle::{
-    Bucket, Budget, Entry, Position, Positions, RunIndex, Segment, Summary, Turn, Within, slots_of,
+    Bin, Budget, Frame, ItemOrder, KeyGroup, Position, Positions, RunIndex, Shuffle, Summary, slots_of,
 };

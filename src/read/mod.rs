@@ -4,8 +4,8 @@ pub(crate) mod format;
 mod source;
 
 pub(crate) use format::{
-    Bookmark, Fields, Input, Part, ReadAs, Record, RejectLine, Sink, Unseen, Wanted, Window, export, folder_values,
-    without_compression,
+    Bookmark, Columns, Fields, Input, Part, ReadAs, Record, RejectLine, Sink, UnseenColumns, Window, export,
+    folder_values, without_compression,
 };
 pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, exists, fetch};
 pub use source::{S3Object, Source};

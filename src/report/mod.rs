@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use progress::CountedFiles;
 pub use progress::{Progress, Snapshot};
 pub(crate) use rejects::{Reject, RejectsFile};
-pub(crate) use tally::{End, Fate, Settled, Tally};
+pub(crate) use tally::{Fate, KeyResult, RecordEnd, Tally};
 
 use crate::error::Error;
 

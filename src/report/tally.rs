@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::rejects::Reject;
 use super::{HeldBack, Items, LargeItem, Records, RejectSummary, Report};
-use crate::aws::Moment;
-use crate::model::{Action, Origin, Put};
+use crate::aws::Timestamp;
+use crate::model::{Action, ItemWrite, Origin};
 use crate::order::{Position, Positions};
 use crate::read::ReadAs;
 
@@ -22,7 +22,7 @@ const DISTINCT_WARNINGS: usize = 50;
 pub(crate) struct Tally {
     pub(crate) settled: Positions,
     /// When every write that got no answer will have landed, if it ever does.
-    pub(crate) settled_at: Moment,
+    pub(crate) settled_at: Timestamp,
     /// The file holds parts as records of their own, which a resume does not write again.
     pub(crate) has_loose_parts: bool,
     pub(crate) write_units: f64,
@@ -61,7 +61,7 @@ pub(crate) enum Fate {
 
 /// What became of a record that the table did not refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum End {
+pub(crate) enum RecordEnd {
     Written,
     Superseded,
     Skipped,
@@ -69,7 +69,7 @@ pub(crate) enum End {
 
 /// What became of one primary key's records.
 #[derive(Debug, Default)]
-pub(crate) struct Settled {
+pub(crate) struct KeyResult {
     position: Position,
     written: u64,
     superseded: u64,
@@ -80,44 +80,44 @@ pub(crate) struct Settled {
     largest_item: Option<LargeItem>,
 }
 
-impl Settled {
+impl KeyResult {
     pub(crate) fn at(position: Position) -> Self {
         Self { position, ..Self::default() }
     }
 
     /// `sibling` is an item's place among those of its record. They settle apart, so the first stands for the
     /// record, which counts as written whatever becomes of each.
-    pub(crate) fn count_record(&mut self, sibling: Option<u32>, end: End) {
+    pub(crate) fn count_record(&mut self, sibling: Option<u32>, end: RecordEnd) {
         self.written += u64::from(sibling == Some(0));
         match (end, sibling) {
-            (End::Written, None) => self.written += 1,
-            (End::Superseded, None) => self.superseded += 1,
-            (End::Skipped, None) => self.skipped += 1,
-            (End::Written, Some(_)) => {}
-            (End::Superseded, Some(_)) => self.items.superseded += 1,
-            (End::Skipped, Some(_)) => self.items.skipped += 1,
+            (RecordEnd::Written, None) => self.written += 1,
+            (RecordEnd::Superseded, None) => self.superseded += 1,
+            (RecordEnd::Skipped, None) => self.skipped += 1,
+            (RecordEnd::Written, Some(_)) => {}
+            (RecordEnd::Superseded, Some(_)) => self.items.superseded += 1,
+            (RecordEnd::Skipped, Some(_)) => self.items.skipped += 1,
         }
     }
 
-    pub(crate) fn count_refused(&mut self, sibling: Option<u32>, reject: Reject) {
+    pub(crate) fn count_rejected_write(&mut self, sibling: Option<u32>, reject: Reject) {
         self.written += u64::from(sibling == Some(0));
         self.rejects.push((reject, sibling.is_some()));
     }
 
-    pub(crate) fn count_item(&mut self, Put { facts, action, .. }: &Put, origin: &Origin) {
+    pub(crate) fn count_item(&mut self, ItemWrite { stats, action, .. }: &ItemWrite, origin: &Origin) {
         if *action == Action::Delete {
             return self.items.deleted += 1;
         }
         self.items.add(Items {
             written: 1,
-            compressed: facts.compressed.into(),
-            split: facts.split.into(),
-            offloaded: facts.offloaded.into(),
-            near_limit: facts.near_limit.into(),
+            compressed: stats.compressed.into(),
+            split: stats.split.into(),
+            offloaded: stats.offloaded.into(),
+            near_limit: stats.near_limit.into(),
             ..Items::default()
         });
-        if self.largest_item.is_none_or(|largest| facts.bytes > largest.bytes) {
-            self.largest_item = Some(LargeItem { record: origin.record, line: origin.line, bytes: facts.bytes });
+        if self.largest_item.is_none_or(|largest| stats.bytes > largest.bytes) {
+            self.largest_item = Some(LargeItem { record: origin.record, line: origin.line, bytes: stats.bytes });
         }
     }
 }
@@ -147,7 +147,7 @@ impl Tally {
 
     pub(crate) fn count_turn(
         &mut self,
-        Settled { position, written, superseded, skipped, rejects, items, largest_item }: Settled,
+        KeyResult { position, written, superseded, skipped, rejects, items, largest_item }: KeyResult,
     ) {
         self.settled.add(position);
         self.records.written += written;
@@ -220,7 +220,7 @@ impl Tally {
 
     /// Takes note that a write may still land.
     pub(crate) fn unsettle_for(&mut self, settling: Duration) {
-        self.settled_at = self.settled_at.max(Moment::now() + settling);
+        self.settled_at = self.settled_at.max(Timestamp::now() + settling);
     }
 
     fn rank(&mut self, item: LargeItem) {
@@ -272,14 +272,16 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Facts;
+    use crate::model::ItemStats;
 
     #[test]
     fn the_largest_items_name_each_record_once() {
         let mut tally = Tally::default();
         for (sizes, record) in [&[10][..], &[90, 95, 20], &[50], &[60], &[70], &[80], &[50]].into_iter().zip(1..) {
-            let (mut turn, origin) = (Settled::default(), Origin { record, line: record + 1, original: String::new() });
-            let put = |&bytes| Put { facts: Facts { bytes, ..Facts::default() }, ..Put::empty("", 1) };
+            let (mut turn, origin) =
+                (KeyResult::default(), Origin { record, line: record + 1, original: String::new() });
+            let put =
+                |&bytes| ItemWrite { stats: ItemStats { bytes, ..ItemStats::default() }, ..ItemWrite::empty("", 1) };
             sizes.iter().map(put).for_each(|put| turn.count_item(&put, &origin));
             tally.count_turn(turn);
         }

@@ -7,5 +7,5 @@ mod typing;
 
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use mapping::{Context, Mapper};
-pub(crate) use transformer::Preparer;
+pub(crate) use transformer::Transformer;
 pub(crate) use typing::{EPOCH, Marks, convert};

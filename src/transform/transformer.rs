@@ -6,9 +6,9 @@ use super::fit::{Fitted, Fitter};
 use super::mapping::{Context, Mapped, Mapper};
 use crate::aws::{Clients, ttl_attribute};
 use crate::error::{Error, Result};
-use crate::model::{Facts, Item, Key, Origin, Prepared, Put, Schema, item_size, part};
-use crate::order::Entry;
-use crate::read::{ReadAs, Record, Unseen, Wanted};
+use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
+use crate::order::Frame;
+use crate::read::{Columns, ReadAs, Record, UnseenColumns};
 use crate::report::{Fate, Progress, Reject};
 use crate::settings::Settings;
 
@@ -29,10 +29,10 @@ impl From<Error> for Unprepared {
     }
 }
 
-pub(crate) struct Preparer {
+pub(crate) struct Transformer {
     pub(crate) schema: Schema,
     pub(crate) settings: Settings,
-    pub(crate) unseen: Unseen,
+    pub(crate) unseen: UnseenColumns,
     mapper: Mapper,
     load_id: String,
     progress: Progress,
@@ -41,7 +41,7 @@ pub(crate) struct Preparer {
     ttl_lookup: Option<(Clients, Handle)>,
 }
 
-impl Preparer {
+impl Transformer {
     pub(crate) fn new(
         clients: &Clients,
         schema: Schema,
@@ -49,8 +49,8 @@ impl Preparer {
         load_id: &str,
         progress: &Progress,
     ) -> Result<Self> {
-        let preparer = Self {
-            unseen: Unseen::new(Wanted::new(settings, &schema)),
+        let transformer = Self {
+            unseen: UnseenColumns::new(Columns::new(settings, &schema)),
             mapper: Mapper::new(settings, &schema)?,
             schema,
             settings: settings.clone(),
@@ -58,11 +58,11 @@ impl Preparer {
             progress: progress.clone(),
             ttl_lookup: Some((clients.clone(), Handle::current())),
         };
-        preparer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
+        transformer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
         if settings.version_attribute.is_some() && settings.mode.is_none() {
             progress.tally().warn(None, "items are replaced whatever their version, as --mode is not newer");
         }
-        Ok(preparer)
+        Ok(transformer)
     }
 
     pub(crate) fn begin(&mut self, read_as: ReadAs) {
@@ -78,18 +78,18 @@ impl Preparer {
         Ok(())
     }
 
-    /// Gives an entry for each primary key of record `number` of `file`, or none if it is not to be written.
+    /// Gives an frame for each primary key of record `number` of `file`, or none if it is not to be written.
     pub(crate) fn prepare(
         &mut self,
         record: Record,
         number: u64,
         file: &str,
         warn: &mut dyn FnMut(&str),
-    ) -> Result<(Vec<Entry>, Fate)> {
+    ) -> Result<(Vec<Frame>, Fate)> {
         let (line, original) = (record.line, record.original);
-        match self.entries(record, number, file, warn) {
-            Ok(entries) if entries.is_empty() => Ok((entries, Fate::Skipped)),
-            Ok(entries) => Ok((entries, Fate::Pending)),
+        match self.frames(record, number, file, warn) {
+            Ok(frames) if frames.is_empty() => Ok((frames, Fate::Skipped)),
+            Ok(frames) => Ok((frames, Fate::Pending)),
             Err(Unprepared::Rejected(reason)) => {
                 let origin = Origin { record: number, line, original: original.to_owned() };
                 Ok((Vec::new(), Fate::Rejected(Reject { origin, reason })))
@@ -98,13 +98,13 @@ impl Preparer {
         }
     }
 
-    fn entries(
+    fn frames(
         &mut self,
         Record { line, original, fields, first_read, .. }: Record,
         number: u64,
         file: &str,
         warn: &mut dyn FnMut(&str),
-    ) -> Result<Vec<Entry>, Unprepared> {
+    ) -> Result<Vec<Frame>, Unprepared> {
         if self.settings.split_list.is_some() {
             self.learn_ttl()?;
         }
@@ -112,19 +112,19 @@ impl Preparer {
         let fields = fields?;
         self.unseen.see(fields.item());
         let all = self.mapper.map(fields, &self.schema, &mut Context { record, file, warn })?;
-        let (count, mut entries) = (all.len(), Vec::<Entry>::with_capacity(all.len()));
+        let (count, mut frames) = (all.len(), Vec::<Frame>::with_capacity(all.len()));
         for (mapped, place) in all.into_iter().zip(0..) {
             let origin = Origin { record: number, line, original: original.to_owned() };
-            let (key, prepared) = self.prepare_item(mapped, origin)?;
-            if entries.iter().any(|entry| entry.key == key) {
+            let (key, mutation) = self.prepare_item(mapped, origin)?;
+            if frames.iter().any(|frame| frame.key == key) {
                 return Err("two of the record's items have the same primary key".to_owned().into());
             }
-            entries.push(Prepared { sibling: (count > 1).then_some(place), ..prepared }.to_entry(key)?);
+            frames.push(Mutation { sibling: (count > 1).then_some(place), ..mutation }.to_frame(key)?);
         }
-        Ok(entries)
+        Ok(frames)
     }
 
-    fn prepare_item(&mut self, mapped: Mapped, origin: Origin) -> Result<(Key, Prepared), Unprepared> {
+    fn prepare_item(&mut self, mapped: Mapped, origin: Origin) -> Result<(Key, Mutation), Unprepared> {
         let Mapped { mut item, action, elements } = mapped;
         // One from a table's raw export belongs to this load now.
         if part::is_part(&self.schema, &item) {
@@ -136,15 +136,19 @@ impl Preparer {
             let mut fitted = self.fit(item, origin.record)?;
             objects.append(&mut fitted.objects);
             for part in &fitted.parts {
-                parts.push(Put::new(part, Facts { bytes: item_size(part), ..Facts::default() }, &self.schema)?);
+                parts.push(ItemWrite::new(
+                    part,
+                    ItemStats { bytes: item_size(part), ..ItemStats::default() },
+                    &self.schema,
+                )?);
             }
-            Ok::<_, Unprepared>(Put::new(&fitted.item, fitted.facts, &self.schema)?)
+            Ok::<_, Unprepared>(ItemWrite::new(&fitted.item, fitted.stats, &self.schema)?)
         };
-        let own = Put { action, ..to_put(item)? };
+        let own = ItemWrite { action, ..to_put(item)? };
         let elements = elements.into_iter().map(to_put).collect::<Result<_, _>>()?;
         let key = own.key.clone();
         let stages = [parts, elements, vec![own]].into_iter().filter(|stage| !stage.is_empty()).collect();
-        Ok((key, Prepared { origin, objects, stages, sibling: None }))
+        Ok((key, Mutation { origin, objects, stages, sibling: None }))
     }
 
     fn fit(&mut self, item: Item, record: u64) -> Result<Fitted, Unprepared> {

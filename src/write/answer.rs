@@ -2,40 +2,40 @@
 
 use std::collections::HashSet;
 
-use aws_sdk_dynamodb::Error as Refusal;
+use aws_sdk_dynamodb::Error as ServiceError;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnConsumedCapacity};
 
 use super::ceiling::Consumed;
-use super::queue::Write;
-use crate::aws::{Call, Fault, FaultKind};
+use super::queue::Queued;
+use crate::aws::{Call, CallError, CallErrorKind};
 use crate::model::{Key, Outcome, Schema};
 
 pub(super) enum Answer {
-    /// Every write was dealt with, but for those refused for their pace.
+    /// Every write was dealt with, but for those throttled for their pace.
     Taken(Taken),
-    Failed(Fault),
+    Failed(CallError),
 }
 
 #[derive(Default)]
 pub(super) struct Taken {
-    pub(super) refused: HashSet<Key>,
+    pub(super) throttled: HashSet<Key>,
     pub(super) consumed: Option<Consumed>,
-    /// The index that DynamoDB blamed. It gives reasons only when it refuses a whole request.
+    /// The index that DynamoDB blamed. It gives reasons only when it throttles a whole request.
     pub(super) throttled_index: Option<String>,
-    /// What it means that the condition of a lone write failed.
+    /// What it means that the condition of a single write failed.
     pub(super) unmet: Option<Outcome>,
 }
 
 impl Answer {
-    pub(super) fn of_error<E>(call: &Call, error: SdkError<E>, writes: &[Write]) -> Self
+    pub(super) fn of_error<E>(call: &Call, error: SdkError<E>, writes: &[Queued]) -> Self
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
-        Refusal: From<SdkError<E>>,
+        ServiceError: From<SdkError<E>>,
     {
         match call.fault(&error) {
-            Fault { kind: FaultKind::Throttled, .. } => Self::Taken(Taken {
-                refused: writes.iter().map(|write| write.put.key.clone()).collect(),
+            CallError { kind: CallErrorKind::Throttled, .. } => Self::Taken(Taken {
+                throttled: writes.iter().map(|write| write.item.key.clone()).collect(),
                 throttled_index: throttled_index(&error.into()),
                 ..Taken::default()
             }),
@@ -57,11 +57,11 @@ pub(super) fn consumed(capacity: ConsumedCapacity) -> Option<Consumed> {
     Some(Consumed { total: capacity.capacity_units?, indexes })
 }
 
-fn throttled_index(error: &Refusal) -> Option<String> {
+fn throttled_index(error: &ServiceError) -> Option<String> {
     let reasons = match error {
-        Refusal::ProvisionedThroughputExceededException(error) => error.throttling_reasons(),
-        Refusal::RequestLimitExceeded(error) => error.throttling_reasons(),
-        Refusal::ThrottlingException(error) => error.throttling_reasons(),
+        ServiceError::ProvisionedThroughputExceededException(error) => error.throttling_reasons(),
+        ServiceError::RequestLimitExceeded(error) => error.throttling_reasons(),
+        ServiceError::ThrottlingException(error) => error.throttling_reasons(),
         _ => return None,
     };
     reasons.iter().find_map(|reason| Some(reason.resource()?.split_once("/index/")?.1.to_owned()))

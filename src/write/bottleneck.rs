@@ -1,17 +1,17 @@
 //! Works out what held a load back, so that the report can say what would help.
 //!
 //! `UnprocessedItems` comes with no reason, so the reason is inferred from the keys: those of the
-//! refused items cluster in the table or index that refuses them.
+//! throttled items cluster in the table or index that throttles them.
 
 use std::time::{Duration, Instant};
 
 use super::pacer::Bound;
-use super::queue::Write;
+use super::queue::Queued;
 use crate::model::Schema;
 use crate::report::{HeldBack, Limit};
 
 /// Keys are counted in this many classes, by their hash.
-const BINS: usize = 1024;
+const CLASSES: usize = 1024;
 /// A key that takes this many units a second fills much of its partition alone.
 const HOT_UNITS_PER_SECOND: f64 = 400.0;
 /// A shorter load was not held back by anything worth a remark.
@@ -22,7 +22,7 @@ const LONG_BEHIND: Duration = Duration::from_secs(10);
 struct Count {
     units: f64,
     sent: f64,
-    refused: f64,
+    throttled: f64,
     record: u64,
 }
 
@@ -37,41 +37,41 @@ impl Spread {
         self.counts.iter().copied().max_by(|a, b| a.units.total_cmp(&b.units)).unwrap_or_default()
     }
 
-    /// How much likelier two refused items are to share a key than any two items are.
+    /// How much likelier two throttled items are to share a key than any two items are.
     fn clustering(&self) -> f64 {
         let chance = |count: fn(&Count) -> f64| {
             let pairs = |items: f64| items * (items - 1.0);
             self.counts.iter().map(count).map(pairs).sum::<f64>() / pairs(self.counts.iter().map(count).sum()).max(1.0)
         };
-        chance(|count| count.refused) / chance(|count| count.sent).max(1.0 / BINS as f64)
+        chance(|count| count.throttled) / chance(|count| count.sent).max(1.0 / CLASSES as f64)
     }
 }
 
-pub(super) struct Holdback {
+pub(super) struct Bottleneck {
     /// The table's, then each global index's.
     spreads: Vec<Spread>,
     throttled_index: Option<String>,
     last_sent: Instant,
     writing: Duration,
     at_ceiling: Duration,
-    refused: Duration,
+    throttled: Duration,
     sender_bound: Duration,
     /// The part of `sender_bound` that went by before the first write.
     reading: Option<Duration>,
-    /// The part of `refused` spent on keys with a lane, and a record of the last of them.
+    /// The part of `throttled` spent on keys with a lane, and a record of the last of them.
     in_lanes: (Duration, u64),
 }
 
-impl Holdback {
+impl Bottleneck {
     pub(super) fn new(schema: &Schema, now: Instant) -> Self {
         let names = std::iter::once(None).chain(schema.global_indexes().map(|index| Some(index.name.clone())));
         Self {
-            spreads: names.map(|index| Spread { index, counts: vec![Count::default(); BINS] }).collect(),
+            spreads: names.map(|index| Spread { index, counts: vec![Count::default(); CLASSES] }).collect(),
             throttled_index: None,
             last_sent: now,
             writing: Duration::ZERO,
             at_ceiling: Duration::ZERO,
-            refused: Duration::ZERO,
+            throttled: Duration::ZERO,
             sender_bound: Duration::ZERO,
             reading: None,
             in_lanes: (Duration::ZERO, 0),
@@ -83,7 +83,7 @@ impl Holdback {
         self.last_sent = now;
         match bound {
             Bound::Ceiling => self.at_ceiling += waited,
-            Bound::Refusals => self.refused += waited,
+            Bound::Throttles => self.throttled += waited,
             Bound::Sender => self.sender_bound += waited,
             Bound::Growing => {}
         }
@@ -96,13 +96,13 @@ impl Holdback {
     /// Whether the table has long been ready for more than this process can send.
     pub(super) fn is_outpaced(&self) -> bool {
         let behind = self.sender_bound - self.reading.unwrap_or_default();
-        behind > LONG_BEHIND && behind > 4 * (self.at_ceiling + self.refused)
+        behind > LONG_BEHIND && behind > 4 * (self.at_ceiling + self.throttled)
     }
 
-    pub(super) fn sent_in_lane(&mut self, now: Instant, shared: Bound, own: Bound, writes: &[Write]) {
-        if let (Bound::Sender, Bound::Refusals | Bound::Growing, Some(write)) = (shared, own, writes.first()) {
+    pub(super) fn sent_in_lane(&mut self, now: Instant, shared: Bound, own: Bound, writes: &[Queued]) {
+        if let (Bound::Sender, Bound::Throttles | Bound::Growing, Some(write)) = (shared, own, writes.first()) {
             self.in_lanes = (self.in_lanes.0 + now.saturating_duration_since(self.last_sent), write.ticket.record);
-            return self.sent(now, Bound::Refusals);
+            return self.sent(now, Bound::Throttles);
         }
         self.sent(now, shared);
     }
@@ -112,15 +112,15 @@ impl Holdback {
     }
 
     /// Retries are left out, as they would cluster.
-    pub(super) fn count(&mut self, writes: &[Write], is_refused: impl Fn(&Write) -> bool) {
-        for write in writes.iter().filter(|write| write.refusals == 0) {
+    pub(super) fn count(&mut self, writes: &[Queued], is_throttled: impl Fn(&Queued) -> bool) {
+        for write in writes.iter().filter(|write| write.throttles == 0) {
             let hashes =
-                std::iter::once(Some(write.put.key.partition_hash())).chain(write.put.index_hashes.iter().copied());
+                std::iter::once(Some(write.item.key.partition_hash())).chain(write.item.index_hashes.iter().copied());
             for (spread, hash) in self.spreads.iter_mut().zip(hashes) {
-                if let Some(count) = hash.and_then(|hash| spread.counts.get_mut((hash % BINS as u64) as usize)) {
-                    count.units += f64::from(write.put.facts.write_units());
+                if let Some(count) = hash.and_then(|hash| spread.counts.get_mut((hash % CLASSES as u64) as usize)) {
+                    count.units += f64::from(write.item.stats.write_units());
                     count.sent += 1.0;
-                    count.refused += f64::from(u8::from(is_refused(write)));
+                    count.throttled += f64::from(u8::from(is_throttled(write)));
                     count.record = write.ticket.record;
                 }
             }
@@ -128,11 +128,11 @@ impl Holdback {
     }
 
     pub(super) fn verdict(&self, ceiling: f64, ceiling_follows_capacity: bool) -> Option<HeldBack> {
-        let longest = self.at_ceiling.max(self.refused).max(self.sender_bound);
+        let longest = self.at_ceiling.max(self.throttled).max(self.sender_bound);
         let (by, advice) = if longest < WORTH_SAYING {
             return None;
-        } else if longest == self.refused {
-            self.refusals_verdict()
+        } else if longest == self.throttled {
+            self.throttles_verdict()
         } else if longest == self.sender_bound {
             let advice = "reading and sending were slower than the table; a nearer client or more CPU, which on Lambda comes with more memory, would help";
             (Limit::Client, advice.to_owned())
@@ -150,14 +150,14 @@ impl Holdback {
         Some(HeldBack { by, advice })
     }
 
-    fn refusals_verdict(&self) -> (Limit, String) {
+    fn throttles_verdict(&self) -> (Limit, String) {
         let is_hot = |spread: &&Spread| spread.busiest().units > HOT_UNITS_PER_SECOND * self.writing.as_secs_f64();
         let hottest =
             self.spreads.iter().rev().filter(is_hot).max_by(|a, b| a.busiest().units.total_cmp(&b.busiest().units));
         let clustered = self.spreads.iter().filter(|spread| spread.clustering() > 2.0);
         let clustered = clustered.max_by(|a, b| a.clustering().total_cmp(&b.clustering()));
         let index = clustered.or(hottest).and_then(|spread| spread.index.as_ref()).or(self.throttled_index.as_ref());
-        let in_lane = (2 * self.in_lanes.0 > self.refused).then_some(self.in_lanes.1);
+        let in_lane = (2 * self.in_lanes.0 > self.throttled).then_some(self.in_lanes.1);
         match (index, in_lane.or(hottest.map(|spread| spread.busiest().record))) {
             (Some(index), _) => {
                 let cure = "give it more capacity or a key with more values, or create it after the load";
@@ -180,50 +180,50 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{Facts, KeyType, Put, item_of};
+    use crate::model::{ItemStats, ItemWrite, KeyType, item_of};
 
-    /// Ten seconds of 1,000 writes each. `row` gives a write's keys and whether it was refused.
+    /// Ten seconds of 1,000 writes each. `row` gives a write's keys and whether it was throttled.
     fn verdict(bound: Bound, row: fn(usize) -> (usize, usize, bool)) -> Option<Limit> {
         let schema = Schema::simple().with_index("day", KeyType::S, None);
         let start = Instant::now();
-        let mut holdback = Holdback::new(&schema, start);
+        let mut bottleneck = Bottleneck::new(&schema, start);
         for number in 0..10_000 {
-            let (partition, day, refused) = row(number);
+            let (partition, day, throttled) = row(number);
             let item = item_of(&json!({"pk": partition.to_string(), "day": day.to_string()}));
-            let put = Put::new(&item, Facts::default(), &schema).unwrap();
-            holdback.sent(start + Duration::from_millis(number as u64), bound);
-            holdback.count(&[Write::new(number as u64, put)], |_| refused);
+            let put = ItemWrite::new(&item, ItemStats::default(), &schema).unwrap();
+            bottleneck.sent(start + Duration::from_millis(number as u64), bound);
+            bottleneck.count(&[Queued::new(number as u64, put)], |_| throttled);
         }
-        holdback.verdict(100.0, false).map(|held_back| held_back.by)
+        bottleneck.verdict(100.0, false).map(|held_back| held_back.by)
     }
 
     #[test]
-    fn refusals_are_traced_to_their_keys() {
-        assert_eq!(verdict(Bound::Refusals, |n| (n, n % 31, n % 97 == 0)), Some(Limit::TableCapacity));
-        assert_eq!(verdict(Bound::Refusals, |n| (n % 2 * n, n % 31, n % 98 == 0)), Some(Limit::HotKey));
-        assert_eq!(verdict(Bound::Refusals, |n| (n, n % 31, n % 31 < 5 && n % 11 == 0)), Some(Limit::Index));
-        assert_eq!(verdict(Bound::Refusals, |n| (n, 0, n % 97 == 0)), Some(Limit::Index));
+    fn throttles_are_traced_to_their_keys() {
+        assert_eq!(verdict(Bound::Throttles, |n| (n, n % 31, n % 97 == 0)), Some(Limit::TableCapacity));
+        assert_eq!(verdict(Bound::Throttles, |n| (n % 2 * n, n % 31, n % 98 == 0)), Some(Limit::HotKey));
+        assert_eq!(verdict(Bound::Throttles, |n| (n, n % 31, n % 31 < 5 && n % 11 == 0)), Some(Limit::Index));
+        assert_eq!(verdict(Bound::Throttles, |n| (n, 0, n % 97 == 0)), Some(Limit::Index));
     }
 
     #[test]
     fn only_a_sender_that_is_long_behind_is_outpaced() {
         let is_outpaced = |bounds: &[(Bound, u64)]| {
             let mut now = Instant::now();
-            let mut holdback = Holdback::new(&Schema::simple(), now);
+            let mut bottleneck = Bottleneck::new(&Schema::simple(), now);
             for &(bound, seconds) in bounds {
                 now += Duration::from_secs(seconds);
-                holdback.sent(now, bound);
+                bottleneck.sent(now, bound);
             }
-            holdback.is_outpaced()
+            bottleneck.is_outpaced()
         };
         assert!(is_outpaced(&[(Bound::Growing, 2), (Bound::Sender, 11)]));
         assert!(!is_outpaced(&[(Bound::Sender, 60), (Bound::Sender, 5)]), "the time to read does not count");
-        assert!(!is_outpaced(&[(Bound::Refusals, 5), (Bound::Sender, 11)]));
+        assert!(!is_outpaced(&[(Bound::Throttles, 5), (Bound::Sender, 11)]));
         assert!(!is_outpaced(&[(Bound::Ceiling, 5), (Bound::Sender, 11)]));
     }
 
     #[test]
-    fn without_refusals_the_pacer_knows() {
+    fn without_throttles_the_pacer_knows() {
         assert_eq!(verdict(Bound::Ceiling, |n| (n, n, false)), Some(Limit::Ceiling));
         assert_eq!(verdict(Bound::Sender, |n| (n, n, false)), Some(Limit::Client));
         assert_eq!(verdict(Bound::Growing, |n| (n, n, false)), None);

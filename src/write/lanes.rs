@@ -4,15 +4,15 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::pacer::{Bound, Feedback, Pacer};
-use super::queue::{Write, fill_batch};
+use super::queue::{Queued, fill_batch};
 
 const MAX_LANES: usize = 16;
-/// Half of a partition's pace, as this one has just been refusing writes.
+/// Half of a partition's pace, as this one has just been throttling writes.
 const START: f64 = 500.0;
-/// A key is hot when it has had this many refusals more than three times those of all the others.
+/// A key is hot when it has had this many throttles more than three times those of all the others.
 const ENOUGH_EVIDENCE: u32 = 24;
-/// So is the key of a write that was refused this often, which pauses and backoff did not cure.
-const STUCK_REFUSALS: u32 = 5;
+/// So is the key of a write that was throttled this often, which pauses and backoff did not cure.
+const STUCK_THROTTLES: u32 = 5;
 const COOLING_TIME: Duration = Duration::from_secs(5);
 
 /// The hash of a lane's partition key.
@@ -20,8 +20,8 @@ pub(super) type LaneId = u64;
 
 struct Lane {
     pacer: Pacer,
-    waiting: VecDeque<Write>,
-    refused_at: Instant,
+    waiting: VecDeque<Queued>,
+    throttled_at: Instant,
 }
 
 #[derive(Default)]
@@ -37,27 +37,27 @@ impl Lanes {
     }
 
     /// Gives the write back, unless its key has a lane.
-    pub(super) fn divert(&mut self, write: Write) -> Option<Write> {
-        match self.open.get_mut(&write.put.key.partition_hash()) {
+    pub(super) fn divert(&mut self, write: Queued) -> Option<Queued> {
+        match self.open.get_mut(&write.item.key.partition_hash()) {
             Some(lane) => lane.waiting.push_back(write),
             None => return Some(write),
         }
         None
     }
 
-    /// The same for a refused write, which may open a lane.
-    pub(super) fn refused(&mut self, now: Instant, write: Write) -> Option<Write> {
-        let key = write.put.key.partition_hash();
+    /// The same for a throttled write, which may open a lane.
+    pub(super) fn throttled(&mut self, now: Instant, write: Queued) -> Option<Queued> {
+        let key = write.item.key.partition_hash();
         if let Some(lane) = self.open.get_mut(&key) {
-            lane.refused_at = now;
-        } else if (self.incriminates(key) || write.refusals >= STUCK_REFUSALS) && self.open.len() < MAX_LANES {
+            lane.throttled_at = now;
+        } else if (self.is_hot(key) || write.throttles >= STUCK_THROTTLES) && self.open.len() < MAX_LANES {
             self.evidence = 0;
-            self.open.insert(key, Lane { pacer: Pacer::new(now, START), waiting: VecDeque::new(), refused_at: now });
+            self.open.insert(key, Lane { pacer: Pacer::new(now, START), waiting: VecDeque::new(), throttled_at: now });
         }
         self.divert(write)
     }
 
-    fn incriminates(&mut self, key: LaneId) -> bool {
+    fn is_hot(&mut self, key: LaneId) -> bool {
         (self.suspect, self.evidence) = match self.evidence.checked_sub(3) {
             _ if key == self.suspect => (key, self.evidence.saturating_add(1)),
             Some(less) => (self.suspect, less),
@@ -76,12 +76,12 @@ impl Lanes {
     }
 
     /// A batch from a lane whose time has come, and what set that lane's pace.
-    pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<(LaneId, Bound, Vec<Write>)> {
+    pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<(LaneId, Bound, Vec<Queued>)> {
         let (_, id) = self.next().filter(|(time, _)| *time <= now)?;
         let Lane { pacer, waiting, .. } = self.open.get_mut(&id)?;
         let writes = fill_batch(units.min(pacer.batch_units()), |fits| waiting.pop_front_if(|write| fits(write)));
         let bound = pacer.bound(now);
-        pacer.spend(now, writes.iter().map(|write| write.put.units).sum());
+        pacer.spend(now, writes.iter().map(|write| write.item.units).sum());
         Some((id, bound, writes))
     }
 
@@ -89,28 +89,28 @@ impl Lanes {
         if let Some(lane) = self.open.get_mut(&id) {
             lane.pacer.learn(now, feedback);
         }
-        self.open.retain(|_, lane| !lane.waiting.is_empty() || now < lane.refused_at + COOLING_TIME);
+        self.open.retain(|_, lane| !lane.waiting.is_empty() || now < lane.throttled_at + COOLING_TIME);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Put;
+    use crate::model::ItemWrite;
 
-    fn write(key: usize, refusals: u32) -> Write {
-        Write { refusals, ..Write::new(0, Put::empty(&key.to_string(), 1)) }
+    fn write(key: usize, throttles: u32) -> Queued {
+        Queued { throttles, ..Queued::new(0, ItemWrite::empty(&key.to_string(), 1)) }
     }
 
-    /// The keys that get a lane, after a thousand first refusals.
+    /// The keys that get a lane, after a thousand first throttles.
     fn hot_keys(key_of: fn(usize) -> usize) -> Vec<usize> {
         let mut lanes = Lanes::default();
-        (0..1000).for_each(|number| drop(lanes.refused(Instant::now(), write(key_of(number), 1))));
+        (0..1000).for_each(|number| drop(lanes.throttled(Instant::now(), write(key_of(number), 1))));
         (0..1000).filter(|&key| lanes.divert(write(key, 0)).is_none()).collect()
     }
 
     #[test]
-    fn only_a_key_that_takes_most_refusals_is_hot() {
+    fn only_a_key_that_takes_most_throttles_is_hot() {
         assert_eq!(hot_keys(|number| if number % 10 == 0 { number } else { 7 }), [7]);
         assert_eq!(hot_keys(|number| if number % 2 == 0 { number } else { 7 }), [0; 0]);
         assert_eq!(hot_keys(|number| number % 8), [0; 0]);
@@ -119,18 +119,18 @@ mod tests {
     #[test]
     fn stuck_keys_get_lanes_up_to_a_limit() {
         let mut lanes = Lanes::default();
-        let given_back = (0..20).filter_map(|key| lanes.refused(Instant::now(), write(key, STUCK_REFUSALS)));
+        let given_back = (0..20).filter_map(|key| lanes.throttled(Instant::now(), write(key, STUCK_THROTTLES)));
         assert_eq!(given_back.count(), 20 - MAX_LANES);
     }
 
     #[test]
     fn a_lane_closes_once_it_is_empty_and_has_cooled() {
         let (mut lanes, start) = (Lanes::default(), Instant::now());
-        lanes.refused(start, write(7, STUCK_REFUSALS));
+        lanes.throttled(start, write(7, STUCK_THROTTLES));
         for (now, stays_open) in [(start, true), (start + COOLING_TIME, false)] {
             let (id, _, writes) = lanes.take_batch(now, 100).unwrap();
             let (items, extra_units) = (writes.len(), 0.0);
-            lanes.learn(now, id, Feedback { sent_at: now, items, refused_items: 0, refused_units: 0, extra_units });
+            lanes.learn(now, id, Feedback { sent_at: now, items, throttled_items: 0, throttled_units: 0, extra_units });
             assert_eq!(lanes.divert(write(7, 0)).is_none(), stays_open);
         }
     }

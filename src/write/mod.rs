@@ -1,4 +1,4 @@
-//! Writes buckets to the table, at the pace that it will take.
+//! Writes bins to the table, at the pace that it will take.
 
 mod answer;
 mod batch;
@@ -19,17 +19,19 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use pacer::{DEFAULT_START, Feedback, Pacer, SHARE_OF_CAPACITY};
 
-use crate::aws::{Capacity, Clients, Fault, FaultKind, MAX_ATTEMPTS, Moment, S3Bucket, backoff, describe_table};
+use crate::aws::{
+    CallError, CallErrorKind, Capacity, Clients, MAX_ATTEMPTS, S3Bucket, Timestamp, backoff, describe_table,
+};
 use crate::error::{Error, Result};
 use crate::model::{Outcome, Schema, write_units};
-use crate::order::Bucket;
-use crate::report::{Progress, Settled};
+use crate::order::Bin;
+use crate::report::{KeyResult, Progress};
 use crate::settings::Settings;
 use answer::{Answer, Taken};
-use bottleneck::Holdback;
+use bottleneck::Bottleneck;
 use ceiling::Ceiling;
 use lanes::LaneId;
-use queue::{Queue, Ticket, Write};
+use queue::{Queue, Queued, Ticket};
 use window::{Flight, Window};
 
 /// Each takes a connection, and Lambda allows 1,024 descriptors.
@@ -41,7 +43,7 @@ const STALL_LIMIT: Duration = Duration::from_secs(600);
 const CAPACITY_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) enum Work {
-    Bucket(Bucket),
+    Bin(Bin),
     /// What follows may repeat a key, so everything before it must land first.
     Barrier,
 }
@@ -50,7 +52,7 @@ pub(crate) enum Work {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Permit {
     /// Nothing is sent after this, as another holder may have the load by then.
-    pub(crate) until: Moment,
+    pub(crate) until: Timestamp,
     /// How many loads and workers share the table's ceiling, this one included.
     pub(crate) sharers: usize,
 }
@@ -65,7 +67,7 @@ pub(crate) struct Channels {
 
 /// The writes of one request.
 struct Sent {
-    writes: Vec<Write>,
+    writes: Vec<Queued>,
     lane: Option<LaneId>,
     /// The surcharge that the pacer was paid in advance.
     advance: u32,
@@ -82,24 +84,24 @@ pub(crate) struct Writer {
     settings: Settings,
     work_bucket: Option<S3Bucket>,
     channels: Channels,
-    bucket: Bucket,
+    bin: Bin,
     input: Input,
     queue: Queue,
     pacer: Pacer,
-    /// How much more a lone write has lately cost than its own size. It is billed by the stored item too.
+    /// How much more a single write has lately cost than its own size. It is billed by the stored item too.
     surcharge: f64,
     ceiling: Ceiling,
-    holdback: Holdback,
+    bottleneck: Bottleneck,
     tasks: JoinSet<Done>,
     batches: Window,
     uploads: Window,
     described_at: Instant,
-    refused_since: Option<Instant>,
+    throttled_since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Input {
-    InBucket,
+    InBin,
     Awaited,
     AtBarrier,
     Ended,
@@ -115,16 +117,16 @@ impl Writer {
     ) -> Self {
         let now = Instant::now();
         let (settling, unsettled) =
-            (clients.timing.settling, channels.progress.tally().settled_at.since(Moment::now()));
+            (clients.timing.settling, channels.progress.tally().settled_at.since(Timestamp::now()));
         Self {
-            holdback: Holdback::new(&schema, now),
+            bottleneck: Bottleneck::new(&schema, now),
             queue: Queue::new(schema.clone(), now + unsettled.min(settling), settling),
             surcharge: 0.0,
             target: Arc::new((clients.clone(), schema)),
             work_bucket: settings.work_bucket.as_deref().map(|name| S3Bucket::new(clients, name)),
             settings: settings.clone(),
             channels,
-            bucket: Bucket::default(),
+            bin: Bin::default(),
             input: Input::Awaited,
             pacer: Pacer::new(now, capacity.warm.unwrap_or(pacer::DEFAULT_START)),
             ceiling: Ceiling::new(settings.max_wcu, capacity),
@@ -132,7 +134,7 @@ impl Writer {
             batches: Window::new(now, MAX_BATCHES_IN_FLIGHT),
             uploads: Window::new(now, MAX_UPLOADS_IN_FLIGHT),
             described_at: now,
-            refused_since: None,
+            throttled_since: None,
         }
     }
 
@@ -151,7 +153,8 @@ impl Writer {
             self.note_unanswered();
         }
         self.tasks.shutdown().await;
-        if let Some(verdict) = self.holdback.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity()) {
+        if let Some(verdict) = self.bottleneck.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity())
+        {
             self.channels.progress.tally().held_back = Some(verdict);
         }
         outcome
@@ -171,7 +174,7 @@ impl Writer {
                     self.finish(done.map_err(|error| Error::Environment(format!("a write failed: {error}")))?)?;
                 }
                 work = self.channels.work.recv(), if self.input == Input::Awaited => match work {
-                    Some(Work::Bucket(bucket)) => (self.bucket, self.input) = (bucket, Input::InBucket),
+                    Some(Work::Bin(bin)) => (self.bin, self.input) = (bin, Input::InBin),
                     Some(Work::Barrier) => self.input = Input::AtBarrier,
                     None => self.input = Input::Ended,
                 },
@@ -185,14 +188,14 @@ impl Writer {
     fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
         let now = Instant::now();
         if self.input == Input::AtBarrier && self.queue.is_empty() {
-            let wait = self.channels.progress.tally().settled_at.since(Moment::now());
+            let wait = self.channels.progress.tally().settled_at.since(Timestamp::now());
             if !wait.is_zero() {
                 return Ok(Some(now + wait.min(self.target.0.timing.settling)));
             }
             self.input = Input::Awaited;
         }
         let Permit { until, sharers } = *self.channels.permit.borrow();
-        if Moment::now() >= until {
+        if Timestamp::now() >= until {
             return Ok(None);
         }
         self.pacer.set_ceiling(self.ceiling.units_per_second() / sharers as f64);
@@ -206,11 +209,11 @@ impl Writer {
             }
             // A hot key's partition is the busiest, so it must never stand idle.
             if let Some((lane, bound, writes)) = self.queue.lanes.take_batch(now, self.pacer.batch_units()) {
-                self.holdback.sent_in_lane(now, self.pacer.bound(now), bound, &writes);
+                self.bottleneck.sent_in_lane(now, self.pacer.bound(now), bound, &writes);
                 self.start_batch(now, writes, Some(lane));
             } else if let Some(writes) = self.queue.take_batch(now, self.pacer.batch_units()) {
-                self.holdback.sent(now, self.pacer.bound(now));
-                self.channels.progress.set_outpaced(self.holdback.is_outpaced());
+                self.bottleneck.sent(now, self.pacer.bound(now));
+                self.channels.progress.set_outpaced(self.bottleneck.is_outpaced());
                 self.start_batch(now, writes, None);
             } else {
                 return Ok(due);
@@ -219,10 +222,10 @@ impl Writer {
     }
 
     fn admit(&mut self) -> Result<()> {
-        while self.input == Input::InBucket && self.queue.wants_more() {
-            match self.bucket.next() {
-                Some(turn) => self.queue.admit(turn)?,
-                None => (self.bucket, self.input) = (Bucket::default(), Input::Awaited),
+        while self.input == Input::InBin && self.queue.wants_more() {
+            match self.bin.next() {
+                Some(group) => self.queue.admit(group)?,
+                None => (self.bin, self.input) = (Bin::default(), Input::Awaited),
             }
         }
         Ok(())
@@ -239,17 +242,17 @@ impl Writer {
         }
     }
 
-    fn start_batch(&mut self, now: Instant, writes: Vec<Write>, lane: Option<LaneId>) {
-        let units: u32 = writes.iter().map(|write| write.put.units).sum();
-        let goes_alone = writes.iter().any(Write::goes_alone);
-        let advance = if goes_alone { self.surcharge.round() as u32 } else { 0 };
+    fn start_batch(&mut self, now: Instant, writes: Vec<Queued>, lane: Option<LaneId>) {
+        let units: u32 = writes.iter().map(|write| write.item.units).sum();
+        let is_single = writes.iter().any(Queued::is_single);
+        let advance = if is_single { self.surcharge.round() as u32 } else { 0 };
         self.pacer.spend(now, units + advance);
         let flight = self.batches.enter(now, units);
         let target = Arc::clone(&self.target);
         self.tasks.spawn(async move {
             let answer = match writes.as_slice() {
                 // Boxed, or every batch's task would be as large as three more calls.
-                [write] if goes_alone => Box::pin(single::send(&target.0, &target.1, write)).await,
+                [write] if is_single => Box::pin(single::send(&target.0, &target.1, write)).await,
                 writes => batch::send(&target.0, &target.1, writes).await,
             };
             Done::Batch { sent: Sent { writes, lane, advance }, flight, answer }
@@ -287,7 +290,7 @@ impl Writer {
         };
         let mut tally = self.channels.progress.tally();
         let rejected_before = tally.records().rejected;
-        settled.into_iter().for_each(|turn| tally.count_turn(turn));
+        settled.into_iter().for_each(|group| tally.count_turn(group));
         // The reader answers for its own rejects, and lets the segments before them be written.
         if tally.records().rejected > rejected_before {
             self.settings.tolerate(tally.records().rejected)
@@ -306,34 +309,34 @@ impl Writer {
         sent_at: Instant,
         Sent { writes, lane, advance }: Sent,
         taken: Taken,
-    ) -> Result<Vec<Settled>> {
-        let is_refused = |write: &Write| taken.refused.contains(&write.put.key);
-        self.holdback.count(&writes, is_refused);
-        self.holdback.blamed(taken.throttled_index);
+    ) -> Result<Vec<KeyResult>> {
+        let is_throttled = |write: &Queued| taken.throttled.contains(&write.item.key);
+        self.bottleneck.count(&writes, is_throttled);
+        self.bottleneck.blamed(taken.throttled_index);
         let mut feedback =
-            Feedback { sent_at, items: writes.len(), refused_items: 0, refused_units: 0, extra_units: 0.0 };
-        let went_alone = writes.iter().any(Write::goes_alone);
+            Feedback { sent_at, items: writes.len(), throttled_items: 0, throttled_units: 0, extra_units: 0.0 };
+        let was_single = writes.iter().any(Queued::is_single);
         let (mut expected_units, mut settled) = (0.0, Vec::with_capacity(writes.len()));
         for write in writes {
-            if is_refused(&write) {
-                feedback.refused_items += 1;
-                feedback.refused_units += write.put.units;
-                self.queue.refused(now, write);
+            if is_throttled(&write) {
+                feedback.throttled_items += 1;
+                feedback.throttled_units += write.item.units;
+                self.queue.throttled(now, write);
             } else {
-                expected_units += f64::from(write.put.units);
+                expected_units += f64::from(write.item.units);
                 settled.extend(self.queue.answered(now, &write, taken.unmet.clone().unwrap_or(Outcome::Landed))?);
             }
         }
         if let Some(consumed) = &taken.consumed {
             feedback.extra_units = consumed.total - expected_units;
             self.ceiling.count(consumed);
-            if went_alone {
+            if was_single {
                 self.surcharge += (feedback.extra_units - self.surcharge) / 8.0;
             }
         }
         let mut tally = self.channels.progress.tally();
         tally.write_units += expected_units + feedback.extra_units;
-        tally.throttled_writes += feedback.refused_items as u64;
+        tally.throttled_writes += feedback.throttled_items as u64;
         let unpaid = feedback.extra_units - taken.consumed.map_or(0.0, |_| advance.into());
         match lane {
             Some(lane) => {
@@ -343,25 +346,25 @@ impl Writer {
             None => self.pacer.learn(now, Feedback { extra_units: unpaid, ..feedback }),
         }
 
-        self.refused_since = (expected_units == 0.0).then(|| self.refused_since.unwrap_or(now));
-        if self.refused_since.is_some_and(|since| now > since + STALL_LIMIT) {
+        self.throttled_since = (expected_units == 0.0).then(|| self.throttled_since.unwrap_or(now));
+        if self.throttled_since.is_some_and(|since| now > since + STALL_LIMIT) {
             let table = &self.target.1.table;
             return Err(Error::Environment(format!("table {table} has throttled every write for ten minutes")));
         }
         Ok(settled)
     }
 
-    fn failed(&mut self, now: Instant, writes: Vec<Write>, fault: Fault) -> Result<Option<Settled>> {
+    fn failed(&mut self, now: Instant, writes: Vec<Queued>, fault: CallError) -> Result<Option<KeyResult>> {
         let attempts = 1 + writes.iter().map(|write| write.unanswered).max().unwrap_or_default();
-        if fault.kind == FaultKind::Unanswered {
+        if fault.kind == CallErrorKind::Unanswered {
             self.note_unanswered();
         }
         match fault.kind {
-            FaultKind::Invalid => self.queue.invalid(now, writes, fault.message),
-            FaultKind::Unanswered if attempts < MAX_ATTEMPTS => {
+            CallErrorKind::Invalid => self.queue.invalid(now, writes, fault.message),
+            CallErrorKind::Unanswered if attempts < MAX_ATTEMPTS => {
                 for write in writes {
                     let unanswered = write.unanswered + 1;
-                    self.queue.retry_at(now + backoff(unanswered), Write { unanswered, ..write });
+                    self.queue.retry_at(now + backoff(unanswered), Queued { unanswered, ..write });
                 }
                 Ok(None)
             }

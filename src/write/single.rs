@@ -11,16 +11,16 @@ use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure::AllOld;
 
 use super::answer::{Answer, Taken, consumed, detail_for};
 use super::ceiling::Consumed;
-use super::queue::Write;
-use crate::aws::{Call, Clients, Fault, FaultKind};
+use super::queue::Queued;
+use crate::aws::{Call, CallError, CallErrorKind, Clients};
 use crate::error::{Error, Result};
 use crate::model::{Action, Expression, Item, Outcome, Schema, from_sdk, item_size, to_sdk, write_units};
 
-pub(super) async fn send(clients: &Clients, schema: &Schema, write: &Write) -> Result<Answer> {
-    let (item, table, detail) = (write.put.to_item()?, &schema.table, detail_for(schema));
-    let Expression { text, mut names, mut values } = write.put.action.condition(&item, schema).unwrap_or_default();
+pub(super) async fn send(clients: &Clients, schema: &Schema, write: &Queued) -> Result<Answer> {
+    let (item, table, detail) = (write.item.to_item()?, &schema.table, detail_for(schema));
+    let Expression { text, mut names, mut values } = write.item.action.condition(&item, schema).unwrap_or_default();
     let call = |action| Call::on_table(action, table);
-    match &write.put.action {
+    match &write.item.action {
         Action::Delete => {
             let request = clients.dynamodb.delete_item().table_name(table).set_key(Some(to_sdk(item)));
             let sent = request.return_consumed_capacity(detail).send().await;
@@ -57,7 +57,7 @@ fn unless_empty<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
-fn read<E>(call: &Call, sent: Result<Option<ConsumedCapacity>, SdkError<E>>, write: &Write) -> Result<Answer>
+fn read<E>(call: &Call, sent: Result<Option<ConsumedCapacity>, SdkError<E>>, write: &Queued) -> Result<Answer>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
     aws_sdk_dynamodb::Error: From<SdkError<E>>,
@@ -75,7 +75,7 @@ where
     }
 }
 
-fn unmet(Write { put, unanswered, .. }: &Write, stored: Option<Item>) -> Result<Taken> {
+fn unmet(Queued { item: put, unanswered, .. }: &Queued, stored: Option<Item>) -> Result<Taken> {
     let item = put.to_item()?;
     let outcome = match put.action.judge(&item, stored.as_ref()) {
         // The try that got no answer landed after all.
@@ -88,14 +88,14 @@ fn unmet(Write { put, unanswered, .. }: &Write, stored: Option<Item>) -> Result<
         outcome => outcome,
     };
     // It is billed, and the error does not say for how much. AWS's guides name either size.
-    let total = write_units(stored.as_ref().map_or(0, item_size).max(put.facts.bytes)).into();
+    let total = write_units(stored.as_ref().map_or(0, item_size).max(put.stats.bytes)).into();
     Ok(Taken { unmet: Some(outcome), consumed: Some(Consumed { total, ..Consumed::default() }), ..Taken::default() })
 }
 
 /// All else about a merge was checked before, and DynamoDB's wording differs between regions.
 fn explain(answer: Answer) -> Answer {
     match answer {
-        Answer::Failed(Fault { kind: kind @ FaultKind::Invalid, message }) => Answer::Failed(Fault {
+        Answer::Failed(CallError { kind: kind @ CallErrorKind::Invalid, message }) => Answer::Failed(CallError {
             kind,
             message: format!(
                 "the table refused the merge, as it does if the stored item would pass 400 KB ({message})"

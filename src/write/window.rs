@@ -1,6 +1,6 @@
 //! Bounds what is in flight, so that a slow link or server is not sent more than it can answer.
 //!
-//! Nothing is refused there, so the pacer sees no reason to slow down. Requests would queue until
+//! Nothing is throttled there, so the pacer sees no reason to slow down. Requests would queue until
 //! they all time out, and their retries would do the same.
 
 use std::time::{Duration, Instant};

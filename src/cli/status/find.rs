@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::aws::{Moment, S3Bucket};
+use crate::aws::{S3Bucket, Timestamp};
 use crate::error::{Error, Result};
 use crate::load::{Entry, Ledger, idle_for};
 use crate::report::{Report, Status};
 
 pub(super) async fn latest(
     ledger: &Ledger,
-    since: Moment,
+    since: Timestamp,
     count: usize,
     is_wanted: impl Fn(&Entry) -> bool,
 ) -> Result<Vec<Entry>> {
@@ -23,7 +23,7 @@ pub(super) async fn latest(
 /// The report with what workers have done so far, and whether it is running with nothing at work on it.
 pub(super) async fn standing(ledger: &Ledger, entry: Entry) -> Result<(Report, bool)> {
     let entry = ledger.with_shares(entry).await?;
-    let (mut report, idle) = (entry.to_report(), Moment::now().since(entry.worked_at));
+    let (mut report, idle) = (entry.to_report(), Timestamp::now().since(entry.worked_at));
     if report.status != Status::Running || idle <= ledger.timing.lease {
         return Ok((report, false));
     }

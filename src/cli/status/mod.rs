@@ -11,7 +11,7 @@ use super::account::Account;
 use super::output::{Exit, Stop, inert, print, remark};
 use super::running::how_to_resume;
 use super::summary;
-use crate::aws::Moment;
+use crate::aws::Timestamp;
 use crate::error::Error;
 use crate::load::{Entry, Ledger};
 use crate::report::{Report, Status};
@@ -60,7 +60,7 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
         Some(source) if source.starts_with("s3://") => {
             let none = || Error::Input(format!("work bucket {} has no load of {source}", ledger.bucket.name));
             let is_wanted = |entry: &Entry| entry.source == source && entry.status != Status::Ignored;
-            latest(&ledger, Moment::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
+            latest(&ledger, Timestamp::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
         }
         Some(id) => ledger.known_load(&id).await?,
     };
@@ -76,7 +76,7 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
 }
 
 async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
-    let mut entries = latest(ledger, Moment::default(), LISTED_LOADS, |_| true).await?;
+    let mut entries = latest(ledger, Timestamp::default(), LISTED_LOADS, |_| true).await?;
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
     if entries.is_empty() {
         remark(&format!("work bucket {} has no loads", ledger.bucket.name));

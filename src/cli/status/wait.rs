@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::find::{latest, standing};
-use crate::aws::{Clients, Moment};
+use crate::aws::{Clients, Timestamp};
 use crate::cli::output::remark;
 use crate::error::{Error, Result};
 use crate::load::{Entry, Ledger};
@@ -24,7 +24,8 @@ pub(super) async fn ended(clients: &Clients, ledger: &Ledger, load: &str) -> Res
     let mut told_of = 0;
     loop {
         let entry = ledger.known_load(&id).await?;
-        let may_be_retried = entry.retryable && entry.arrival.is_some() && Moment::now() < entry.worked_at + RETRYING;
+        let may_be_retried =
+            entry.retryable && entry.arrival.is_some() && Timestamp::now() < entry.worked_at + RETRYING;
         if may_be_retried && std::mem::replace(&mut told_of, entry.attempts) != entry.attempts {
             remark(&format!(
                 "waiting for the function to try again, after: {}",
@@ -64,7 +65,7 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
 /// The load of an earlier upload would pass for that of one whose event has not come yet.
 async fn load_of(ledger: &Ledger, address: &str, current: &Pinned) -> Result<Option<Entry>> {
     let Pinned::Object(PinnedObject { modified, .. }) = current else { return Ok(None) };
-    let uploaded_at = Moment::default() + Duration::from_secs(modified.unsigned_abs());
+    let uploaded_at = Timestamp::default() + Duration::from_secs(modified.unsigned_abs());
     // One that could not open the object has pinned nothing.
     let is_of_it =
         |entry: &Entry| entry.pinned == *current || (entry.pinned == Pinned::Stream && entry.started_at >= uploaded_at);

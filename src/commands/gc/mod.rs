@@ -12,9 +12,9 @@ use std::time::Duration;
 
 pub(crate) use survey::Value;
 
-use crate::aws::{Capacity, Clients, Moment, describe_table};
+use crate::aws::{Capacity, Clients, Timestamp, describe_table};
 use crate::error::Result;
-use crate::load::{Entry, Keeping, Ledger, Name};
+use crate::load::{Entry, Ledger, Name, Retention};
 use crate::model::Schema;
 use crate::report::Status;
 use survey::{Owner, ValueName};
@@ -72,13 +72,14 @@ impl Collector {
         let (mut suspects, mut spared) = (Vec::new(), BTreeMap::new());
         for (owner, mut values) in self.survey().await? {
             let load = Name::load(&owner.id);
-            let (entry, keeping) = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket) {
-                Some(ledger) => tokio::try_join!(ledger.entry(&load), ledger.keeping(&owner.id))?,
+            let (entry, retention) = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket)
+            {
+                Some(ledger) => tokio::try_join!(ledger.entry(&load), ledger.retention(&owner.id))?,
                 None => (None, None),
             };
             values.retain(|name, _| {
-                let reason = match &keeping {
-                    Some(keeping) => self.reason_to_keep(keeping, name),
+                let reason = match &retention {
+                    Some(retention) => self.reason_to_keep(retention, name),
                     None => self.reason_to_spare(&owner, entry.as_ref(), name, older_than),
                 };
                 reason.inspect(|reason| *spared.entry(*reason).or_default() += 1).is_none()
@@ -115,7 +116,7 @@ impl Collector {
         name: &ValueName,
         older_than: Duration,
     ) -> Option<Spared> {
-        let now = Moment::now();
+        let now = Timestamp::now();
         let loaded_at = match entry {
             // A table that was made anew under the same name is another table.
             Some(entry)
@@ -139,11 +140,11 @@ impl Collector {
         (now < loaded_at + older_than).then_some(Spared::Young)
     }
 
-    fn reason_to_keep(&self, Keeping { table, table_id, until, .. }: &Keeping, name: &ValueName) -> Option<Spared> {
+    fn reason_to_keep(&self, Retention { table, table_id, until, .. }: &Retention, name: &ValueName) -> Option<Spared> {
         if name.table.is_none() && !self.collects(table, table_id.as_ref()) {
             return Some(Spared::OtherTable);
         }
-        (Moment::now() < *until).then_some(Spared::Prepared)
+        (Timestamp::now() < *until).then_some(Spared::Prepared)
     }
 
     /// A table that did not exist yet has no id.
@@ -154,8 +155,8 @@ impl Collector {
 }
 
 /// The id of a command's load holds the time at which that began.
-fn start_of(id: &str) -> Option<Moment> {
+fn start_of(id: &str) -> Option<Timestamp> {
     let id = uuid::Uuid::try_parse(id).ok().filter(|id| id.get_version() == Some(uuid::Version::SortRand))?;
     let (seconds, nanoseconds) = id.get_timestamp()?.to_unix();
-    Some(Moment::default() + Duration::new(seconds, nanoseconds))
+    Some(Timestamp::default() + Duration::new(seconds, nanoseconds))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::hot_keys::Hottest;
 use super::preview::Preview;
 use crate::aws::Capacity;
-use crate::model::{Action, Prepared};
+use crate::model::{Action, Mutation};
 use crate::write::{DEFAULT_START, SHARE_OF_CAPACITY};
 
 const PARTITION_UNITS: f64 = 1000.0;
@@ -36,13 +36,13 @@ pub(super) struct Totals {
 }
 
 impl Totals {
-    pub(super) fn add(&mut self, prepared: &Prepared, is_first: bool) {
-        self.objects += prepared.objects.len() as u64;
-        self.is_beyond_bulk_put |= !is_first || matches!(prepared.action(), Action::Delete | Action::Merge { .. });
-        for put in prepared.puts() {
-            self.units += u64::from(put.units);
-            let index_units = put.units.saturating_sub(put.facts.write_units());
-            self.bulk_bytes += put.facts.bytes.max(1024) as u64 + u64::from(index_units) * 1024;
+    pub(super) fn add(&mut self, mutation: &Mutation, is_first: bool) {
+        self.objects += mutation.objects.len() as u64;
+        self.is_beyond_bulk_put |= !is_first || matches!(mutation.action(), Action::Delete | Action::Merge { .. });
+        for write in mutation.writes() {
+            self.units += u64::from(write.units);
+            let index_units = write.units.saturating_sub(write.stats.write_units());
+            self.bulk_bytes += write.stats.bytes.max(1024) as u64 + u64::from(index_units) * 1024;
         }
     }
 }

@@ -9,11 +9,11 @@ use super::estimate;
 use super::estimate::{Estimate, Totals};
 use super::hot_keys::{HotKeys, Hottest};
 use super::preview::{Preview, Sample};
-use super::suggest::{Columns, Suggestion};
+use super::suggest::{Suggestion, TypeSurvey};
 use crate::aws::Capacity;
 use crate::error::Result;
 use crate::load::Audience;
-use crate::model::{Action, Prepared, Schema};
+use crate::model::{Action, Mutation, Schema};
 use crate::read::Fields;
 use crate::report::Reject;
 use crate::settings::Settings;
@@ -58,7 +58,7 @@ pub(super) struct Survey {
     reasons: BTreeMap<String, Reason>,
     sizes: [u64; SIZE_STEPS.len()],
     hot_keys: HotKeys,
-    columns: Columns,
+    columns: TypeSurvey,
     totals: Totals,
     pub(super) sample: Sample,
 }
@@ -71,7 +71,7 @@ impl Survey {
             reasons: BTreeMap::new(),
             sizes: Default::default(),
             hot_keys: HotKeys::new(schema),
-            columns: Columns::new(schema, settings),
+            columns: TypeSurvey::new(schema, settings),
             totals: Totals::default(),
             sample: Sample::default(),
         }
@@ -121,19 +121,19 @@ impl Audience for Survey {
         self.reasons.entry(kind).or_insert_with(first).records += 1;
     }
 
-    fn see_write(&mut self, prepared: &Prepared, is_first: bool) -> Result<()> {
-        self.totals.add(prepared, is_first);
-        for put in prepared.puts() {
-            self.hot_keys.see(put);
-            let step = SIZE_STEPS.iter().position(|kb| put.facts.bytes <= kb << 10);
-            step.filter(|_| put.action != Action::Delete).into_iter().for_each(|step| self.sizes[step] += 1);
+    fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
+        self.totals.add(mutation, is_first);
+        for write in mutation.writes() {
+            self.hot_keys.see(write);
+            let step = SIZE_STEPS.iter().position(|kb| write.stats.bytes <= kb << 10);
+            step.filter(|_| write.action != Action::Delete).into_iter().for_each(|step| self.sizes[step] += 1);
         }
-        let own = prepared.own()?;
+        let own = mutation.own()?;
         if is_first {
-            self.sample.see(own, prepared.origin.line);
+            self.sample.see(own, mutation.origin.line);
         }
         if own.action != Action::Delete {
-            self.samples.insert((prepared.origin.record, prepared.sibling), own.json.clone());
+            self.samples.insert((mutation.origin.record, mutation.sibling), own.json.clone());
             if self.samples.len() > SAMPLES.max(self.settings.items.len()) {
                 self.samples.pop_last();
             }

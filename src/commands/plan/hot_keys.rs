@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::model::{KeyAttribute, Put, Schema};
+use crate::model::{ItemWrite, KeyAttribute, Schema};
 
 const SHOWN: usize = 3;
 /// Items come in a fair order, so a key that is light when the map is thinned out is light overall.
@@ -47,12 +47,12 @@ impl HotKeys {
         Self { schema: schema.clone(), counts }
     }
 
-    pub(super) fn see(&mut self, put: &Put) {
-        let Ok(item) = put.to_item() else { return };
+    pub(super) fn see(&mut self, write: &ItemWrite) {
+        let Ok(item) = write.to_item() else { return };
         let in_indexes =
-            self.schema.global_indexes().map(|index| self.schema.index_units(index, &item, put.facts.bytes));
-        let units = std::iter::once(put.facts.write_units()).chain(in_indexes);
-        let hashes = std::iter::once(Some(put.key.partition_hash())).chain(put.index_hashes.iter().copied());
+            self.schema.global_indexes().map(|index| self.schema.index_units(index, &item, write.stats.bytes));
+        let units = std::iter::once(write.stats.write_units()).chain(in_indexes);
+        let hashes = std::iter::once(Some(write.key.partition_hash())).chain(write.index_hashes.iter().copied());
         for (((total, keys), hash), units) in self.counts.iter_mut().zip(hashes).zip(units) {
             let Some(hash) = hash.filter(|_| units > 0) else { continue };
             if keys.len() >= MOST_COUNTED {

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::aws::{Clients, get_item};
 use crate::error::{Result, quoted};
-use crate::model::{Action, Item, MAX_ITEM_BYTES, Outcome, Put, Schema, Value, item_size, write_units};
+use crate::model::{Action, Item, ItemWrite, MAX_ITEM_BYTES, Outcome, Schema, Value, item_size, write_units};
 
 const SAMPLED: usize = 100;
 const READS_AT_ONCE: usize = 8;
@@ -38,28 +38,28 @@ pub(crate) struct Change {
 
 /// The first in the order of writing, which are a fair sample. Each comes with its line.
 #[derive(Default)]
-pub(super) struct Sample(Vec<(u64, Put)>);
+pub(super) struct Sample(Vec<(u64, ItemWrite)>);
 
 impl Sample {
-    pub(super) fn see(&mut self, put: &Put, line: u64) {
+    pub(super) fn see(&mut self, write: &ItemWrite, line: u64) {
         if self.0.len() < SAMPLED {
-            self.0.push((line, put.clone()));
+            self.0.push((line, write.clone()));
         }
     }
 
     pub(super) async fn preview(&self, clients: &Clients, schema: &Schema) -> Result<Option<Preview>> {
-        if self.0.iter().all(|(_, put)| put.action == Action::Put) {
+        if self.0.iter().all(|(_, write)| write.action == Action::Put) {
             return Ok(None);
         }
-        let try_out = async |(line, put): &(u64, Put)| {
-            let item = put.to_item()?;
+        let try_out = async |(line, write): &(u64, ItemWrite)| {
+            let item = write.to_item()?;
             let stored = get_item(clients, &schema.table, schema.key_attributes(&item)).await?;
-            Result::<_>::Ok(change(*line, put, item, stored, schema))
+            Result::<_>::Ok(change(*line, write, item, stored, schema))
         };
         let mut tried: Vec<_> = stream::iter(&self.0).map(try_out).buffered(READS_AT_ONCE).try_collect().await?;
         tried.sort_by_key(|(change, _)| change.line);
         let units: u32 = tried.iter().map(|(_, units)| units).sum();
-        let units_factor = f64::from(units) / f64::from(self.0.iter().map(|(_, put)| put.units).sum::<u32>());
+        let units_factor = f64::from(units) / f64::from(self.0.iter().map(|(_, write)| write.units).sum::<u32>());
         let (mut preview, mut shown) =
             (Preview { keys: tried.len(), units_factor, ..Preview::default() }, HashSet::new());
         for (change, _) in tried {
@@ -72,16 +72,16 @@ impl Sample {
 }
 
 /// Also gives the write's cost.
-fn change(line: u64, put: &Put, item: Item, before: Option<Item>, schema: &Schema) -> (Change, u32) {
-    let judged = put.action.judge(&item, before.as_ref());
-    let applied = put.action.apply(item, before.clone());
+fn change(line: u64, write: &ItemWrite, item: Item, before: Option<Item>, schema: &Schema) -> (Change, u32) {
+    let judged = write.action.judge(&item, before.as_ref());
+    let applied = write.action.apply(item, before.clone());
     let (outcome, reason, lands) = match (judged, &before, &applied) {
-        (Outcome::Unfit(why) | Outcome::Refused(why), ..) => ("rejected", Some(why), false),
+        (Outcome::KeyRejected(why) | Outcome::WriteRejected(why), ..) => ("rejected", Some(why), false),
         (Outcome::Skipped, ..) => ("skipped", None, false),
         (.., Some(after)) if schema.limited_size(after, item_size(after)) > MAX_ITEM_BYTES => {
             ("rejected", Some("the stored item would pass 400 KB".to_owned()), false)
         }
-        _ if matches!(put.action, Action::PutIf(_)) => ("written if its condition holds", None, true),
+        _ if matches!(write.action, Action::PutIf(_)) => ("written if its condition holds", None, true),
         (_, Some(_), None) => ("deleted", None, true),
         (_, None, Some(_)) => ("created", None, true),
         (_, Some(before), Some(after)) if !before.is_same(after) => match retyped(before, after) {
@@ -94,7 +94,7 @@ fn change(line: u64, put: &Put, item: Item, before: Option<Item>, schema: &Schem
     let larger = [&before, &after].into_iter().flatten().max_by_key(|item| item_size(*item));
     let units = match larger {
         Some(item) if lands => schema.write_units(item, item_size(item)),
-        _ => write_units(larger.map_or(0, item_size).max(put.facts.bytes)),
+        _ => write_units(larger.map_or(0, item_size).max(write.stats.bytes)),
     };
     (Change { line, outcome, reason, before: json!(before), after: json!(after) }, units)
 }

@@ -20,14 +20,14 @@ pub(crate) struct Suggestion {
     pub(crate) kind: Kind,
 }
 
-pub(super) struct Columns {
+pub(super) struct TypeSurvey {
     settings: Settings,
     keys: Vec<String>,
     /// The types that each could still have.
     candidates: BTreeMap<String, Vec<Kind>>,
 }
 
-impl Columns {
+impl TypeSurvey {
     pub(super) fn new(schema: &Schema, settings: &Settings) -> Self {
         let keys = schema.all_keys().map(|key| key.name.clone()).collect();
         Self { settings: settings.clone(), keys, candidates: BTreeMap::new() }

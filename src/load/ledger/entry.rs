@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::lease::Hold;
-use super::uploads::Arrival;
-use super::write_order::Plan;
+use super::uploads::UploadOrder;
+use super::write_order::WriteOrder;
 use super::{LOADS, VERSION};
-use crate::aws::Moment;
+use crate::aws::Timestamp;
 use crate::error::Error;
 use crate::model::Schema;
 use crate::read::{Pinned, Source};
@@ -65,7 +65,7 @@ pub(crate) struct Entry {
     pub(crate) file_name: String,
     pub(crate) pinned: Pinned,
     /// Only for a load that an event started.
-    pub(crate) arrival: Option<Arrival>,
+    pub(crate) arrival: Option<UploadOrder>,
     pub(crate) settings: Settings,
     /// As it was when the order was fixed.
     pub(crate) schema: Option<Schema>,
@@ -76,8 +76,8 @@ pub(crate) struct Entry {
     /// Nothing will ever write for the load again.
     pub(crate) closed: bool,
     pub(super) hold: Hold,
-    pub(crate) started_at: Moment,
-    pub(crate) worked_at: Moment,
+    pub(crate) started_at: Timestamp,
+    pub(crate) worked_at: Timestamp,
     pub(crate) attempts: u32,
     /// The last attempts that ran to their deadline and got no further.
     pub(crate) idle_attempts: u32,
@@ -90,7 +90,7 @@ pub(crate) struct Entry {
     pub(crate) shares: Vec<String>,
     pub(crate) workers: u32,
 
-    pub(crate) plan: Plan,
+    pub(crate) plan: WriteOrder,
     pub(crate) tally: Tally,
     /// How many objects of rejects the tally covers, for each attempt. Any others are a crash's leftovers.
     pub(crate) reject_objects: BTreeMap<String, u32>,
@@ -98,7 +98,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn new(id: &str, source: &Source, pinned: Pinned, settings: Settings) -> Self {
-        let now = Moment::now();
+        let now = Timestamp::now();
         Self {
             version: VERSION,
             name: Name::load(id),
@@ -122,7 +122,7 @@ impl Entry {
             execution: None,
             shares: Vec::new(),
             workers: 0,
-            plan: Plan::default(),
+            plan: WriteOrder::default(),
             tally: Tally::default(),
             reject_objects: BTreeMap::new(),
         }
@@ -135,7 +135,7 @@ impl Entry {
     }
 
     /// A worker's entry for a part of this load.
-    pub(crate) fn to_share(&self, share: &str, plan: Plan) -> Self {
+    pub(crate) fn to_share(&self, share: &str, plan: WriteOrder) -> Self {
         Self {
             name: self.name.of_share(share),
             hold: Hold::default(),

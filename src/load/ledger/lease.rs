@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::entry::{Entry, Name};
-use crate::aws::{MAX_ATTEMPTS, Moment, Object};
+use crate::aws::{MAX_ATTEMPTS, Object, Timestamp};
 use crate::error::{Error, Result};
 use crate::report::Status;
 
@@ -15,7 +15,7 @@ pub(super) struct Hold {
     /// Stays after a release, so that a holder knows its own write when the answer was lost.
     holder: String,
     /// `None` once it is released.
-    until: Option<Moment>,
+    until: Option<Timestamp>,
     asked_to_stop: bool,
 }
 
@@ -45,12 +45,12 @@ pub(crate) enum Claim {
 /// Judges a holder by watching it too, as its clock may be ahead.
 #[derive(Default)]
 pub(super) struct Watch {
-    seen: Option<(Moment, Instant)>,
+    seen: Option<(Timestamp, Instant)>,
     has_renewed: bool,
 }
 
 impl Watch {
-    pub(super) fn judge(&mut self, until: Option<Moment>, now: (Moment, Instant), lease: Duration) -> Holder {
+    pub(super) fn judge(&mut self, until: Option<Timestamp>, now: (Timestamp, Instant), lease: Duration) -> Holder {
         let Some(until) = until else {
             return Holder::Nobody;
         };
@@ -78,7 +78,7 @@ pub(crate) struct Lease {
 
 impl Entry {
     /// `None` when no process has taken the entry.
-    pub(crate) fn held_until(&self) -> Option<Moment> {
+    pub(crate) fn held_until(&self) -> Option<Timestamp> {
         self.hold.until
     }
 
@@ -102,7 +102,7 @@ impl Ledger {
     pub(crate) async fn claim(&self, name: &Name, mut decide: impl FnMut(&Entry, Holder) -> Verdict) -> Result<Claim> {
         let mut watch = Watch::default();
         while let Some((mut entry, e_tag)) = self.read::<Entry>(&name.key()).await? {
-            let holder = watch.judge(entry.hold.until, (Moment::now(), Instant::now()), self.timing.lease);
+            let holder = watch.judge(entry.hold.until, (Timestamp::now(), Instant::now()), self.timing.lease);
             match (decide(&entry, holder), holder) {
                 (Verdict::Leave, _) => return Ok(Claim::Left(entry)),
                 (Verdict::Take | Verdict::AskToStop, Holder::Nobody | Holder::Crashed) => {
@@ -138,7 +138,7 @@ impl Ledger {
 impl Lease {
     /// Saves the entry, and holds it for another while.
     pub(crate) async fn renew(&mut self, entry: &mut Entry) -> Result<()> {
-        entry.hold.until = Some(Moment::now() + self.ledger.timing.lease);
+        entry.hold.until = Some(Timestamp::now() + self.ledger.timing.lease);
         self.save(entry).await
     }
 

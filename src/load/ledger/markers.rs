@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::entry::{Entry, Name};
 use super::{Ledger, hash};
-use crate::aws::{Moment, Object};
+use crate::aws::{Object, Timestamp};
 use crate::error::Result;
 
 const ACTIVE: &str = "ledger/active/";
@@ -16,7 +16,7 @@ const ACTIVE: &str = "ledger/active/";
 #[derive(Default)]
 pub(crate) struct Marked {
     pub(crate) keys: Vec<String>,
-    pub(crate) newest: Moment,
+    pub(crate) newest: Timestamp,
 }
 
 impl Entry {

@@ -29,11 +29,11 @@ use sha2::{Digest, Sha256};
 pub(crate) use entry::{Entry, Name, idle_for};
 pub(crate) use exports::{Step, order_export};
 pub(crate) use lease::{Claim, Holder, Lease, Verdict};
-pub(crate) use retention::Keeping;
-pub(crate) use uploads::Arrival;
-pub(crate) use write_order::{Fixed, Place, Runs, Staging};
+pub(crate) use retention::Retention;
+pub(crate) use uploads::UploadOrder;
+pub(crate) use write_order::{Place, Runs, Segment, Staging};
 
-use crate::aws::{Clients, Moment, S3Bucket, Timing};
+use crate::aws::{Clients, S3Bucket, Timestamp, Timing};
 use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -68,7 +68,7 @@ impl Ledger {
     }
 
     /// The load that changed last comes first.
-    pub(crate) async fn loads_changed(&self, since: Moment) -> Result<Vec<Name>> {
+    pub(crate) async fn loads_changed(&self, since: Timestamp) -> Result<Vec<Name>> {
         let mut listed = self.bucket.list(LOADS).await?;
         listed.retain(|object| object.modified >= since);
         listed.sort_by_key(|object| std::cmp::Reverse(object.modified));

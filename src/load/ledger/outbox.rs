@@ -12,7 +12,7 @@ const OUTBOX: &str = "ledger/outbox/";
 const MOST_AT_ONCE: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
-struct Letter {
+struct Announcement {
     version: u32,
     report: Report,
 }
@@ -20,15 +20,19 @@ struct Letter {
 impl Ledger {
     pub(crate) async fn post(&self, report: &Report) -> Result<()> {
         let key = format!("{OUTBOX}{}.json", uuid::Uuid::now_v7().simple());
-        self.bucket.store(&Object::json(key, &Letter { version: VERSION, report: report.clone() })?).await
+        self.bucket.store(&Object::json(key, &Announcement { version: VERSION, report: report.clone() })?).await
     }
 
     /// The oldest first, each with its key.
     pub(crate) async fn outbox(&self) -> Result<Vec<(String, Report)>> {
-        let mut letters = Vec::new();
+        let mut announcements = Vec::new();
         for object in self.bucket.list(OUTBOX).await?.into_iter().take(MOST_AT_ONCE) {
-            letters.extend(self.read::<Letter>(&object.key).await?.map(|(letter, _)| (object.key, letter.report)));
+            announcements.extend(
+                self.read::<Announcement>(&object.key)
+                    .await?
+                    .map(|(announcement, _)| (object.key, announcement.report)),
+            );
         }
-        Ok(letters)
+        Ok(announcements)
     }
 }

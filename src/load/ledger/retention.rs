@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, VERSION};
-use crate::aws::{Moment, Object};
+use crate::aws::{Object, Timestamp};
 use crate::error::Result;
 use crate::model::Schema;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Keeping {
+pub(crate) struct Retention {
     version: u32,
     pub(crate) table: String,
     pub(crate) table_id: Option<String>,
-    pub(crate) until: Moment,
+    pub(crate) until: Timestamp,
 }
 
 fn key(id: &str) -> String {
@@ -20,13 +20,13 @@ fn key(id: &str) -> String {
 }
 
 impl Ledger {
-    pub(crate) async fn keep(&self, id: &str, schema: &Schema, until: Moment) -> Result<()> {
-        let keeping =
-            Keeping { version: VERSION, table: schema.table.clone(), table_id: schema.table_id.clone(), until };
-        self.bucket.store(&Object::json(key(id), &keeping)?).await
+    pub(crate) async fn keep(&self, id: &str, schema: &Schema, until: Timestamp) -> Result<()> {
+        let retention =
+            Retention { version: VERSION, table: schema.table.clone(), table_id: schema.table_id.clone(), until };
+        self.bucket.store(&Object::json(key(id), &retention)?).await
     }
 
-    pub(crate) async fn keeping(&self, id: &str) -> Result<Option<Keeping>> {
-        Ok(self.read(&key(id)).await?.map(|(keeping, _)| keeping))
+    pub(crate) async fn retention(&self, id: &str) -> Result<Option<Retention>> {
+        Ok(self.read(&key(id)).await?.map(|(retention, _)| retention))
     }
 }

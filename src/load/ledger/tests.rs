@@ -1,9 +1,9 @@
 use std::time::{Duration, Instant};
 
 use super::lease::Watch;
-use super::write_order::Plan;
+use super::write_order::WriteOrder;
 use super::*;
-use crate::aws::Moment;
+use crate::aws::Timestamp;
 use crate::order::Positions;
 
 #[test]
@@ -17,7 +17,7 @@ fn a_holder_is_judged_by_the_clock_and_by_watching() {
     let start = Instant::now();
     // Each look gives the seconds gone by, and the second until which the lease then runs.
     let judge = |looks: &[(u64, Option<u64>)]| {
-        let (mut watch, moment) = (Watch::default(), |seconds| Moment(seconds * 1000));
+        let (mut watch, moment) = (Watch::default(), |seconds| Timestamp(seconds * 1000));
         let mut look = |&(now, until): &(u64, Option<u64>)| {
             watch.judge(until.map(moment), (moment(now), start + Duration::from_secs(now)), Duration::from_secs(10))
         };
@@ -32,7 +32,7 @@ fn a_holder_is_judged_by_the_clock_and_by_watching() {
 
 #[test]
 fn sequencers_compare_as_numbers_and_outrank_times() {
-    let arrival = |sequencer: Option<&str>, modified| Arrival { sequencer: sequencer.map(str::to_owned), modified };
+    let arrival = |sequencer: Option<&str>, modified| UploadOrder { sequencer: sequencer.map(str::to_owned), modified };
     assert!(arrival(Some("00FF"), 9).is_before(&arrival(Some("100"), 1)));
     assert!(arrival(Some("0a"), 1).is_before(&arrival(Some("B"), 1)));
     assert!(!arrival(Some("B"), 1).is_before(&arrival(Some("00B"), 2)));
@@ -44,9 +44,9 @@ fn sequencers_compare_as_numbers_and_outrank_times() {
 fn shares_cover_each_open_bucket_of_the_first_open_segment_once() {
     let mut random = fastrand::Rng::with_seed(1);
     for count in [2, 31, 64, 1024] {
-        let segment = |buckets| Fixed { end: Place::default(), digest: 0, buckets, runs: Some(Runs::default()) };
+        let segment = |buckets| Segment { end: Place::default(), digest: 0, buckets, runs: Some(Runs::default()) };
         let segments = vec![segment(0..4), segment(4..4 + count), segment(4 + count..8 + count)];
-        let plan = Plan { segments, is_whole: true, ..Plan::default() };
+        let plan = WriteOrder { segments, is_whole: true, ..WriteOrder::default() };
         let (written, open): (Vec<u32>, Vec<u32>) = (0..4 + count).partition(|&it| it < 4 || it > 4 && random.bool());
         let mut settled = Positions::default();
         written.into_iter().for_each(|bucket| settled.add_beyond(bucket, 0));

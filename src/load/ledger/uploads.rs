@@ -5,19 +5,19 @@ use serde_json::json;
 
 use super::entry::{Entry, Name};
 use super::{Ledger, VERSION, hash};
-use crate::aws::{Moment, Object};
+use crate::aws::{Object, Timestamp};
 use crate::error::Result;
 
 /// When an object was uploaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Arrival {
+pub(crate) struct UploadOrder {
     /// From the event, if that is known to be about this very object.
     pub(crate) sequencer: Option<String>,
     /// In seconds since 1970.
     pub(crate) modified: i64,
 }
 
-impl Arrival {
+impl UploadOrder {
     /// Sequencers come first, as a multipart upload bears the time at which it began.
     pub(crate) fn is_before(&self, other: &Self) -> bool {
         let number = |hex: &str| {
@@ -34,14 +34,14 @@ impl Arrival {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Uploads {
     version: u32,
-    newest: Arrival,
+    newest: UploadOrder,
     /// Those that may yet write, the oldest first.
     loads: Vec<String>,
 }
 
 impl Ledger {
     /// Gives the loads that must be over before this one starts, or `None` if a newer one came first.
-    pub(crate) async fn line_up(&self, entry: &Entry, arrival: &Arrival) -> Result<Option<Vec<Name>>> {
+    pub(crate) async fn line_up(&self, entry: &Entry, arrival: &UploadOrder) -> Result<Option<Vec<Name>>> {
         let key = format!("ledger/uploads/{}.json", hash(&json!([entry.table(), entry.source])));
         loop {
             let (uploads, e_tag) = self.read::<Uploads>(&key).await?.unzip();
@@ -54,7 +54,7 @@ impl Ledger {
             }
             let mut loads = Vec::new();
             for id in listed {
-                let may_write = |earlier: Entry| !earlier.closed || earlier.tally.settled_at > Moment::now();
+                let may_write = |earlier: Entry| !earlier.closed || earlier.tally.settled_at > Timestamp::now();
                 loads.extend(self.entry(&Name::load(id)).await?.is_some_and(may_write).then(|| id.clone()));
             }
             let earlier = names(&loads);

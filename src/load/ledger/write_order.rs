@@ -11,8 +11,8 @@ use crate::read::{Bookmark, Window};
 const MAX_SHARES: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Plan {
-    pub(crate) segments: Vec<Fixed>,
+pub(crate) struct WriteOrder {
+    pub(crate) segments: Vec<Segment>,
     /// The last of them ends the file.
     pub(crate) is_whole: bool,
     /// How far the staging of a segment has come.
@@ -33,7 +33,7 @@ pub(crate) struct Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Fixed {
+pub(crate) struct Segment {
     pub(crate) end: Place,
     /// Tells whether a second reading gave the same records, in the same order.
     pub(crate) digest: u64,
@@ -68,9 +68,9 @@ impl Runs {
     }
 }
 
-impl Plan {
+impl WriteOrder {
     /// The buckets of a segment that are this holder's to write, and are not yet written.
-    pub(crate) fn open_buckets(&self, segment: &Fixed, settled: &Positions) -> Vec<u32> {
+    pub(crate) fn open_buckets(&self, segment: &Segment, settled: &Positions) -> Vec<u32> {
         let is_own = |bucket: &u32| self.only.as_ref().is_none_or(|only| only.contains(bucket));
         segment.buckets.clone().filter(is_own).filter(|&bucket| !settled.has_whole(bucket..bucket + 1)).collect()
     }
@@ -81,7 +81,7 @@ impl Plan {
 
     /// The first segment whose records must come from the file. It may not be fixed yet.
     pub(crate) fn first_to_read(&self, settled: &Positions) -> Option<usize> {
-        let is_unread = |segment: &Fixed| segment.runs.is_none() && !settled.has_whole(segment.buckets.clone());
+        let is_unread = |segment: &Segment| segment.runs.is_none() && !settled.has_whole(segment.buckets.clone());
         self.segments.iter().position(is_unread).or((!self.is_whole).then_some(self.segments.len()))
     }
 

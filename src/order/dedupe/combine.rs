@@ -5,19 +5,21 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::model::{Action, Facts, Item, MAX_CHANGES, MAX_ITEM_BYTES, Prepared, Put, Schema, Value, item_size};
-use crate::report::End;
+use crate::model::{
+    Action, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Value, item_size,
+};
+use crate::report::RecordEnd;
 
 /// Each attribute's last value, or `None` to remove it, and the place of the record that gave that.
 type Changes = BTreeMap<String, (Option<Value>, usize)>;
 
 /// Combines as many of the leading records as one request can hold, and says what becomes of each.
-pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Prepared, Vec<End>)> {
+pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Mutation, Vec<RecordEnd>)> {
     let (mut changes, mut bytes, mut count) = (Changes::new(), 0, 0);
     for body in bodies {
-        let prepared = Prepared::from_body(body)?;
-        let Action::Merge { removals, .. } = prepared.action() else { break };
-        let sets = prepared.own()?.to_item()?.into_iter().map(|(name, value)| (name, Some(value)));
+        let mutation = Mutation::from_body(body)?;
+        let Action::Merge { removals, .. } = mutation.action() else { break };
+        let sets = mutation.own()?.to_item()?.into_iter().map(|(name, value)| (name, Some(value)));
         let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.clone(), None))).collect();
         let size = |value: &Option<Value>| value.as_ref().map_or(0, Value::size);
         let replaced: Vec<usize> = own.iter().filter_map(|(name, _)| Some(size(&changes.get(name)?.0))).collect();
@@ -29,22 +31,22 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Prep
         count += 1;
     }
     // The key's attributes are the last record's, so that one is always written.
-    let mut ends = vec![End::Superseded; count];
-    changes.values().for_each(|(_, place)| ends[*place] = End::Written);
-    let written = bodies.iter().zip(&ends).filter(|(_, end)| **end == End::Written);
-    let records = written.map(|(body, _)| Prepared::from_body(body)).collect::<Result<_>>()?;
+    let mut ends = vec![RecordEnd::Superseded; count];
+    changes.values().for_each(|(_, place)| ends[*place] = RecordEnd::Written);
+    let written = bodies.iter().zip(&ends).filter(|(_, end)| **end == RecordEnd::Written);
+    let records = written.map(|(body, _)| Mutation::from_body(body)).collect::<Result<_>>()?;
     Ok((join(records, changes, schema)?, ends))
 }
 
-fn join(records: Vec<Prepared>, changes: Changes, schema: &Schema) -> Result<Prepared> {
-    let (mut joined, mut facts, mut creates) = (Prepared::default(), Facts::default(), false);
+fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mutation> {
+    let (mut joined, mut stats, mut creates) = (Mutation::default(), ItemStats::default(), false);
     for mut record in records {
         let own = record.own()?;
         creates = matches!(own.action, Action::Merge { creates: true, .. });
-        facts.compressed |= own.facts.compressed;
-        facts.offloaded |= own.facts.offloaded;
-        facts.split |= own.facts.split;
-        facts.near_limit |= own.facts.near_limit;
+        stats.compressed |= own.stats.compressed;
+        stats.offloaded |= own.stats.offloaded;
+        stats.split |= own.stats.split;
+        stats.near_limit |= own.stats.near_limit;
         record.stages.pop();
         joined.objects.append(&mut record.objects);
         joined.stages.append(&mut record.stages);
@@ -52,7 +54,7 @@ fn join(records: Vec<Prepared>, changes: Changes, schema: &Schema) -> Result<Pre
     }
     let removals = changes.iter().filter(|(_, (value, _))| value.is_none()).map(|(name, _)| name.clone()).collect();
     let item: Item = changes.into_iter().filter_map(|(name, (value, _))| Some((name, value?))).collect();
-    let put = Put::new(&item, Facts { bytes: item_size(&item), ..facts }, schema)?;
-    joined.stages.push(vec![Put { action: Action::Merge { removals, creates }, ..put }]);
+    let write = ItemWrite::new(&item, ItemStats { bytes: item_size(&item), ..stats }, schema)?;
+    joined.stages.push(vec![ItemWrite { action: Action::Merge { removals, creates }, ..write }]);
     Ok(joined)
 }

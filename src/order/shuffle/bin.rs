@@ -1,43 +1,43 @@
-//! Orders one bucket: resolves repeated keys, and spaces each partition key's items evenly.
+//! Orders one bin: resolves repeated keys, and spaces each partition key's items evenly.
 
 use std::io;
 use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::frame::Entry;
+use super::frame::Frame;
 use super::positions::{Position, Positions};
 use crate::model::Schema;
 
 /// The order of the items that share a partition key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Within {
+pub(crate) enum ItemOrder {
     FileOrder,
     /// For a table with a global index: every key's first item might hold the same index key.
     HashOrder,
 }
 
-impl Within {
+impl ItemOrder {
     pub(crate) fn of(schema: &Schema) -> Self {
         if schema.global_indexes().next().is_some() { Self::HashOrder } else { Self::FileOrder }
     }
 }
 
 /// The records of one primary key.
-pub(crate) struct Turn {
+pub(crate) struct KeyGroup {
     pub(crate) position: Position,
     pub(crate) last: Bytes,
     /// In file order.
     pub(crate) earlier: Vec<Bytes>,
 }
 
-/// Gives each primary key its turn.
+/// Gives each primary key its group.
 #[derive(Default)]
-pub(crate) struct Bucket {
+pub(crate) struct Bin {
     frames: Bytes,
     /// Sorted so that the records of a primary key stand together, in file order.
     records: Vec<Located>,
-    turns: std::vec::IntoIter<Placed>,
+    groups: std::vec::IntoIter<Placed>,
     number: u32,
     given: u32,
     settled: Positions,
@@ -54,37 +54,37 @@ struct Located {
 }
 
 struct Placed {
-    /// Where the turn falls, with the whole bucket running from 0 to `u64::MAX`.
+    /// Where the group falls, with the whole bin running from 0 to `u64::MAX`.
     moment: u64,
     records: Range<u32>,
 }
 
-impl Bucket {
-    /// Bucket `number` of its load, less the turns that are `settled` already.
-    pub(crate) fn order(frames: Bytes, within: Within, number: u32, settled: Positions) -> io::Result<Self> {
+impl Bin {
+    /// Bin `number` of its load, less the groups that are `settled` already.
+    pub(crate) fn order(frames: Bytes, item_order: ItemOrder, number: u32, settled: Positions) -> io::Result<Self> {
         let mut records = locate(&frames)?;
         let key = |record: &Located| &frames[record.key()];
         records.sort_unstable_by(|a, b| {
             let by_hash = (a.partition_hash, a.whole_hash).cmp(&(b.partition_hash, b.whole_hash));
             by_hash.then_with(|| (key(a), a.record).cmp(&(key(b), b.record)))
         });
-        let mut turns = Vec::with_capacity(records.len());
+        let mut groups = Vec::with_capacity(records.len());
         let mut end = 0;
         for collection in records.chunk_by(|a, b| a.partition_hash == b.partition_hash) {
-            let first_turn = turns.len();
+            let first_group = groups.len();
             for versions in collection.chunk_by(|a, b| a.whole_hash == b.whole_hash && key(a) == key(b)) {
-                turns.push(Placed { moment: 0, records: end..end + versions.len() as u32 });
+                groups.push(Placed { moment: 0, records: end..end + versions.len() as u32 });
                 end += versions.len() as u32;
             }
-            space_evenly(&mut turns[first_turn..], &records, collection[0].partition_hash, within);
+            space_evenly(&mut groups[first_group..], &records, collection[0].partition_hash, item_order);
         }
-        turns.sort_unstable_by_key(|turn| (turn.moment, turn.records.start));
-        Ok(Self { frames, records, turns: turns.into_iter(), number, given: 0, settled })
+        groups.sort_unstable_by_key(|group| (group.moment, group.records.start));
+        Ok(Self { frames, records, groups: groups.into_iter(), number, given: 0, settled })
     }
 
-    /// Settled ones too.
-    pub(crate) fn turn_count(&self) -> u32 {
-        self.given + self.turns.len() as u32
+    /// KeyResult ones too.
+    pub(crate) fn group_count(&self) -> u32 {
+        self.given + self.groups.len() as u32
     }
 }
 
@@ -92,13 +92,13 @@ fn locate(frames: &Bytes) -> io::Result<Vec<Located>> {
     let mut rest = frames.clone();
     let mut records = Vec::new();
     while !rest.is_empty() {
-        let Entry { key, record, units, body } = Entry::take_from(&mut rest)?;
+        let Frame { key, record, units, body } = Frame::take_from(&mut rest)?;
         let key_length = key.as_bytes().len();
         records.push(Located {
             partition_hash: key.partition_hash(),
             whole_hash: key.whole_hash(),
             record,
-            key_start: frames.len() - rest.len() - body.len() - Entry::LENGTH_BYTES - key_length,
+            key_start: frames.len() - rest.len() - body.len() - Frame::LENGTH_BYTES - key_length,
             key_length: key_length as u32,
             body_length: body.len() as u32,
             units,
@@ -107,18 +107,18 @@ fn locate(frames: &Bytes) -> io::Result<Vec<Located>> {
     Ok(records)
 }
 
-/// Spreads one partition key's turns over the whole bucket, giving each room in proportion to its
-/// write units. The key's hash says where in that room a turn falls, so keys go in hash order.
-fn space_evenly(turns: &mut [Placed], records: &[Located], phase: u64, within: Within) {
-    let last = |turn: &Placed| &records[turn.records.end as usize - 1];
-    if within == Within::FileOrder {
-        turns.sort_unstable_by_key(|turn| (last(turn).record, turn.records.start));
+/// Spreads one partition key's groups over the whole bin, giving each room in proportion to its
+/// write units. The key's hash says where in that room a group falls, so keys go in hash order.
+fn space_evenly(groups: &mut [Placed], records: &[Located], phase: u64, item_order: ItemOrder) {
+    let last = |group: &Placed| &records[group.records.end as usize - 1];
+    if item_order == ItemOrder::FileOrder {
+        groups.sort_unstable_by_key(|group| (last(group).record, group.records.start));
     }
-    let total: u128 = turns.iter().map(|turn| u128::from(last(turn).units)).sum();
+    let total: u128 = groups.iter().map(|group| u128::from(last(group).units)).sum();
     let mut before = 0;
-    for turn in turns {
-        let units = u128::from(last(turn).units);
-        turn.moment = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
+    for group in groups {
+        let units = u128::from(last(group).units);
+        group.moment = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
         before += units;
     }
 }
@@ -129,24 +129,24 @@ impl Located {
     }
 
     fn body(&self) -> Range<usize> {
-        let start = self.key().end + Entry::LENGTH_BYTES;
+        let start = self.key().end + Frame::LENGTH_BYTES;
         start..start + self.body_length as usize
     }
 }
 
-impl Iterator for Bucket {
-    type Item = Turn;
+impl Iterator for Bin {
+    type Item = KeyGroup;
 
-    fn next(&mut self) -> Option<Turn> {
+    fn next(&mut self) -> Option<KeyGroup> {
         let (position, Range { start, end }) = loop {
-            let (position, turn) = (Position::new(self.number, self.given), self.turns.next()?);
+            let (position, group) = (Position::new(self.number, self.given), self.groups.next()?);
             self.given += 1;
             if !self.settled.has(position) {
-                break (position, turn.records);
+                break (position, group.records);
             }
         };
         let (last, earlier) = self.records[start as usize..end as usize].split_last()?;
         let body = |record: &Located| self.frames.slice(record.body());
-        Some(Turn { position, last: body(last), earlier: earlier.iter().map(body).collect() })
+        Some(KeyGroup { position, last: body(last), earlier: earlier.iter().map(body).collect() })
     }
 }

@@ -1,4 +1,4 @@
-//! A record's layout in a bucket: what ordering needs, then a body that only the writer opens.
+//! A record's layout in a bin: what ordering needs, then a body that only the writer opens.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut, Bytes};
 
 use crate::model::Key;
 
-pub(crate) struct Entry {
+pub(crate) struct Frame {
     pub(crate) key: Key,
     /// The record's number in the file.
     pub(crate) record: u64,
@@ -14,7 +14,7 @@ pub(crate) struct Entry {
     pub(crate) body: Bytes,
 }
 
-impl Entry {
+impl Frame {
     /// The key and the body each follow their length.
     pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
 

@@ -1,7 +1,7 @@
 //! Puts records in an order in which every stretch is a fair sample of the whole file.
 //!
 //! Records are dealt into slots by a hash of the whole primary key, so that each slot is such a
-//! sample and holds every record of its keys. Neighbouring slots make a bucket, which is small
+//! sample and holds every record of its keys. Neighbouring slots make a bin, which is small
 //! enough to be ordered in memory. Checkpoints name places in this order, so it never changes.
 
 mod bin;
@@ -18,18 +18,18 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub(crate) use bin::{Bucket, Turn, Within};
-pub(crate) use frame::Entry;
+pub(crate) use bin::{Bin, ItemOrder, KeyGroup};
+pub(crate) use frame::Frame;
 pub(crate) use positions::{Position, Positions};
 pub(crate) use run::RunIndex;
 
 use scratch::Scratch;
 
 const SLOTS: usize = 1024;
-/// What ordering a bucket needs for each record, beside the record itself.
+/// What ordering a bin needs for each record, beside the record itself.
 const ORDERING_BYTES: usize = 72;
-/// Enough for a fair sample. A bucket is read in no order, which is quicker if it fits the CPU's cache.
-const BUCKET_RECORDS: u64 = 8192;
+/// Enough for a fair sample. A bin is read in no order, which is quicker if it fits the CPU's cache.
+const BIN_RECORDS: u64 = 8192;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -43,7 +43,7 @@ pub(crate) struct Summary {
     /// Of all that decides the order, and of any text that it was made to cover.
     pub(crate) digest: u64,
     records: u64,
-    /// The memory that they need in buckets, and the most that one slot may need.
+    /// The memory that they need in bins, and the most that one slot may need.
     bytes: u64,
     slot_bytes: u64,
 }
@@ -60,27 +60,27 @@ impl Summary {
         self.digest = self.digest.wrapping_add(xxh3_64_with_seed(text.as_bytes(), record));
     }
 
-    /// How many equal ranges of slots give buckets of no more than about `bucket_bytes`.
-    pub(crate) fn bucket_count(&self, bucket_bytes: usize) -> u32 {
-        let count = self.records.div_ceil(BUCKET_RECORDS).max(self.bytes.div_ceil(bucket_bytes as u64));
+    /// How many equal ranges of slots give bins of no more than about `bin_bytes`.
+    pub(crate) fn bin_count(&self, bin_bytes: usize) -> u32 {
+        let count = self.records.div_ceil(BIN_RECORDS).max(self.bytes.div_ceil(bin_bytes as u64));
         count.min(SLOTS as u64).next_power_of_two() as u32
     }
 
-    /// Whether a bucket would outgrow the memory, as it does when one key repeats without end.
+    /// Whether a bin would outgrow the memory, as it does when one key repeats without end.
     pub(crate) fn has_full_slot(&self, memory_bytes: usize) -> bool {
         const LEAST_SLOT_LIMIT: usize = 64 << 20;
         self.slot_bytes > (memory_bytes / 2).max(LEAST_SLOT_LIMIT) as u64
     }
 }
 
-/// The slots of one of `count` buckets.
-pub(crate) fn slots_of(bucket: u32, count: u32) -> Range<usize> {
-    let start = |bucket: u32| (bucket as usize * SLOTS / count as usize).min(SLOTS);
-    start(bucket)..start(bucket + 1)
+/// The slots of one of `count` bins.
+pub(crate) fn slots_of(bin: u32, count: u32) -> Range<usize> {
+    let start = |bin: u32| (bin as usize * SLOTS / count as usize).min(SLOTS);
+    start(bin)..start(bin + 1)
 }
 
 /// A stretch of the file that is read whole before any of it is written.
-pub(crate) struct Segment {
+pub(crate) struct Shuffle {
     budget: Budget,
     /// The frames that have not spilled, and the slot and place of each.
     frames: Vec<u8>,
@@ -90,7 +90,7 @@ pub(crate) struct Segment {
     scratch: Option<Scratch>,
 }
 
-impl Segment {
+impl Shuffle {
     pub(crate) fn new(budget: Budget) -> Self {
         Self {
             budget,
@@ -102,16 +102,16 @@ impl Segment {
         }
     }
 
-    pub(crate) fn push(&mut self, entry: &Entry) -> io::Result<()> {
-        let (hash, start) = (entry.key.whole_hash(), self.frames.len());
+    pub(crate) fn push(&mut self, frame: &Frame) -> io::Result<()> {
+        let (hash, start) = (frame.key.whole_hash(), self.frames.len());
         let slot = (hash % SLOTS as u64) as usize;
-        entry.append_to(&mut self.frames);
+        frame.append_to(&mut self.frames);
         self.places.push((slot as u16, start..self.frames.len()));
         let bytes = (self.frames.len() - start + ORDERING_BYTES) as u64;
         self.slot_bytes[slot] += bytes;
         self.summary.add(Summary {
             digest: xxh3_64_with_seed(
-                &((u128::from(entry.record) << 32) | u128::from(entry.units)).to_le_bytes(),
+                &((u128::from(frame.record) << 32) | u128::from(frame.units)).to_le_bytes(),
                 hash,
             ),
             records: 1,

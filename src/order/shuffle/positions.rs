@@ -1,17 +1,17 @@
-//! Which turns of a load's fixed order are over.
+//! Which groups of a load's fixed order are over.
 
 use std::ops::Range;
 
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-/// A turn's place in the order: its bucket's number in the load, then its own in the bucket.
+/// A group's place in the order: its bin's number in the load, then its own in the bin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Position(u64);
 
 impl Position {
-    pub(crate) fn new(bucket: u32, turn: u32) -> Self {
-        Self((u64::from(bucket) << 32) | u64::from(turn))
+    pub(crate) fn new(bin: u32, group: u32) -> Self {
+        Self((u64::from(bin) << 32) | u64::from(group))
     }
 }
 
@@ -24,9 +24,9 @@ impl Positions {
         self.0.insert(position.0..position.0 + 1);
     }
 
-    /// Adds the places that a bucket of this many turns does not use, so that it can become whole.
-    pub(crate) fn add_beyond(&mut self, bucket: u32, turns: u32) {
-        self.0.insert(Position::new(bucket, turns).0..Position::new(bucket + 1, 0).0);
+    /// Adds the places that a bin of this many groups does not use, so that it can become whole.
+    pub(crate) fn add_beyond(&mut self, bin: u32, groups: u32) {
+        self.0.insert(Position::new(bin, groups).0..Position::new(bin + 1, 0).0);
     }
 
     pub(crate) fn add_all(&mut self, other: Self) {
@@ -37,7 +37,7 @@ impl Positions {
         self.0.contains(&position.0)
     }
 
-    pub(crate) fn has_whole(&self, buckets: Range<u32>) -> bool {
-        self.0.gaps(&(Position::new(buckets.start, 0).0..Position::new(buckets.end, 0).0)).next().is_none()
+    pub(crate) fn has_whole(&self, bins: Range<u32>) -> bool {
+        self.0.gaps(&(Position::new(bins.start, 0).0..Position::new(bins.end, 0).0)).next().is_none()
     }
 }

@@ -1,4 +1,4 @@
-//! A run: frames in the order of their slots, behind an index, so that a bucket is one range of it.
+//! A run: frames in the order of their slots, behind an index, so that a bin is one range of it.
 
 use std::io;
 use std::ops::Range;

@@ -9,32 +9,32 @@ const SPILLING: Budget = Budget { memory_bytes: 256 << 10, ..ROOMY };
 /// A partition key, a sort key and write units.
 type Row = (usize, usize, u32);
 
-/// Gives each turn as the rows' indexes in the file, the winner last.
-fn shuffle(rows: &[Row], budget: Budget, within: Within) -> Vec<Vec<usize>> {
-    let mut segments = vec![Segment::new(budget)];
+/// Gives each group as the rows' indexes in the file, the winner last.
+fn shuffle(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Vec<usize>> {
+    let mut segments = vec![Shuffle::new(budget)];
     for (index, &(partition, sort, units)) in rows.iter().enumerate() {
         let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
         let segment = segments.last_mut().unwrap();
-        segment.push(&Entry { key, record: index as u64, units, body: index.to_string().into() }).unwrap();
+        segment.push(&Frame { key, record: index as u64, units, body: index.to_string().into() }).unwrap();
         assert!(segment.scratch.as_ref().map_or(0, Scratch::len) <= budget.scratch_bytes);
         if segment.is_full() {
-            segments.push(Segment::new(budget));
+            segments.push(Shuffle::new(budget));
         }
     }
-    let turns = segments.into_iter().flat_map(|segment| {
+    let groups = segments.into_iter().flat_map(|segment| {
         let is_roomy = budget.memory_bytes == ROOMY.memory_bytes;
-        let count = if is_roomy { 1 } else { segment.summary.bucket_count(budget.memory_bytes / 4) };
+        let count = if is_roomy { 1 } else { segment.summary.bin_count(budget.memory_bytes / 4) };
         let mut frames_of = segment.into_slots().unwrap();
         (0..count).flat_map(move |number| {
-            Bucket::order(frames_of(slots_of(number, count)).unwrap(), within, number, Positions::default()).unwrap()
+            Bin::order(frames_of(slots_of(number, count)).unwrap(), item_order, number, Positions::default()).unwrap()
         })
     });
     let index = |body: &bytes::Bytes| str::from_utf8(body).unwrap().parse().unwrap();
-    turns.map(|turn| turn.earlier.iter().chain([&turn.last]).map(index).collect()).collect()
+    groups.map(|group| group.earlier.iter().chain([&group.last]).map(index).collect()).collect()
 }
 
-fn written(rows: &[Row], budget: Budget, within: Within) -> Vec<Row> {
-    shuffle(rows, budget, within).iter().map(|turn| rows[*turn.last().unwrap()]).collect()
+fn written(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Row> {
+    shuffle(rows, budget, item_order).iter().map(|group| rows[*group.last().unwrap()]).collect()
 }
 
 fn grid(users: usize, messages: usize) -> Vec<Row> {
@@ -43,7 +43,7 @@ fn grid(users: usize, messages: usize) -> Vec<Row> {
 
 #[test]
 fn keys_of_equal_size_take_turns() {
-    let order = written(&grid(50, 100), ROOMY, Within::FileOrder);
+    let order = written(&grid(50, 100), ROOMY, ItemOrder::FileOrder);
     for (message, round) in order.chunks(50).enumerate() {
         assert!(round.iter().all(|row| row.1 == message));
         assert!(round.iter().map(|row| row.0).eq(order[..50].iter().map(|row| row.0)));
@@ -56,7 +56,7 @@ fn a_large_key_is_spread_over_the_whole_load() {
     let mut rows = grid(9000, 1);
     rows.extend((0..1000).map(|message| (9000, message, 1)));
     for budget in [ROOMY, SPILLING] {
-        for stretch in written(&rows, budget, Within::FileOrder).chunks(1000) {
+        for stretch in written(&rows, budget, ItemOrder::FileOrder).chunks(1000) {
             let share = stretch.iter().filter(|row| row.0 == 9000).count();
             assert!((70..=130).contains(&share), "{share}");
         }
@@ -68,7 +68,7 @@ fn spacing_follows_write_units() {
     // Each key's heavy items all come first in the file.
     let rows: Vec<Row> =
         grid(8, 1000).into_iter().map(|(user, n, _)| (user, n, if n < user * 20 { 30 } else { 1 })).collect();
-    let order = written(&rows, ROOMY, Within::FileOrder);
+    let order = written(&rows, ROOMY, ItemOrder::FileOrder);
     let units_of =
         |rows: &[Row], user| rows.iter().filter(|row| row.0 == user).map(|row| f64::from(row.2)).sum::<f64>();
     for end in (500..order.len()).step_by(500) {
@@ -79,7 +79,7 @@ fn spacing_follows_write_units() {
 
 #[test]
 fn with_a_global_index_neighbours_differ_in_their_sort_keys_too() {
-    let order = written(&grid(500, 32), ROOMY, Within::HashOrder);
+    let order = written(&grid(500, 32), ROOMY, ItemOrder::HashOrder);
     for stretch in order.chunks(250) {
         assert!(stretch.iter().map(|row| row.1).collect::<HashSet<_>>().len() >= 30);
     }
@@ -95,16 +95,16 @@ fn the_result_equals_a_plain_map_whatever_the_budget() {
             .collect();
         let scratch_bytes = *random.choice(&[0, 20_000, 1 << 30]).unwrap();
         let budget = Budget { memory_bytes: random.usize(1000..100_000), scratch_bytes };
-        let turns = shuffle(&rows, budget, if random.bool() { Within::FileOrder } else { Within::HashOrder });
+        let groups = shuffle(&rows, budget, if random.bool() { ItemOrder::FileOrder } else { ItemOrder::HashOrder });
 
         let key = |index: usize| (rows[index].0, rows[index].1);
         let expected: HashMap<_, _> = (0..rows.len()).map(|index| (key(index), index)).collect();
-        let table: HashMap<_, _> = turns.iter().flatten().map(|&index| (key(index), index)).collect();
+        let table: HashMap<_, _> = groups.iter().flatten().map(|&index| (key(index), index)).collect();
         assert_eq!(table, expected, "seed {seed}");
-        assert_eq!(turns.iter().map(Vec::len).sum::<usize>(), rows.len(), "seed {seed}");
-        assert!(turns.iter().all(|turn| turn.is_sorted() && turn.iter().all(|&index| key(index) == key(turn[0]))));
+        assert_eq!(groups.iter().map(Vec::len).sum::<usize>(), rows.len(), "seed {seed}");
+        assert!(groups.iter().all(|group| group.is_sorted() && group.iter().all(|&index| key(index) == key(group[0]))));
         if scratch_bytes == 1 << 30 {
-            assert_eq!(turns.len(), expected.len(), "seed {seed}: a repeated key costs no write");
+            assert_eq!(groups.len(), expected.len(), "seed {seed}: a repeated key costs no write");
         }
     }
 }
@@ -113,6 +113,6 @@ fn the_result_equals_a_plain_map_whatever_the_budget() {
 #[test]
 fn the_order_never_changes() {
     let rows: Vec<Row> = grid(3, 3).into_iter().map(|(user, n, _)| (user, n, 1 + (user * n) as u32)).collect();
-    assert_eq!(shuffle(&rows, ROOMY, Within::FileOrder).concat(), [3, 6, 0, 4, 7, 1, 5, 2, 8]);
-    assert_eq!(shuffle(&rows, ROOMY, Within::HashOrder).concat(), [3, 0, 7, 5, 2, 8, 4, 1, 6]);
+    assert_eq!(shuffle(&rows, ROOMY, ItemOrder::FileOrder).concat(), [3, 6, 0, 4, 7, 1, 5, 2, 8]);
+    assert_eq!(shuffle(&rows, ROOMY, ItemOrder::HashOrder).concat(), [3, 0, 7, 5, 2, 8, 4, 1, 6]);
 }

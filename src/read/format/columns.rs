@@ -27,16 +27,16 @@ impl Column {
     }
 }
 
-pub(super) fn same_name(column: &str, wanted: &str) -> bool {
+pub(super) fn same_name(column: &str, name: &str) -> bool {
     // Asked of every cell, and most are ASCII.
-    if column.is_ascii() && wanted.is_ascii() {
-        return column.trim().eq_ignore_ascii_case(wanted.trim());
+    if column.is_ascii() && name.is_ascii() {
+        return column.trim().eq_ignore_ascii_case(name.trim());
     }
-    column.trim().chars().flat_map(char::to_lowercase).eq(wanted.trim().chars().flat_map(char::to_lowercase))
+    column.trim().chars().flat_map(char::to_lowercase).eq(name.trim().chars().flat_map(char::to_lowercase))
 }
 
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct Columns {
     table: String,
     settings: Settings,
     shapes: Vec<Shape>,
@@ -47,7 +47,7 @@ pub(crate) struct Wanted {
     index_keys: Vec<Column>,
 }
 
-impl Wanted {
+impl Columns {
     pub(crate) fn new(settings: &Settings, schema: &Schema) -> Self {
         let shapes = settings.shapes();
         let sources_in = |shape: &Shape, key: &str| match given_to(&shape.set, key) {
@@ -184,27 +184,27 @@ fn distinct(columns: impl IntoIterator<Item = Column>) -> Vec<Column> {
 }
 
 /// Where no header lists the columns, only the records tell that the settings name one in vain.
-pub(crate) struct Unseen {
-    wanted: Wanted,
-    columns: Vec<Column>,
+pub(crate) struct UnseenColumns {
+    columns: Columns,
+    unseen: Vec<Column>,
     /// The first names that records had.
     names: BTreeSet<String>,
 }
 
-impl Unseen {
-    pub(crate) fn new(wanted: Wanted) -> Self {
-        Self { columns: wanted.named.clone(), wanted, names: BTreeSet::new() }
+impl UnseenColumns {
+    pub(crate) fn new(columns: Columns) -> Self {
+        Self { unseen: columns.named.clone(), columns, names: BTreeSet::new() }
     }
 
     /// For a file with a header, or one whose start was checked by an earlier attempt.
     pub(crate) fn forget(&mut self) {
-        self.columns.clear();
+        self.unseen.clear();
     }
 
     pub(crate) fn see(&mut self, record: &Item) {
         const MOST_NAMES: usize = 1000;
-        self.columns.retain(|column| !column.spellings().any(|name| record.contains_key(name)));
-        for (name, _) in record.iter().take_while(|_| !self.columns.is_empty()) {
+        self.unseen.retain(|column| !column.spellings().any(|name| record.contains_key(name)));
+        for (name, _) in record.iter().take_while(|_| !self.unseen.is_empty()) {
             if self.names.len() < MOST_NAMES && name.len() < MOST_NAMES && !self.names.contains(name) {
                 self.names.insert(name.clone());
             }
@@ -214,10 +214,10 @@ impl Unseen {
     /// Judges once, before any write. A column can be absent by chance, but one that is a slip for another is a mistake.
     pub(crate) fn warnings(&mut self) -> Result<Vec<String>> {
         let names = Vec::from_iter(std::mem::take(&mut self.names));
-        let warning = |column: Column| match self.wanted.slip_for(&column.name, &names) {
-            Some(_) => Err(self.wanted.lacking(&column, &names)),
+        let warning = |column: Column| match self.columns.slip_for(&column.name, &names) {
+            Some(_) => Err(self.columns.lacking(&column, &names)),
             None => Ok(format!("the settings name {}, which no record had when writing began", quoted(&column.name))),
         };
-        std::mem::take(&mut self.columns).into_iter().filter(|_| !names.is_empty()).map(warning).collect()
+        std::mem::take(&mut self.unseen).into_iter().filter(|_| !names.is_empty()).map(warning).collect()
     }
 }

@@ -96,7 +96,7 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
     if head.is_empty() {
         return Err(Error::Input("the first line is longer than the limit of 1 MiB for a header".to_owned()));
     }
-    let (mut best, mut search) = (None::<Layout>, Search::new(input.wanted));
+    let (mut best, mut search) = (None::<Layout>, Search::new(input.columns));
     for &delimiter in delimiters {
         let mut rows = Rows::new(head, Bookmark::START, delimiter, delimiter != b' ');
         // The head may end inside a row, which is no fault of the file.
@@ -125,7 +125,7 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
 /// With no header to go by, the delimiter is the one that splits the first rows nearest to the count of columns.
 fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String], input: Input) -> Result<Layout> {
     const ROWS_TRIED: usize = 20;
-    let mut search = Search::new(input.wanted);
+    let mut search = Search::new(input.columns);
     if !search.is_header(names) {
         return Err(search.failure("add it to --columns"));
     }

@@ -3,7 +3,6 @@
 use std::io::{self, BufReader, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::Timestamp;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +109,7 @@ pub(super) fn read(summary: Reader, input: Input, guard: &Guard, sink: &mut dyn 
         let mut counted = Counted { sink, number, records: 0, failure: None };
         let inner = Input { from: None, settings: &settings, ..input };
         let read = text::open(&mut bytes, inner, guard).and_then(|text| match format {
-            Format::Ion => ion::read(text, input.wanted, &mut counted),
+            Format::Ion => ion::read(text, input.columns, &mut counted),
             _ => json::read(text, format, inner, &mut counted),
         });
         counted.failure.map_or(read.map_err(|error| error.within(&quoted(&path))), Err)?;
@@ -143,7 +142,8 @@ fn open(input: Input, path: &str) -> Result<Reader> {
 impl Summary {
     fn window(&self) -> Result<Window> {
         let invalid = || Error::Input(format!("{SUMMARY} does not say when the export was made"));
-        let millis = |time: &String| time.parse::<Timestamp>().map(Timestamp::as_millisecond).map_err(|_| invalid());
+        let millis =
+            |time: &String| time.parse::<jiff::Timestamp>().map(jiff::Timestamp::as_millisecond).map_err(|_| invalid());
         let to = self.export_to_time.as_ref().or(self.export_time.as_ref()).ok_or_else(invalid)?;
         Ok(Window {
             table: self.table_arn.clone(),

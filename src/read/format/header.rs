@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Sink;
-use super::columns::{Column, Wanted, same_name};
+use super::columns::{Column, Columns, same_name};
 use crate::error::{Error, Result, quoted};
 use crate::model::{Item, Value};
 use crate::settings::{Kind, Settings};
@@ -40,19 +40,19 @@ fn holds((place, cell): (usize, &str), column: &Column) -> bool {
 
 /// Looks at rows until one is a header, and remembers the one that came nearest.
 pub(super) struct Search<'a> {
-    wanted: &'a Wanted,
+    columns: &'a Columns,
     missing: Vec<&'a Column>,
     nearest: Vec<String>,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(wanted: &'a Wanted) -> Self {
-        Self { wanted, missing: wanted.needed.iter().collect(), nearest: Vec::new() }
+    pub(super) fn new(columns: &'a Columns) -> Self {
+        Self { columns, missing: columns.needed.iter().collect(), nearest: Vec::new() }
     }
 
     pub(super) fn is_header(&mut self, cells: &[impl AsRef<str>]) -> bool {
         let lacks = |column: &&Column| !cells.iter().map(AsRef::as_ref).enumerate().any(|cell| holds(cell, column));
-        let missing: Vec<_> = self.wanted.needed.iter().filter(lacks).collect();
+        let missing: Vec<_> = self.columns.needed.iter().filter(lacks).collect();
         let is_header = missing.is_empty() && cells.iter().any(|cell| !cell.as_ref().trim().is_empty());
         if missing.len() < self.missing.len()
             || (missing.len() == self.missing.len() && cells.len() > self.nearest.len())
@@ -64,7 +64,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn failure(&self, cure: &str) -> Error {
-        self.wanted.no_header(&self.missing, &self.nearest, cure)
+        self.columns.no_header(&self.missing, &self.nearest, cure)
     }
 }
 
@@ -86,13 +86,13 @@ pub(super) struct Header {
 
 impl Header {
     /// A column takes the spelling that the table or the settings have for it.
-    pub(super) fn new(names: &[impl AsRef<str>], how: Names, wanted: &Wanted, settings: &Settings) -> Result<Self> {
+    pub(super) fn new(names: &[impl AsRef<str>], how: Names, columns: &Columns, settings: &Settings) -> Result<Self> {
         let tidy: fn(&str) -> &str = if how == Names::Written { str::trim } else { |name| name };
         let names: Vec<String> = names.iter().map(|name| tidy(name.as_ref()).to_owned()).collect();
         let ambiguous =
             |name: &str| Error::Input(format!("the header has two columns named {}; rename one", quoted(name)));
         let is_literal =
-            |name: &str| how == Names::Exact || wanted.spellings().any(|spelling| same_name(name, spelling));
+            |name: &str| how == Names::Exact || columns.spellings().any(|spelling| same_name(name, spelling));
         let split = |name: &String| match split_type(name).filter(|_| !is_literal(name)) {
             Some((attribute, kind)) => (attribute.to_owned(), Some(kind)),
             None => (name.clone(), None),
@@ -100,7 +100,7 @@ impl Header {
         let (mut attributes, mut kinds): (Vec<_>, Vec<_>) = names.iter().map(split).unzip();
         for (place, attribute) in attributes.iter_mut().enumerate().filter(|(_, attribute)| attribute.is_empty()) {
             *attribute =
-                Some(unnamed(place)).filter(|name| wanted.spellings().any(|it| it == name)).unwrap_or_default();
+                Some(unnamed(place)).filter(|name| columns.spellings().any(|it| it == name)).unwrap_or_default();
         }
         // The console gives an attribute a column for each type that it has.
         let (mut seen, mut warnings) = (HashSet::new(), Vec::new());
@@ -109,8 +109,8 @@ impl Header {
                 return Err(ambiguous(attribute));
             }
         }
-        for spelling in wanted.spellings() {
-            let is_holder = |name: &String| same_name(name, spelling) && !wanted.spellings().any(|it| it == name);
+        for spelling in columns.spellings() {
+            let is_holder = |name: &String| same_name(name, spelling) && !columns.spellings().any(|it| it == name);
             let Some(holder) = attributes.iter().find(|name| is_holder(name)).cloned() else { continue };
             if attributes.iter().any(|name| name == spelling) {
                 continue;
@@ -123,7 +123,7 @@ impl Header {
         let is_partly_typed = attributes.iter().zip(&kinds).any(|(name, kind)| kind.is_none() && !name.is_empty());
         for ((name, attribute), kind) in names.iter().zip(&attributes).zip(&mut kinds) {
             // Such a header may mean millions or newtons.
-            if let Some(kind) = kind.take_if(|_| wanted.is_typed(attribute)).xor(*kind).filter(|_| is_partly_typed) {
+            if let Some(kind) = kind.take_if(|_| columns.is_typed(attribute)).xor(*kind).filter(|_| is_partly_typed) {
                 warnings.push(format!(
                     "column {} is read as {}, of type {}",
                     quoted(name),
@@ -132,10 +132,10 @@ impl Header {
                 ));
             }
         }
-        let unused: Vec<bool> = attributes.iter().map(|name| wanted.is_unused(name)).collect();
+        let unused: Vec<bool> = attributes.iter().map(|name| columns.is_unused(name)).collect();
         kinds.iter_mut().zip(&unused).filter(|(_, unused)| **unused).for_each(|(kind, _)| *kind = None);
         let place_of = |column| names.iter().map(String::as_str).enumerate().position(|name| holds(name, column));
-        let mut places: Vec<usize> = wanted.needed.iter().filter_map(place_of).collect();
+        let mut places: Vec<usize> = columns.needed.iter().filter_map(place_of).collect();
         let first_is_enough = places.iter().all(|place| *place == 0);
         places.extend(names.iter().position(|name| !name.is_empty()).filter(|_| places.is_empty()));
         let telling = places.into_iter().map(|place| names[place].clone()).collect();
@@ -160,13 +160,13 @@ impl Header {
         input: super::Input,
         sink: &mut dyn Sink,
     ) -> Result<Self> {
-        let header = Self::new(names, how, input.wanted, input.settings)
+        let header = Self::new(names, how, input.columns, input.settings)
             .map_err(|error| error.within(&format!("line {line}")))?;
-        input.wanted.check_header(&header.attributes)?;
+        input.columns.check_header(&header.attributes)?;
         header
             .warnings
             .iter()
-            .chain(&input.wanted.likely_slips(&header.attributes))
+            .chain(&input.columns.likely_slips(&header.attributes))
             .for_each(|warning| sink.warn(line, warning));
         Ok(header)
     }

@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use super::columns::Wanted;
+use super::columns::Columns;
 use super::rejects::ReadAs;
 use super::text::{Text, count_lines};
 use super::{Bookmark, Fields, MAX_RECORD_BYTES, Record, Sink, as_text, ion_values, record_too_long};
@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 36;
 /// The parser misreads numbers of more than 65,535 digits, and DynamoDB's have far fewer.
 const MAX_WORD_BYTES: usize = 1024;
 
-pub(super) fn read(text: Text, wanted: &Wanted, sink: &mut dyn Sink) -> Result<()> {
+pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result<()> {
     sink.begin(ReadAs::plain(Format::Ion))?;
     let (mut text, Bookmark { mut offset, mut line, .. }) = text.into_reader()?;
     let (mut scanner, mut value) = (Scanner::default(), Vec::new());
@@ -40,7 +40,7 @@ pub(super) fn read(text: Text, wanted: &Wanted, sink: &mut dyn Sink) -> Result<(
             return Ok(());
         }
         let original = as_text(original)?;
-        let fields = std::mem::take(&mut scanner).fault.map_or_else(|| ion_values::read(original, wanted), Err);
+        let fields = std::mem::take(&mut scanner).fault.map_or_else(|| ion_values::read(original, columns), Err);
         sink.record(Record::new(line, original, fields, Bookmark::at(offset, line, original)))?;
         (offset, line) = (offset + original.len() as u64, line + count_lines(original.as_bytes()));
         value.clear();
@@ -48,12 +48,12 @@ pub(super) fn read(text: Text, wanted: &Wanted, sink: &mut dyn Sink) -> Result<(
 }
 
 /// For a record that was not cut out here.
-pub(super) fn fields_of(original: &str, wanted: &Wanted) -> Result<Fields, String> {
+pub(super) fn fields_of(original: &str, columns: &Columns) -> Result<Fields, String> {
     let mut scanner = Scanner::default();
     for byte in original.bytes() {
         scanner.ends_value(byte);
     }
-    scanner.fault.map_or_else(|| ion_values::read(original, wanted), Err)
+    scanner.fault.map_or_else(|| ion_values::read(original, columns), Err)
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use ion_rs::{Element, Value as Ion};
 
-use super::columns::Wanted;
+use super::columns::Columns;
 use super::{Fields, envelope};
 use crate::error::quoted;
 use crate::model::{Binary, Item, Number, Value};
@@ -15,7 +15,7 @@ pub(super) fn holds_nothing(text: &[u8]) -> bool {
     matches!(unless_it_panics(|| Element::read_first([text, b"\n"].concat())), Some(Ok(None)))
 }
 
-pub(super) fn read(original: &str, wanted: &Wanted) -> Result<Fields, String> {
+pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, String> {
     // The parser's own message would quote the record.
     let element = unless_it_panics(|| Element::read_one(original)).and_then(Result::ok);
     let element = element.ok_or("the record is not one valid Ion value")?;
@@ -28,7 +28,7 @@ pub(super) fn read(original: &str, wanted: &Wanted) -> Result<Fields, String> {
             return Err(name.map_or(format!("the record {why}"), |name| format!("{} {why}", quoted(name))));
         }
     };
-    Ok(envelope::open(record, |record| wanted.has_plain_key(record), Ok)?.unwrap_or_else(Fields::Typed))
+    Ok(envelope::open(record, |record| columns.has_plain_key(record), Ok)?.unwrap_or_else(Fields::Typed))
 }
 
 /// What is wrong with a value, and the names that lead to it, innermost first.

@@ -2,7 +2,7 @@
 
 use jiter::{Jiter, Peek};
 
-use super::columns::Wanted;
+use super::columns::Columns;
 use super::json_stream::{self, Path};
 use super::rejects::ReadAs;
 use super::text::Text;
@@ -27,7 +27,7 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     let layout = if format == Format::JsonLines { Layout::Lines } else { layout_of(text.head.trim_ascii_start()) };
     sink.begin(ReadAs::plain(format))?;
     let mut emit = |line, original: &str, bookmark| {
-        sink.record(Record::new(line, original, fields_of(original, format, input.wanted), bookmark))
+        sink.record(Record::new(line, original, fields_of(original, format, input.columns), bookmark))
     };
     let (text, from) = text.into_reader()?;
     let steps = input.settings.records.as_ref().map(|pointer| pointer.steps()).unwrap_or_default();
@@ -81,12 +81,12 @@ fn request_depth(head: &[u8]) -> Option<usize> {
 
 /// What a plain record's key comes from is never absent or an object, so no plain record that could
 /// be loaded is taken for a typed one.
-pub(super) fn fields_of(original: &str, format: Format, wanted: &Wanted) -> Result<Fields, String> {
+pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Result<Fields, String> {
     let Value::M(record) = parse_json(original.as_bytes())? else {
         return Err("the record is not a JSON object".to_owned());
     };
-    let (key, always_typed) = (wanted.first_needed(), format == Format::DynamoDbJson);
-    if wanted.has_plain_key(&record) && !always_typed {
+    let (key, always_typed) = (columns.first_needed(), format == Format::DynamoDbJson);
+    if columns.has_plain_key(&record) && !always_typed {
         return Ok(Fields::Json(record));
     }
     let has_typed_key = |record: &Item| matches!(record.get(key), Some(Value::M(key)) if has_key_tag(key));

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use columns::{Unseen, Wanted};
+pub(crate) use columns::{Columns, UnseenColumns};
 pub(crate) use export::{Part, Window};
 pub(crate) use rejects::{ReadAs, RejectLine};
 pub(crate) use sniff::{folder_values, without_compression};
@@ -116,7 +116,7 @@ pub(crate) struct Input<'a> {
     /// Passes over the records before this.
     pub(crate) from: Option<Bookmark>,
     pub(crate) settings: &'a Settings,
-    pub(crate) wanted: &'a Wanted,
+    pub(crate) columns: &'a Columns,
 }
 
 /// Reads a file's records into `sink`. An error means that the file as a whole failed.
@@ -144,7 +144,7 @@ fn read_text(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) ->
         Format::Parquet | Format::Xlsx => {
             Err(Error::Input("the file is text, and not the Parquet or the workbook that --format says".to_owned()))
         }
-        Format::Ion => ion::read(text, input.wanted, sink),
+        Format::Ion => ion::read(text, input.columns, sink),
         Format::Rejects => rejects::read(text, input, sink),
         format => json::read(text, format, input, sink),
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::Wanted;
+use super::columns::Columns;
 use super::export::Window;
 use super::header::{Header, NOTE, Names};
 use super::text::Text;
@@ -51,7 +51,7 @@ pub(crate) struct RejectLine<'a> {
 }
 
 /// A table that has the reject's own fields for its key gets the rejects themselves.
-pub(super) fn is_rejects(head: &[u8], wanted: &Wanted) -> bool {
+pub(super) fn is_rejects(head: &[u8], columns: &Columns) -> bool {
     let (mut parser, mut telling) = (jiter::Jiter::new(head), 0);
     let mut name = parser.next_object();
     while let Ok(Some(found)) = name {
@@ -59,7 +59,7 @@ pub(super) fn is_rejects(head: &[u8], wanted: &Wanted) -> bool {
         name = parser.next_skip().and_then(|()| parser.next_key());
     }
     let is_own = |name: &str| ["record", "line", "reason", "original", "source"].contains(&name);
-    telling == 3 && (wanted.needed.is_empty() || !wanted.needed.iter().all(|column| is_own(&column.name)))
+    telling == 3 && (columns.needed.is_empty() || !columns.needed.iter().all(|column| is_own(&column.name)))
 }
 
 pub(super) fn read(text: Text, input: Input, sink: &mut dyn Sink) -> Result<()> {
@@ -86,7 +86,7 @@ fn reread(
     sink: &mut dyn Sink,
 ) -> Result<Fields, String> {
     let header = |names: &[String]| {
-        Header::new(names, Names::Written, input.wanted, input.settings).map_err(|error| error.to_string())
+        Header::new(names, Names::Written, input.columns, input.settings).map_err(|error| error.to_string())
     };
     let object = || match parse_json(original.as_bytes())? {
         Value::M(record) => Ok(record),
@@ -94,9 +94,9 @@ fn reread(
     };
     match read_as.format {
         Format::Csv | Format::Tsv => delimited::reread(original, was_note, read_as, &header(&read_as.columns)?, sink),
-        Format::Ion => ion::fields_of(original, input.wanted),
+        Format::Ion => ion::fields_of(original, input.columns),
         Format::Parquet => typed_item(object()?).map(Fields::Json),
         Format::Xlsx => xlsx::reread(object()?, was_note, &header(&read_as.columns)?, sink),
-        format => json::fields_of(original, format, input.wanted),
+        format => json::fields_of(original, format, input.columns),
     }
 }

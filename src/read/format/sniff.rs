@@ -36,14 +36,14 @@ pub(super) fn container(magic: &[u8], format: Option<Format>) -> Result<Containe
     }
 }
 
-pub(super) fn text_format(head: &[u8], Input { name, settings, wanted, .. }: Input) -> Format {
+pub(super) fn text_format(head: &[u8], Input { name, settings, columns, .. }: Input) -> Format {
     let start = head.trim_ascii_start();
     let by_content = match start.first() {
         _ if start.starts_with(b"$ion_1_0") => Format::Ion,
         Some(b'{' | b'[') => Format::Json,
         _ => Format::Csv,
     };
-    let as_rejects = rejects::is_rejects(start, wanted).then_some(Format::Rejects);
+    let as_rejects = rejects::is_rejects(start, columns).then_some(Format::Rejects);
     let is_delimited = settings.delimiter.is_some() || !settings.columns.is_empty();
     let by_settings = is_delimited.then_some(Format::Csv).or(settings.records.as_ref().map(|_| Format::Json));
     // The flags that read a file are those that its rejects are loaded with.

@@ -35,7 +35,7 @@ impl<'a> Text<'a> {
     /// The text from its start, or from the input's bookmark, and which place that is.
     pub(super) fn into_reader(self) -> Result<(impl BufRead + 'a, Bookmark)> {
         let from = self.input.from.unwrap_or(Bookmark::START);
-        let (head, rest, unwanted): (_, Box<dyn Read>, _) = match self.input.from.and(self.verbatim_from) {
+        let (head, rest, skipped): (_, Box<dyn Read>, _) = match self.input.from.and(self.verbatim_from) {
             Some(start) => {
                 let bytes =
                     BufReader::with_capacity(BUFFER_BYTES, self.input.files.open(start + from.offset..u64::MAX)?);
@@ -46,7 +46,7 @@ impl<'a> Text<'a> {
         };
         let mut text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(rest));
         self.guard.is_skipping.set(true);
-        io::copy(&mut text.by_ref().take(unwanted), &mut io::sink())?;
+        io::copy(&mut text.by_ref().take(skipped), &mut io::sink())?;
         self.guard.is_skipping.set(false);
         Ok((text, from))
     }
@@ -70,7 +70,7 @@ pub(super) fn open<'a>(bytes: impl Read + 'a, input: Input<'a>, guard: &'a Guard
         ));
     }
     // Rejects are loaded with their file's settings, but not in its encoding.
-    let given = input.settings.encoding.filter(|_| !rejects::is_rejects(&start, input.wanted));
+    let given = input.settings.encoding.filter(|_| !rejects::is_rejects(&start, input.columns));
     let encoding = given.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
     let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&start).unwrap_or((encoding, 0));
     let verbatim_from = (container == Container::None && marked == encoding_rs::UTF_8).then_some(mark_bytes as u64);

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::files::Reader;
 use super::pinned::{Pinned, PinnedObject};
 use super::{Opened, S3Object};
-use crate::aws::{Call, FaultKind, MAX_ATTEMPTS, backoff};
+use crate::aws::{Call, CallErrorKind, MAX_ATTEMPTS, backoff};
 use crate::error::{Error, Result};
 use crate::runtime::unless_stopped;
 
@@ -47,18 +47,18 @@ pub(super) async fn reopen(
 ) -> Result<Reader> {
     let mut download = Download::new(s3, object, ByteStream::default(), range.start);
     download.end = range.end.min(object.length).max(range.start);
-    let wanted = download.end - range.start;
-    if wanted > 0 {
+    let length = download.end - range.start;
+    if length > 0 {
         download.connect().await?;
     }
-    Ok(Box::new(download.into_reader(stop).take(wanted)))
+    Ok(Box::new(download.into_reader(stop).take(length)))
 }
 
 /// `None` if S3 would not say.
 pub(crate) async fn exists(s3: &aws_sdk_s3::Client, bucket: &str, key: &str) -> Option<bool> {
     match Call::on_object("s3:GetObject", bucket, key).retry(|| s3.head_object().bucket(bucket).key(key).send()).await {
         Ok(_) => Some(true),
-        Err(fault) => (fault.kind == FaultKind::Missing).then_some(false),
+        Err(fault) => (fault.kind == CallErrorKind::Missing).then_some(false),
     }
 }
 
@@ -103,8 +103,8 @@ fn request(
 
 async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectOutput> {
     call.retry(|| request.clone().send()).await.map_err(|fault| match fault.kind {
-        FaultKind::Missing => Error::Input(fault.message),
-        FaultKind::Changed => Error::Input(format!("{} was replaced while it was being read", call.resource)),
+        CallErrorKind::Missing => Error::Input(fault.message),
+        CallErrorKind::Changed => Error::Input(format!("{} was replaced while it was being read", call.resource)),
         _ => fault.into(),
     })
 }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::aws::Object;
 use crate::error::{Error, Result, quoted};
 use crate::model::{
-    Binary, Facts, Item, Key, MARK, MAX_ITEM_BYTES, Packed, Place, Schema, Stored, VALUES, Value, item_size, part,
+    Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Packed, Place, Schema, Stored, VALUES, Value, item_size, part,
 };
 use crate::settings::{Oversize, Settings, Threshold};
 use plan::{Attribute, Form, Planner};
@@ -24,7 +24,7 @@ pub(crate) struct Fitter<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Fitted {
     pub(crate) item: Item,
-    pub(crate) facts: Facts,
+    pub(crate) stats: ItemStats,
     pub(crate) objects: Vec<Object>,
     pub(crate) parts: Vec<Item>,
 }
@@ -62,7 +62,7 @@ impl Fitter<'_> {
         if self.schema.limited_size(&item, size) > self.limit(&item) || is_named() {
             return Err(item);
         }
-        Ok(Fitted { facts: self.measure(&item, size), item, ..Fitted::default() })
+        Ok(Fitted { stats: self.measure(&item, size), item, ..Fitted::default() })
     }
 
     /// The error is why the record must be rejected.
@@ -104,7 +104,7 @@ impl Fitter<'_> {
             changed.push((name, value));
         }
         fitted.item = changed.into_iter().chain(fixed).collect();
-        fitted.facts = Facts {
+        fitted.stats = ItemStats {
             compressed: forms.contains(&Form::Compressed),
             offloaded: forms.contains(&Form::Offloaded),
             split: forms.contains(&Form::Split),
@@ -127,10 +127,10 @@ impl Fitter<'_> {
         self.schema.depends_on(name) || self.settings.keeps(name)
     }
 
-    fn measure(&self, item: &Item, bytes: usize) -> Facts {
+    fn measure(&self, item: &Item, bytes: usize) -> ItemStats {
         let percent = self.settings.near_limit.map_or(80, |percent| percent.0);
         let near_limit = self.schema.limited_size(item, bytes) * 100 > MAX_ITEM_BYTES * percent;
-        Facts { bytes, near_limit, ..Facts::default() }
+        ItemStats { bytes, near_limit, ..ItemStats::default() }
     }
 
     fn attribute(&self, fixed: &Item, name: String, value: Value) -> Attribute {

@@ -31,8 +31,8 @@ fn settings(toml: &str) -> Settings {
 fn fit_in(schema: &Schema, settings: &Settings, item: Item) -> Result<Fitted, String> {
     let fitter = Fitter { schema, settings, load_id: "load" };
     let fitted = fitter.leave_untouched(item).or_else(|item| fitter.shrink(item, 1))?;
-    assert_eq!(fitted.facts.bytes, item_size(&fitted.item));
-    assert!(schema.limited_size(&fitted.item, fitted.facts.bytes) <= MAX_ITEM_BYTES);
+    assert_eq!(fitted.stats.bytes, item_size(&fitted.item));
+    assert!(schema.limited_size(&fitted.item, fitted.stats.bytes) <= MAX_ITEM_BYTES);
     Ok(fitted)
 }
 
@@ -54,10 +54,10 @@ fn changes(fitted: &Fitted) -> String {
 fn only_an_item_past_the_limit_is_changed() {
     let of_size = |bytes: usize| item([("v", prose(bytes - 7))]);
     let untouched = fit("", of_size(409_600)).unwrap();
-    assert_eq!((untouched.item, untouched.facts.bytes, untouched.facts.near_limit), (of_size(409_600), 409_600, true));
+    assert_eq!((untouched.item, untouched.stats.bytes, untouched.stats.near_limit), (of_size(409_600), 409_600, true));
     assert_eq!(changes(&fit("", of_size(409_601)).unwrap()), "v compressed");
-    assert!(!fit("", of_size(327_680)).unwrap().facts.near_limit);
-    assert!(fit("near_limit = 50", of_size(204_801)).unwrap().facts.near_limit);
+    assert!(!fit("", of_size(327_680)).unwrap().stats.near_limit);
+    assert!(fit("near_limit = 50", of_size(204_801)).unwrap().stats.near_limit);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Finds the pace that the table will take, in capacity units a second.
 //!
-//! The pace grows while it is what holds the load back. Refusals cut it and pause the load, which
-//! lets the busiest partition recover. Whatever is still refused just after a pause has some
+//! The pace grows while it is what holds the load back. Throttles cut it and pause the load, which
+//! lets the busiest partition recover. Whatever is still throttled just after a pause has some
 //! other cause, so that share is learned as noise and no longer counts as a signal.
 
 use std::time::{Duration, Instant};
@@ -16,9 +16,9 @@ const LONGEST_ITEM_SECONDS: f64 = 2.0;
 /// Growth, as the natural logarithm of the factor per second: fourfold, and about 10%.
 const FAST_GROWTH: f64 = 1.39;
 const CAREFUL_GROWTH: f64 = 0.1;
-/// Seconds of careful growth after a cut. With no refusal in them, the table may have grown.
+/// Seconds of careful growth after a cut. With no throttle in them, the table may have grown.
 const CAREFUL_SECONDS: f64 = 4.0;
-/// A cut takes away the share that was refused, within these bounds.
+/// A cut takes away the share that was throttled, item_order these bounds.
 const LEAST_CUT: f64 = 0.15;
 const DEEPEST_CUT: f64 = 0.5;
 const LEAST_PAUSE: Duration = Duration::from_millis(200);
@@ -35,8 +35,8 @@ const BATCH_SECONDS: f64 = 0.05;
 pub(crate) struct Feedback {
     pub(crate) sent_at: Instant,
     pub(crate) items: usize,
-    pub(crate) refused_items: usize,
-    pub(crate) refused_units: u32,
+    pub(crate) throttled_items: usize,
+    pub(crate) throttled_units: u32,
     /// How many more units the accepted items consumed than were spent on them.
     pub(crate) extra_units: f64,
 }
@@ -44,12 +44,12 @@ pub(crate) struct Feedback {
 /// What sets the pace at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Bound {
-    /// The load is not keeping up with the pace.
+    /// The load is not retention up with the pace.
     Sender,
-    /// Nothing has been refused lately, and the pace is still growing.
+    /// Nothing has been throttled lately, and the pace is still growing.
     Growing,
     Ceiling,
-    Refusals,
+    Throttles,
 }
 
 #[derive(Debug)]
@@ -109,7 +109,7 @@ impl Pacer {
         match &self.last_cut {
             _ if self.earned_at + CATCH_UP < now => Bound::Sender,
             _ if self.rate >= self.ceiling => Bound::Ceiling,
-            Some(cut) if cut.paced_seconds < 2.0 * CAREFUL_SECONDS => Bound::Refusals,
+            Some(cut) if cut.paced_seconds < 2.0 * CAREFUL_SECONDS => Bound::Throttles,
             _ => Bound::Growing,
         }
     }
@@ -133,10 +133,10 @@ impl Pacer {
 
     pub(crate) fn learn(&mut self, now: Instant, feedback: Feedback) {
         self.correct(feedback.extra_units);
-        let recovery = UNIT_TIME * feedback.refused_units;
+        let recovery = UNIT_TIME * feedback.throttled_units;
         if let Some(cut) = &mut self.last_cut {
             if feedback.sent_at < cut.resumes_at() {
-                // Sent at the old pace, which has been cut for already. Its refusals need room too.
+                // Sent at the old pace, which has been cut for already. Its throttles need room too.
                 if now < cut.resumes_at() {
                     cut.pause = (cut.pause + recovery).min(LONGEST_PAUSE);
                     self.earned_at = self.earned_at.max(cut.resumes_at());
@@ -151,7 +151,7 @@ impl Pacer {
         }
         if let Some(share) = self.signal.observe(&feedback, &self.noise) {
             let depth = (share - self.noise.share()).clamp(LEAST_CUT, DEEPEST_CUT);
-            let item_units = f64::from(feedback.refused_units) / feedback.refused_items.max(1) as f64;
+            let item_units = f64::from(feedback.throttled_units) / feedback.throttled_items.max(1) as f64;
             let least = (item_units / LONGEST_ITEM_SECONDS).min(self.rate).max(LEAST_RATE.min(self.ceiling));
             self.rate = (self.rate * (1.0 - depth)).max(least);
             let pause = (LEAST_PAUSE + recovery).min(LONGEST_PAUSE);
@@ -173,80 +173,80 @@ impl Pacer {
     }
 }
 
-/// The refusals that a rested table gives.
+/// The throttles that a rested table gives.
 #[derive(Debug, Default)]
 struct Noise {
     items: f64,
-    refused: f64,
-    /// The sum of each answer's refusals squared, which tells whether they come singly or in clumps.
-    refused_squared: f64,
+    throttled: f64,
+    /// The sum of each answer's throttles squared, which tells whether they come singly or in clumps.
+    throttled_squared: f64,
 }
 
 impl Noise {
     fn observe(&mut self, feedback: &Feedback) {
-        let refused = feedback.refused_items as f64;
+        let throttled = feedback.throttled_items as f64;
         self.items += feedback.items as f64;
-        self.refused += refused;
-        self.refused_squared += refused * refused;
+        self.throttled += throttled;
+        self.throttled_squared += throttled * throttled;
     }
 
     fn absorb(&mut self, sample: Option<Self>) {
-        // When half is refused the pace is far too high, and one pause did not rest the table.
-        let Some(sample) = sample.filter(|sample| sample.refused <= sample.items * DEEPEST_CUT) else {
+        // When half is throttled the pace is far too high, and one pause did not rest the table.
+        let Some(sample) = sample.filter(|sample| sample.throttled <= sample.items * DEEPEST_CUT) else {
             return;
         };
-        // A clean sample where several refusals were due shows that the old ones were no noise.
-        let disproved = sample.refused == 0.0 && sample.items * self.share() > 3.0 * self.clump();
+        // A clean sample where several throttles were due shows that the old ones were no noise.
+        let disproved = sample.throttled == 0.0 && sample.items * self.share() > 3.0 * self.clump();
         let kept = if disproved { 0.0 } else { 0.85 };
         self.items = self.items * kept + sample.items;
-        self.refused = self.refused * kept + sample.refused;
-        self.refused_squared = self.refused_squared * kept + sample.refused_squared;
+        self.throttled = self.throttled * kept + sample.throttled;
+        self.throttled_squared = self.throttled_squared * kept + sample.throttled_squared;
     }
 
     fn share(&self) -> f64 {
         const UNSEEN_ITEMS: f64 = 25.0;
-        self.refused / (self.items + UNSEEN_ITEMS)
+        self.throttled / (self.items + UNSEEN_ITEMS)
     }
 
     fn clump(&self) -> f64 {
-        self.refused_squared / (self.refused + 1.0)
+        self.throttled_squared / (self.throttled + 1.0)
     }
 
-    /// The share of refusals that means nothing: comfortably more than has been seen.
+    /// The share of throttles that means nothing: comfortably more than has been seen.
     fn tolerated_share(&self) -> f64 {
         let share = self.share();
         (2.0 * share + 0.004).min(share + (1.0 - share) / 4.0)
     }
 
-    /// How many refusals beyond that share could still be chance.
+    /// How many throttles beyond that share could still be chance.
     fn tolerated_run(&self) -> f64 {
         1.5 + 6.0 * self.clump()
     }
 }
 
-/// A running sum of the refusals that noise does not explain.
+/// A running sum of the throttles that noise does not explain.
 #[derive(Debug, Default)]
 struct Signal {
     excess: f64,
     items: usize,
-    refused: usize,
+    throttled: usize,
 }
 
 impl Signal {
-    /// Once the sum is past chance, gives the share that was refused while it built up.
+    /// Once the sum is past chance, gives the share that was throttled while it built up.
     fn observe(&mut self, feedback: &Feedback, noise: &Noise) -> Option<f64> {
-        let unexplained = feedback.refused_items as f64 - noise.tolerated_share() * feedback.items as f64;
-        // One answer is never enough: a busy partition refuses the retry too.
+        let unexplained = feedback.throttled_items as f64 - noise.tolerated_share() * feedback.items as f64;
+        // One answer is never enough: a busy partition throttles the retry too.
         self.excess += unexplained.min(0.6 * noise.tolerated_run());
         self.items += feedback.items;
-        self.refused += feedback.refused_items;
+        self.throttled += feedback.throttled_items;
         if self.excess > 0.0 && self.excess <= noise.tolerated_run() {
             return None;
         }
-        // A few items, all refused, say little about the rest.
+        // A few items, all throttled, say little about the rest.
         const UNSEEN_ITEMS: usize = 3;
-        let Self { excess, items, refused } = std::mem::take(self);
-        (excess > 0.0).then(|| refused as f64 / (items + UNSEEN_ITEMS) as f64)
+        let Self { excess, items, throttled } = std::mem::take(self);
+        (excess > 0.0).then(|| throttled as f64 / (items + UNSEEN_ITEMS) as f64)
     }
 }
 

@@ -54,13 +54,13 @@ impl Reserve {
 struct Run {
     /// The time and consumed units of each accepted item.
     accepted: Vec<(f64, f64)>,
-    refused_share: f64,
+    throttled_share: f64,
 }
 
 impl Run {
     fn rate(&self, from: f64, to: f64) -> f64 {
-        let within = self.accepted.iter().filter(|(time, _)| (from..to).contains(time));
-        within.map(|(_, units)| units).sum::<f64>() / (to - from)
+        let item_order = self.accepted.iter().filter(|(time, _)| (from..to).contains(time));
+        item_order.map(|(_, units)| units).sum::<f64>() / (to - from)
     }
 }
 
@@ -83,14 +83,14 @@ fn simulate(table: &Table, seed: u64) -> Run {
     let mut reserves = vec![full; 1 + table.partitions.len() + table.index.len()];
     let mut retries: VecDeque<Vec<usize>> = VecDeque::new();
     let mut answers: VecDeque<(f64, Feedback, Vec<Vec<usize>>)> = VecDeque::new();
-    let (mut now, mut accepted, mut refusals) = (0.0f64, Vec::new(), 0);
+    let (mut now, mut accepted, mut throttles) = (0.0f64, Vec::new(), 0);
     while now < SECONDS {
         let ready = (pacer.ready_at() - start).as_secs_f64().max(now);
         if answers.front().is_some_and(|answer| answer.0 <= ready || answers.len() >= 128) {
-            let (at, feedback, refused) = answers.pop_front().unwrap();
+            let (at, feedback, throttled) = answers.pop_front().unwrap();
             now = now.max(at);
             pacer.learn(instant(now), feedback);
-            retries.extend(refused);
+            retries.extend(throttled);
             continue;
         }
         now = ready + 1e-6;
@@ -98,7 +98,7 @@ fn simulate(table: &Table, seed: u64) -> Run {
         pacer.spend(instant(now), items as u32 * expected);
         let capacity = table.capacity[usize::from(now > SECONDS / 2.0)];
         let stray_request = random.f64() < table.stray_requests;
-        let mut refused = Vec::new();
+        let mut throttled = Vec::new();
         for _ in 0..items {
             let needs = retries.pop_front().unwrap_or_else(|| {
                 let partition = pick(&table.partitions, &mut random).map(|it| 1 + it);
@@ -110,30 +110,30 @@ fn simulate(table: &Table, seed: u64) -> Run {
                 needs.iter().for_each(|&it| reserves[it].tokens -= cost);
                 accepted.push((now, cost * f64::from(copies)));
             } else {
-                refused.push(needs);
+                throttled.push(needs);
             }
         }
-        refusals += refused.len();
+        throttles += throttled.len();
         let feedback = Feedback {
             sent_at: instant(now),
             items,
-            refused_items: refused.len(),
-            refused_units: refused.len() as u32 * expected,
-            extra_units: (items - refused.len()) as f64 * f64::from(expected) * (table.surcharge - 1.0),
+            throttled_items: throttled.len(),
+            throttled_units: throttled.len() as u32 * expected,
+            extra_units: (items - throttled.len()) as f64 * f64::from(expected) * (table.surcharge - 1.0),
         };
-        answers.push_back((now + table.round_trip, feedback, refused));
+        answers.push_back((now + table.round_trip, feedback, throttled));
     }
-    Run { refused_share: refusals as f64 / (refusals + accepted.len()) as f64, accepted }
+    Run { throttled_share: throttles as f64 / (throttles + accepted.len()) as f64, accepted }
 }
 
-/// Holds a table to a share of its limit and of refusals, at a short and a long round trip.
-fn check(table: Table, limit: f64, least_share: f64, most_refused: f64) {
+/// Holds a table to a share of its limit and of throttles, at a short and a long round trip.
+fn check(table: Table, limit: f64, least_share: f64, most_throttled: f64) {
     for (seed, round_trip) in [(1, 0.002), (2, 0.1)] {
         let run = simulate(&Table { round_trip, ..table.clone() }, seed);
-        let (share, refused) = (run.rate(0.0, SECONDS) / limit, run.refused_share);
+        let (share, throttled) = (run.rate(0.0, SECONDS) / limit, run.throttled_share);
         assert!(
-            share >= least_share && refused <= most_refused,
-            "{round_trip} s: share {share:.3}, refused {refused:.3}"
+            share >= least_share && throttled <= most_throttled,
+            "{round_trip} s: share {share:.3}, throttled {throttled:.3}"
         );
     }
 }
@@ -174,7 +174,7 @@ fn capacity_that_doubles_or_halves() {
 }
 
 #[test]
-fn it_recovers_after_a_spell_in_which_everything_is_refused() {
+fn it_recovers_after_a_spell_in_which_everything_is_throttled() {
     for item_units in [1, 400] {
         let run = simulate(&Table { capacity: [0.0, 4000.0], item_units, partitions: vec![1; 64], ..even() }, 5);
         let settled = run.rate(SECONDS / 2.0 + 20.0, SECONDS);
@@ -183,7 +183,7 @@ fn it_recovers_after_a_spell_in_which_everything_is_refused() {
 }
 
 #[test]
-fn stray_refusals_do_not_wind_it_down() {
+fn stray_throttles_do_not_wind_it_down() {
     for stray_items in [0.001, 0.02, 0.1, 0.3] {
         check(Table { stray_items, ..even() }, 8000.0, 0.85, stray_items + 0.06);
     }

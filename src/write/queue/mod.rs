@@ -1,4 +1,4 @@
-//! Tracks each record from its turn until the table has confirmed or refused it.
+//! Tracks each record from its group until the table has confirmed or throttled it.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use super::lanes::Lanes;
 use crate::aws::{Object, backoff};
 use crate::error::Result;
-use crate::model::{Action, Origin, Outcome, Prepared, Put, Schema};
-use crate::order::{Course, Turn};
-use crate::report::Settled;
+use crate::model::{Action, ItemWrite, Mutation, Origin, Outcome, Schema};
+use crate::order::{Dedupe, KeyGroup};
+use crate::report::KeyResult;
 
 const MAX_BATCH_ITEMS: usize = 25;
 /// One full-size item. Even number sets, which JSON swells the most, then stay under 16 MB.
@@ -17,7 +17,7 @@ const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
 /// What tracking a record takes, beside its own bytes.
 const TRACKING_BYTES: usize = 768;
-/// Prompt retries tell a busy partition from a stray refusal. Later ones only hammer it.
+/// Prompt retries tell a busy partition from a stray throttle. Later ones only hammer it.
 const PROMPT_RETRIES: u32 = 3;
 
 /// Tells apart what the queue holds: a record, or one of its several primary keys.
@@ -34,35 +34,38 @@ impl From<u64> for Ticket {
     }
 }
 
-pub(super) struct Write {
+pub(super) struct Queued {
     pub(super) ticket: Ticket,
-    pub(super) put: Put,
-    pub(super) refusals: u32,
+    pub(super) item: ItemWrite,
+    pub(super) throttles: u32,
     pub(super) unanswered: u32,
 }
 
-impl Write {
-    pub(super) fn new(ticket: impl Into<Ticket>, put: Put) -> Self {
-        Self { ticket: ticket.into(), put, refusals: 0, unanswered: 0 }
+impl Queued {
+    pub(super) fn new(ticket: impl Into<Ticket>, item: ItemWrite) -> Self {
+        Self { ticket: ticket.into(), item, throttles: 0, unanswered: 0 }
     }
 
-    pub(super) fn goes_alone(&self) -> bool {
-        self.put.action != Action::Put
+    pub(super) fn is_single(&self) -> bool {
+        self.item.action != Action::Put
     }
 }
 
 /// Takes one write at least, and no more than `units` otherwise. `next_if` gives the next if it fits.
-pub(super) fn fill_batch(units: u32, mut next_if: impl FnMut(&dyn Fn(&Write) -> bool) -> Option<Write>) -> Vec<Write> {
+pub(super) fn fill_batch(
+    units: u32,
+    mut next_if: impl FnMut(&dyn Fn(&Queued) -> bool) -> Option<Queued>,
+) -> Vec<Queued> {
     let mut batch = Vec::new();
     let mut room = units.min(MAX_BATCH_UNITS);
     while batch.len() < MAX_BATCH_ITEMS
-        && let Some(write) = next_if(&|write| batch.is_empty() || (write.put.units <= room && !write.goes_alone()))
+        && let Some(write) = next_if(&|write| batch.is_empty() || (write.item.units <= room && !write.is_single()))
     {
-        if write.goes_alone() {
+        if write.is_single() {
             return vec![write];
         }
         batch.reserve(MAX_BATCH_ITEMS - batch.len());
-        room = room.saturating_sub(write.put.units);
+        room = room.saturating_sub(write.item.units);
         batch.push(write);
     }
     batch
@@ -71,7 +74,7 @@ pub(super) fn fill_batch(units: u32, mut next_if: impl FnMut(&dyn Fn(&Write) -> 
 struct Held {
     ticket: Ticket,
     origin: Origin,
-    stages: VecDeque<VecDeque<Put>>,
+    stages: VecDeque<VecDeque<ItemWrite>>,
     /// Uploads and writes that are queued or in flight.
     open: usize,
     /// When one partition will have digested what the record last released.
@@ -79,7 +82,7 @@ struct Held {
     not_before: Option<Instant>,
     was_unanswered: bool,
     outcome: Outcome,
-    course: Course,
+    dedupe: Dedupe,
     bytes: usize,
 }
 
@@ -91,9 +94,9 @@ pub(super) struct Queue {
     held: HashMap<Ticket, Held>,
     held_bytes: usize,
     uploads: VecDeque<(Ticket, Object)>,
-    ready: VecDeque<Write>,
+    ready: VecDeque<Queued>,
     /// Halves of a batch that was refused as invalid. Each goes out as it is.
-    halves: Vec<Vec<Write>>,
+    halves: Vec<Vec<Queued>>,
     /// Retries, which may not go before their time.
     retries: Timetable,
     /// The next items of records that have many. These give way to other keys until their time.
@@ -103,25 +106,25 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct Timetable {
-    writes: BTreeMap<(Instant, u64), Write>,
+    writes: BTreeMap<(Instant, u64), Queued>,
     added: u64,
 }
 
 impl Timetable {
-    fn add(&mut self, time: Instant, write: Write) {
+    fn add(&mut self, time: Instant, write: Queued) {
         self.added += 1;
         self.writes.insert((time, self.added), write);
     }
 
-    fn first(&self) -> Option<(Instant, &Write)> {
+    fn first(&self) -> Option<(Instant, &Queued)> {
         self.writes.first_key_value().map(|((time, _), write)| (*time, write))
     }
 
-    fn first_due(&self, now: Instant) -> Option<&Write> {
+    fn first_due(&self, now: Instant) -> Option<&Queued> {
         self.first().filter(|(time, _)| *time <= now).map(|(_, write)| write)
     }
 
-    fn pop(&mut self) -> Option<Write> {
+    fn pop(&mut self) -> Option<Queued> {
         self.writes.pop_first().map(|(_, write)| write)
     }
 }
@@ -152,16 +155,16 @@ impl Queue {
         !has_batch && self.held.len() < MAX_HELD_RECORDS + self.lanes.waiting() && self.held_bytes < MAX_HELD_BYTES
     }
 
-    pub(super) fn admit(&mut self, turn: Turn) -> Result<()> {
-        let bytes = turn.last.len() + TRACKING_BYTES;
-        let (course, first) = Course::begin(turn, &self.schema)?;
+    pub(super) fn admit(&mut self, group: KeyGroup) -> Result<()> {
+        let bytes = group.last.len() + TRACKING_BYTES;
+        let (dedupe, first) = Dedupe::begin(group, &self.schema)?;
         self.held_bytes += bytes;
-        self.hold(first, course, bytes, None);
+        self.hold(first, dedupe, bytes, None);
         Ok(())
     }
 
-    fn hold(&mut self, prepared: Prepared, course: Course, bytes: usize, not_before: Option<Instant>) {
-        let Prepared { origin, objects, stages, sibling } = prepared;
+    fn hold(&mut self, mutation: Mutation, dedupe: Dedupe, bytes: usize, not_before: Option<Instant>) {
+        let Mutation { origin, objects, stages, sibling } = mutation;
         let ticket = Ticket { record: origin.record, sibling };
         let mut held = Held {
             ticket,
@@ -172,7 +175,7 @@ impl Queue {
             not_before,
             was_unanswered: false,
             outcome: Outcome::Landed,
-            course,
+            dedupe,
             bytes,
         };
         self.uploads.extend(objects.into_iter().map(|object| (ticket, object)));
@@ -195,8 +198,8 @@ impl Queue {
         if waiting { Some(now) } else { self.retries.first().map(|(time, _)| time) }
     }
 
-    /// Refused items go first. Those of hot keys are in `lanes`.
-    pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<Vec<Write>> {
+    /// Throttled items go first. Those of hot keys are in `lanes`.
+    pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<Vec<Queued>> {
         if let Some(half) = self.halves.pop() {
             return Some(half);
         }
@@ -212,33 +215,38 @@ impl Queue {
         (!batch.is_empty()).then_some(batch)
     }
 
-    pub(super) fn refused(&mut self, now: Instant, mut write: Write) {
-        write.refusals += 1;
-        let wait = write.refusals.checked_sub(PROMPT_RETRIES).map_or(Duration::ZERO, |late| backoff(late.min(6)));
-        if let Some(write) = self.lanes.refused(now, write) {
+    pub(super) fn throttled(&mut self, now: Instant, mut write: Queued) {
+        write.throttles += 1;
+        let wait = write.throttles.checked_sub(PROMPT_RETRIES).map_or(Duration::ZERO, |late| backoff(late.min(6)));
+        if let Some(write) = self.lanes.throttled(now, write) {
             self.retries.add(now + wait, write);
         }
     }
 
-    pub(super) fn retry_at(&mut self, time: Instant, write: Write) {
+    pub(super) fn retry_at(&mut self, time: Instant, write: Queued) {
         self.retries.add(time, write);
     }
 
     /// DynamoDB does not say which item it found invalid, so the batch is halved until one is left.
-    pub(super) fn invalid(&mut self, now: Instant, mut batch: Vec<Write>, reason: String) -> Result<Option<Settled>> {
+    pub(super) fn invalid(
+        &mut self,
+        now: Instant,
+        mut batch: Vec<Queued>,
+        reason: String,
+    ) -> Result<Option<KeyResult>> {
         if let [write] = batch.as_slice() {
-            return self.answered(now, write, Outcome::Refused(reason));
+            return self.answered(now, write, Outcome::WriteRejected(reason));
         }
         self.halves.push(batch.split_off(batch.len() / 2));
         self.halves.push(batch);
         Ok(None)
     }
 
-    pub(super) fn answered(&mut self, now: Instant, write: &Write, outcome: Outcome) -> Result<Option<Settled>> {
+    pub(super) fn answered(&mut self, now: Instant, write: &Queued, outcome: Outcome) -> Result<Option<KeyResult>> {
         if let Some(held) = self.held.get_mut(&write.ticket) {
             held.was_unanswered |= write.unanswered > 0;
             match outcome {
-                Outcome::Landed => held.course.so_far.count_item(&write.put, &held.origin),
+                Outcome::Landed => held.dedupe.so_far.count_item(&write.item, &held.origin),
                 other => held.outcome = other,
             }
         }
@@ -246,7 +254,7 @@ impl Queue {
     }
 
     /// Takes note that one of a record's uploads or writes is over.
-    pub(super) fn finished(&mut self, now: Instant, ticket: Ticket) -> Result<Option<Settled>> {
+    pub(super) fn finished(&mut self, now: Instant, ticket: Ticket) -> Result<Option<KeyResult>> {
         let Some(held) = self.held.get_mut(&ticket) else {
             return Ok(None);
         };
@@ -262,7 +270,7 @@ impl Queue {
             let time = held.rested_at.map_or(now, |time| time.max(now));
             let mut units = 0;
             for write in held.release().into_iter().filter_map(|write| self.lanes.divert(write)) {
-                units += write.put.units;
+                units += write.item.units;
                 self.continuing.add(time, write);
             }
             held.rested_at = Some(time + Duration::from_millis(units.into()));
@@ -271,22 +279,22 @@ impl Queue {
         self.held.remove(&ticket).map_or(Ok(None), |held| self.settle(now, held))
     }
 
-    fn settle(&mut self, now: Instant, held: Held) -> Result<Option<Settled>> {
-        let Held { ticket, origin, outcome, mut course, bytes, was_unanswered, .. } = held;
-        let Some(next) = course.go_on(outcome, origin, ticket.sibling, &self.schema)? else {
+    fn settle(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
+        let Held { ticket, origin, outcome, mut dedupe, bytes, was_unanswered, .. } = held;
+        let Some(next) = dedupe.go_on(outcome, origin, ticket.sibling, &self.schema)? else {
             self.held_bytes -= bytes;
-            return Ok(Some(course.so_far));
+            return Ok(Some(dedupe.so_far));
         };
         // An earlier write of this key that got no answer must not land after the next.
         let calm_at = if was_unanswered { now + self.settling } else { self.calm_at };
-        self.hold(next, course, bytes, Some(calm_at).filter(|time| *time > now));
+        self.hold(next, dedupe, bytes, Some(calm_at).filter(|time| *time > now));
         Ok(None)
     }
 }
 
 impl Held {
     /// Lets up to a batch of the current stage go, as all of a record's items share one partition.
-    fn release(&mut self) -> Vec<Write> {
+    fn release(&mut self) -> Vec<Queued> {
         let mut writes = Vec::new();
         let mut units = 0;
         if let Some(stage) = self.stages.front_mut() {
@@ -294,7 +302,7 @@ impl Held {
                 && let Some(put) = stage.pop_front_if(|put| units == 0 || units + put.units <= MAX_BATCH_UNITS)
             {
                 units += put.units;
-                writes.push(Write::new(self.ticket, put));
+                writes.push(Queued::new(self.ticket, put));
             }
         }
         self.stages.pop_front_if(|stage| stage.is_empty());

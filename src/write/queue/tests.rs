@@ -10,26 +10,26 @@ fn queue() -> Queue {
 }
 
 fn body(record: u64, objects: usize, stages: &[Vec<(String, u32)>]) -> Bytes {
-    let put = |(name, units): &(String, u32)| Put::empty(name, *units);
-    let prepared = Prepared {
+    let put = |(name, units): &(String, u32)| ItemWrite::empty(name, *units);
+    let mutation = Mutation {
         origin: Origin { record, line: record, original: String::new() },
         objects: vec![Object::new(String::new(), "", ""); objects],
         stages: stages.iter().map(|stage| stage.iter().map(put).collect()).collect(),
         sibling: None,
     };
-    prepared.to_entry(Put::empty("", 0).key).unwrap().body
+    mutation.to_frame(ItemWrite::empty("", 0).key).unwrap().body
 }
 
-fn turn(mut earlier: Vec<Bytes>) -> Turn {
-    Turn { position: Default::default(), last: earlier.pop().unwrap(), earlier }
+fn group(mut earlier: Vec<Bytes>) -> KeyGroup {
+    KeyGroup { position: Default::default(), last: earlier.pop().unwrap(), earlier }
 }
 
-fn name(write: &Write) -> String {
-    String::from_utf8(write.put.key.as_bytes()[4..].to_vec()).unwrap()
+fn name(write: &Queued) -> String {
+    String::from_utf8(write.item.key.as_bytes()[4..].to_vec()).unwrap()
 }
 
 #[test]
-fn under_any_refusals_each_record_settles_once_and_in_order() {
+fn under_any_throttles_each_record_settles_once_and_in_order() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut queue = queue();
@@ -49,7 +49,7 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
                     expected.insert(key.to_string(), record as u64);
                 }
             }
-            queue.admit(turn(versions)).unwrap();
+            queue.admit(group(versions)).unwrap();
         }
 
         let (mut table, mut settled) = (HashMap::new(), Vec::new());
@@ -61,9 +61,9 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
             }
             let from_lane = queue.lanes.take_batch(now, 1000).map(|(_, _, batch)| batch);
             let Some(batch) = from_lane.or_else(|| queue.take_batch(now, 1000)) else { continue };
-            assert!(batch.len() == 1 || batch.iter().map(|write| write.put.units).sum::<u32>() <= MAX_BATCH_UNITS);
+            assert!(batch.len() == 1 || batch.iter().map(|write| write.item.units).sum::<u32>() <= MAX_BATCH_UNITS);
             assert_eq!(batch.iter().map(name).collect::<HashSet<_>>().len(), batch.len());
-            let is_part = |write: &Write| name(write).contains('/');
+            let is_part = |write: &Queued| name(write).contains('/');
             if batch.iter().any(|write| !is_part(write) && !records[write.ticket.record as usize].2) {
                 settled.extend(queue.invalid(now, batch, String::new()).unwrap());
                 continue;
@@ -72,7 +72,7 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
                 let (objects, parts, _) = &mut records[write.ticket.record as usize];
                 assert!(*objects == 0 && (is_part(&write) || *parts == 0), "seed {seed}: written too early");
                 if random.u8(..3) == 0 {
-                    queue.refused(now, write);
+                    queue.throttled(now, write);
                     continue;
                 } else if is_part(&write) {
                     *parts -= 1;
@@ -83,7 +83,7 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
             }
         }
         let mut tally = Tally::default();
-        settled.into_iter().for_each(|turn| tally.count_turn(turn));
+        settled.into_iter().for_each(|group| tally.count_turn(group));
         let counts = tally.records();
         assert_eq!(counts.written + counts.superseded + counts.rejected, records.len() as u64, "seed {seed}");
         assert_eq!((table, queue.held_bytes), (expected, 0), "seed {seed}");
@@ -91,17 +91,17 @@ fn under_any_refusals_each_record_settles_once_and_in_order() {
 }
 
 #[test]
-fn an_item_that_keeps_being_refused_lets_the_others_pass() {
+fn an_item_that_keeps_being_throttled_lets_the_others_pass() {
     let mut queue = queue();
     for record in 0..10 {
-        queue.admit(turn(vec![body(record, 0, &[vec![(record.to_string(), 1)]])])).unwrap();
+        queue.admit(group(vec![body(record, 0, &[vec![(record.to_string(), 1)]])])).unwrap();
     }
     let now = Instant::now();
     let mut sent = Vec::new();
     while let Some(write) = queue.take_batch(now, 1).and_then(|mut batch| batch.pop()) {
         sent.push(write.ticket.record);
         if write.ticket.record == 0 {
-            queue.refused(now, write);
+            queue.throttled(now, write);
         }
     }
     assert_eq!(sent, [0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
@@ -111,8 +111,8 @@ fn an_item_that_keeps_being_refused_lets_the_others_pass() {
 #[test]
 fn a_keys_next_write_waits_until_an_unanswered_one_has_settled() {
     let (mut queue, now) = (queue(), Instant::now());
-    queue.admit(turn((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect())).unwrap();
-    let write = Write { unanswered: 1, ..queue.take_batch(now, 1).unwrap().remove(0) };
+    queue.admit(group((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect())).unwrap();
+    let write = Queued { unanswered: 1, ..queue.take_batch(now, 1).unwrap().remove(0) };
     queue.invalid(now, vec![write], String::new()).unwrap();
     assert_eq!(queue.ready_at(now), Some(now + Duration::from_secs(15)));
 }

@@ -53,13 +53,13 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
 
     let nodes = nesting::top_level(metadata.file_metadata().schema_descr());
     let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
-    let mut search = Search::new(input.wanted);
+    let mut search = Search::new(input.columns);
     if !search.is_header(&names) {
         return Err(search.failure("build it with --set or --rename"));
     }
     let header = Header::of_file(1, &names, Names::Exact, input, sink)?;
     for (name, _) in folder_values(input.name)
-        .filter(|(name, _)| !header.attributes.contains(name) && !input.wanted.uses_folder(name))
+        .filter(|(name, _)| !header.attributes.contains(name) && !input.columns.uses_folder(name))
     {
         let cure = quoted(&format!("{name}={{$folder.{name}}}")).replace(['"', '\''], "'");
         sink.warn(
@@ -74,7 +74,7 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
             .any(|it| it.path().parts() == [name] && matches!(Meaning::of(it), Meaning::Timestamp { is_utc: true, .. }))
     };
     let padded: Vec<&String> = (names.iter().zip(&header.attributes))
-        .filter_map(|(name, attribute)| (input.wanted.is_version(attribute) && is_utc(name)).then_some(attribute))
+        .filter_map(|(name, attribute)| (input.columns.is_version(attribute) && is_utc(name)).then_some(attribute))
         .collect();
     let from = input.from.unwrap_or(Bookmark::START);
     let mut line = from.line;

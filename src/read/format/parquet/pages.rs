@@ -107,17 +107,17 @@ impl Chunk {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// At least the `wanted` bytes, which lie in the next page.
-    fn bytes_from(&self, wanted: Range<u64>) -> Result<Bytes> {
+    /// At least the `range` bytes, which lie in the next page.
+    fn bytes_from(&self, range: Range<u64>) -> Result<Bytes> {
         let mut state = self.state();
-        if wanted.end > self.end || wanted.start < state.page_start {
+        if range.end > self.end || range.start < state.page_start {
             return Err(damaged("a page runs past its column's end"));
-        } else if wanted.end > state.fetched_from + state.fetched.len() as u64 {
-            let end = (wanted.end + self.read_ahead).min(self.end);
+        } else if range.end > state.fetched_from + state.fetched.len() as u64 {
+            let end = (range.end + self.read_ahead).min(self.end);
             state.fetched = Bytes::new();
             (state.fetched, state.fetched_from) = (fetch(&*self.files, state.page_start..end)?, state.page_start);
         }
-        Ok(state.fetched.slice((wanted.start - state.fetched_from) as usize..))
+        Ok(state.fetched.slice((range.start - state.fetched_from) as usize..))
     }
 
     fn page(&self, start: u64, length: usize) -> Result<Bytes> {

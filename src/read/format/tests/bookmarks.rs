@@ -21,8 +21,8 @@ impl Sink for Vec<Seen> {
 fn read_from(file: &[u8], bookmark: Option<Bookmark>) -> (Vec<Seen>, bool) {
     let (mut seen, files) = (Vec::new(), Arc::new(InMemory { bytes: file.to_vec(), ..InMemory::default() }));
     let (settings, bytes) = (&Settings::default(), Box::new(Cursor::new(file.to_vec())));
-    let wanted = &Wanted::new(settings, &Schema::simple());
-    read(bytes, Input { files: &(files.clone() as _), name: "-", from: bookmark, settings, wanted }, &mut seen)
+    let columns = &Columns::new(settings, &Schema::simple());
+    read(bytes, Input { files: &(files.clone() as _), name: "-", from: bookmark, settings, columns }, &mut seen)
         .unwrap();
     (seen, files.was_opened.load(Ordering::Relaxed))
 }

@@ -81,8 +81,8 @@ impl Read for Trickle {
 
 fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Result<Found, String> {
     let (mut found, settings) = (Found::default(), &toml::from_str(rule).unwrap());
-    let wanted = &Wanted::new(settings, &Schema::simple().with_sort_key("sk", KeyType::S));
-    let input = Input { files: &(Arc::new(InMemory::default()) as _), name, from: None, settings, wanted };
+    let columns = &Columns::new(settings, &Schema::simple().with_sort_key("sk", KeyType::S));
+    let input = Input { files: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };
     read(Box::new(bytes), input, &mut found).map(|()| found).map_err(|error| error.to_string())
 }
 

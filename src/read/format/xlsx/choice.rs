@@ -34,7 +34,7 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input) -> Result<(Str
     } else if candidates.len() > SHEETS_SEARCHED {
         return Err(Error::Input(format!("the workbook has over {SHEETS_SEARCHED} sheets; name one with --sheet")));
     }
-    let (mut search, mut found) = (Search::new(input.wanted), Vec::new());
+    let (mut search, mut found) = (Search::new(input.columns), Vec::new());
     for name in candidates {
         let header = find_header(Rows::new(workbook, name, BTreeMap::new())?, &input.settings.columns, &mut search)?;
         found.extend(header.map(|(line, names)| (name.clone(), line, names)));
