@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::hash::Hash;
 
 use super::Value;
-use super::map::Item;
 use super::number::Number;
+use super::value::Item;
 
 impl Value {
     /// `None` unless both are strings, numbers or binaries.

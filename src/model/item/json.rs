@@ -3,8 +3,8 @@
 use jiter::{Jiter, JiterError, Peek};
 
 use super::Value;
-use super::map::Item;
 use super::number::Number;
+use super::value::Item;
 use crate::error::quoted;
 
 const MAX_NESTING: usize = 128;

@@ -4,12 +4,12 @@ mod check;
 mod compare;
 mod json;
 mod key;
-mod map;
 mod number;
 mod plain;
 mod sdk;
 mod size;
 mod typed;
+mod value;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -18,12 +18,12 @@ use serde::{Serialize, Serializer};
 pub(crate) use check::check_attribute;
 pub(crate) use json::parse_json;
 pub(crate) use key::Key;
-pub(crate) use map::Item;
 pub(crate) use number::Number;
 pub(crate) use plain::Plain;
 pub(crate) use sdk::{from_sdk, to_sdk};
 pub(crate) use size::{MAX_ITEM_BYTES, item_size, write_units};
 pub(crate) use typed::{typed_item, typed_value};
+pub(crate) use value::Item;
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

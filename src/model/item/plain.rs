@@ -4,8 +4,8 @@ use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::Value;
-use super::map::Item;
 use super::number::Number;
+use super::value::Item;
 
 pub(crate) struct Plain<'a, T>(pub(crate) &'a T);
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use aws_sdk_dynamodb::primitives::Blob;
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use super::map::Item;
 use super::number::Number;
+use super::value::Item;
 use super::{Binary, Value};
 
 type SdkItem = HashMap<String, AttributeValue>;

@@ -1,8 +1,8 @@
 //! DynamoDB JSON, in which an object such as `{"N": "7"}` stands for each value.
 
 use super::json::parse_json;
-use super::map::Item;
 use super::number::Number;
+use super::value::Item;
 use super::{Binary, Value};
 use crate::error::quoted;
 
