@@ -6,6 +6,7 @@ mod disk;
 mod event;
 mod gateway;
 mod listing;
+mod names;
 mod object;
 mod s3;
 mod store;
@@ -24,18 +25,14 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+pub(crate) use names::REGION;
+pub use names::{UPLOAD_BUCKET, WORK_BUCKET};
 pub(crate) use watch::Watcher;
 
 use crate::aws::{Call, Clients, describe_table};
 use crate::error::{Error, Result};
 use crate::model::Schema;
 use store::Store;
-
-/// The bucket whose new objects give events.
-pub const UPLOAD_BUCKET: &str = "uploads";
-/// A second bucket that exists from the start.
-pub const WORK_BUCKET: &str = "work";
-pub(crate) const REGION: &str = "us-east-1";
 
 /// The running servers. Dropping it stops them.
 #[derive(Debug)]

@@ -12,8 +12,9 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::disk::Disk;
+use super::event;
+use super::names::UPLOAD_BUCKET;
 use super::object::{Labels, Object};
-use super::{UPLOAD_BUCKET, event};
 
 #[derive(Debug)]
 pub(super) struct Multipart {

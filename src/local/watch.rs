@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::UPLOAD_BUCKET;
+use super::names::UPLOAD_BUCKET;
 use super::object::{Labels, Object};
 use super::store::{Conditions, Store};
 use crate::read::{files_in, is_hidden};

@@ -1,6 +1,7 @@
 //! Turns sources into records.
 
 pub(crate) mod format;
+mod rules;
 mod source;
 
 pub(crate) use format::{

@@ -7,13 +7,11 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use super::Settings;
+use super::definition::Settings;
+use super::mistake::Mistake;
 use super::named::{Named, given_to};
-use super::shape::Mistake;
 use super::template::Template;
-use crate::aws::Clients;
 use crate::error::{Error, closest};
-use crate::read::Source;
 
 /// A list of `[[rule]]` tables in TOML. The first whose `match` fits a file applies.
 ///
@@ -30,12 +28,6 @@ use crate::read::Source;
 pub struct Rules(Vec<(GlobMatcher, Settings)>);
 
 impl Rules {
-    /// Reads the rules from a file or an S3 object.
-    pub async fn read(clients: &Clients, source: &Source) -> Result<Self, Error> {
-        let rules = source.read_text(clients).await.and_then(|text| text.parse());
-        rules.map_err(|error| error.within(&format!("the rules in {source}")))
-    }
-
     /// The settings for an object's key or a file's path; all unset when no rule matches.
     pub fn settings_for(&self, name: &str) -> Settings {
         self.matching(&[name]).0

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::collector::Collector;
 use super::survey::{Owner, Value};
-use super::{Collector, Orphans};
 use crate::aws::Call;
 use crate::error::{Error, Result};
 use crate::load::{Claim, Entry, Holder, Verdict};
@@ -12,6 +12,14 @@ use crate::write::SHARE_OF_CAPACITY;
 
 /// What one partition takes, in write units a second. A value's parts all share one.
 const PARTITION_UNITS: f64 = 1000.0;
+
+/// What one load left.
+pub(crate) struct Orphans {
+    pub(super) owner: Owner,
+    /// As it was before the last scan. A load with no work bucket has none.
+    pub(super) entry: Option<Entry>,
+    pub(crate) values: Vec<Value>,
+}
 
 impl Collector {
     /// False if their load has been resumed since they were found.

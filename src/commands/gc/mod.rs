@@ -3,43 +3,23 @@
 //! A value is stored before the item that names it, so one that is unnamed may only be early. It is
 //! an orphan if a scan that began after its load was over does not find it named.
 
+mod collector;
 mod delete;
 mod survey;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::time::Duration;
 
+pub(crate) use collector::Collector;
 pub(crate) use survey::Value;
 
-use crate::aws::{Capacity, Clients, Timestamp, describe_table};
+use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::load::{Entry, Ledger, Name, Retention};
+use crate::load::{Entry, Name, Retention};
 use crate::model::Schema;
 use crate::report::Status;
+use delete::Orphans;
 use survey::{Owner, ValueName};
-
-pub(crate) struct Collector {
-    clients: Clients,
-    ledger: Option<Ledger>,
-    tables: Vec<Table>,
-    max_rcu: Option<NonZeroU32>,
-}
-
-struct Table {
-    schema: Schema,
-    capacity: Capacity,
-    /// Otherwise it is only searched for pointers.
-    is_collected: bool,
-}
-
-/// What one load left.
-pub(crate) struct Orphans {
-    owner: Owner,
-    /// As it was before the last scan. A load with no work bucket has none.
-    entry: Option<Entry>,
-    pub(crate) values: Vec<Value>,
-}
 
 /// Why a value that no item names is left alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,21 +32,6 @@ pub(crate) enum Spared {
 }
 
 impl Collector {
-    pub(crate) async fn new(
-        clients: Clients,
-        ledger: Option<Ledger>,
-        collected: &[String],
-        checked: &[String],
-        max_rcu: Option<NonZeroU32>,
-    ) -> Result<Self> {
-        let mut tables = Vec::new();
-        for name in collected.iter().chain(checked).collect::<std::collections::BTreeSet<_>>() {
-            let (schema, capacity) = describe_table(&clients, name).await?;
-            tables.push(Table { schema, capacity, is_collected: collected.contains(name) });
-        }
-        Ok(Self { clients, ledger, tables, max_rcu })
-    }
-
     /// Also counts the unnamed values that are left alone.
     pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
         let (mut suspects, mut spared) = (Vec::new(), BTreeMap::new());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Collector, Table};
+use super::collector::{Collector, Table};
 use crate::commands::scan::{Page, Scanner};
 use crate::error::{Error, Result};
 use crate::model::{Item, VALUES, from_sdk, item, part};

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use super::Value;
+use super::value::Value;
 
 const MAX_NAME_BYTES: usize = 65_535;
 /// The attribute itself is level 1.

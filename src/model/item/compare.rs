@@ -4,9 +4,8 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use super::Value;
 use super::number::Number;
-use super::value::Item;
+use super::value::{Item, Value};
 
 impl Value {
     /// `None` unless both are strings, numbers or binaries.

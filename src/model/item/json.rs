@@ -2,9 +2,8 @@
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::Value;
 use super::number::Number;
-use super::value::Item;
+use super::value::{Item, Value};
 use crate::error::quoted;
 
 const MAX_NESTING: usize = 128;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Value;
+use super::value::Value;
 
 /// A primary key's identity: equal exactly when DynamoDB takes two keys for the same item.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -3,9 +3,8 @@
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::Value;
 use super::number::Number;
-use super::value::Item;
+use super::value::{Item, Value};
 
 pub(crate) struct Plain<'a, T>(pub(crate) &'a T);
 

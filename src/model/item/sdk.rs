@@ -6,8 +6,7 @@ use aws_sdk_dynamodb::primitives::Blob;
 use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::number::Number;
-use super::value::Item;
-use super::{Binary, Value};
+use super::value::{Binary, Item, Value};
 
 type SdkItem = HashMap<String, AttributeValue>;
 

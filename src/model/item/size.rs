@@ -1,7 +1,7 @@
 //! Item sizes, as DynamoDB counts them.
 
-use super::Value;
 use super::number::Number;
+use super::value::Value;
 
 pub(crate) const MAX_ITEM_BYTES: usize = 409_600;
 const WRITE_UNIT_BYTES: usize = 1024;

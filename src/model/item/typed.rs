@@ -2,8 +2,7 @@
 
 use super::json::parse_json;
 use super::number::Number;
-use super::value::Item;
-use super::{Binary, Value};
+use super::value::{Binary, Item, Value};
 use crate::error::quoted;
 
 const MALFORMED: &str = r#"is not DynamoDB JSON, in which each value is an object such as {"S": "text"} or {"N": "7"}"#;

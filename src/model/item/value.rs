@@ -1,8 +1,78 @@
-//! An item's attributes, or a map's entries.
+//! Values and items, which hold each other.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use serde::{Serialize, Serializer};
 
-use super::Value;
+use super::number::Number;
+
+/// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Value {
+    S(String),
+    N(Number),
+    B(Binary),
+    #[serde(rename = "BOOL")]
+    Bool(bool),
+    #[serde(rename = "NULL", serialize_with = "write_null")]
+    Null,
+    L(Vec<Value>),
+    M(Item),
+    #[serde(rename = "SS")]
+    Ss(Vec<String>),
+    #[serde(rename = "NS")]
+    Ns(Vec<Number>),
+    #[serde(rename = "BS")]
+    Bs(Vec<Binary>),
+}
+
+impl Value {
+    /// Whether the value is null, or an empty string or binary. No key may be.
+    pub(crate) fn is_empty_or_null(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::S(text) => text.is_empty(),
+            Self::B(binary) => binary.0.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// DynamoDB's name for the value's type.
+    pub(crate) fn type_name(&self) -> &'static str {
+        match self {
+            Self::S(_) => "S",
+            Self::N(_) => "N",
+            Self::B(_) => "B",
+            Self::Bool(_) => "BOOL",
+            Self::Null => "NULL",
+            Self::L(_) => "L",
+            Self::M(_) => "M",
+            Self::Ss(_) => "SS",
+            Self::Ns(_) => "NS",
+            Self::Bs(_) => "BS",
+        }
+    }
+}
+
+fn write_null<S: Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(true)
+}
+
+/// Bytes that JSON shows as base64.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Binary(pub(crate) Bytes);
+
+impl Binary {
+    pub(crate) fn from_base64(text: &str) -> Result<Self, String> {
+        BASE64_STANDARD.decode(text).map(|bytes| Self(bytes.into())).map_err(|_| "is not valid base64".to_owned())
+    }
+}
+
+impl Serialize for Binary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
 
 type Entry = (String, Value);
 type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&String, &Value)>;

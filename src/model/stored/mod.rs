@@ -3,28 +3,25 @@
 //! Tables hold these values for years, and the files in `readers/` read them too. Nothing here
 //! changes without a new version number.
 
+mod marks;
 mod packed;
 pub(crate) mod part;
 mod pointer;
 
 use bytes::Bytes;
 
+pub(crate) use marks::MARK;
 pub(crate) use packed::{Packed, inflate, value_of};
 pub(crate) use pointer::{Place, Pointer};
 
 use super::item::Value;
+use marks::{MALFORMED, UNKNOWN_VERSION, known_type};
 
-/// Marks a pointer, and names the attribute that holds gathered attributes.
-pub(crate) const MARK: &str = "_riffle";
 /// The folder of the work bucket that holds offloaded values, in a folder for each load.
 pub(crate) const VALUES: &str = "values/";
-const TYPES: [&str; 10] = ["S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"];
 /// A gzip header whose only optional field is the comment, which starts at `COMMENT_START`.
 const GZIP_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10";
 const COMMENT_START: usize = 10;
-
-const MALFORMED: &str = "is marked as a value that Riffle stored, but is malformed";
-const UNKNOWN_VERSION: &str = "is in a stored format that this release of Riffle does not know";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Stored {
@@ -63,8 +60,4 @@ fn compressed_type(bytes: &[u8]) -> Result<Option<&'static str>, &'static str> {
     };
     let rest = versioned.strip_prefix(b"1:").ok_or(UNKNOWN_VERSION)?;
     known_type(rest.split(|&byte| byte == 0).next().unwrap_or_default()).map(Some)
-}
-
-fn known_type(name: &[u8]) -> Result<&'static str, &'static str> {
-    TYPES.into_iter().find(|known| known.as_bytes() == name).ok_or(MALFORMED)
 }

@@ -1,6 +1,7 @@
 //! The map that stands in an item for a value kept elsewhere.
 
-use super::{MALFORMED, MARK, UNKNOWN_VERSION, known_type, part};
+use super::marks::{MALFORMED, MARK, UNKNOWN_VERSION, known_type};
+use super::part;
 use crate::model::item::{Item, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ mod frame;
 mod positions;
 mod run;
 mod scratch;
+mod slots;
 
 use std::io;
 use std::mem;
@@ -22,10 +23,11 @@ pub(crate) use bin::{Bin, ItemOrder, KeyGroup};
 pub(crate) use frame::Frame;
 pub(crate) use positions::{Position, Positions};
 pub(crate) use run::RunIndex;
+pub(crate) use slots::slots_of;
 
 use scratch::Scratch;
+use slots::SLOTS;
 
-const SLOTS: usize = 1024;
 /// What ordering a bin needs for each record, beside the record itself.
 const ORDERING_BYTES: usize = 72;
 /// Enough for a fair sample. A bin is read in no order, which is quicker if it fits the CPU's cache.
@@ -71,12 +73,6 @@ impl Summary {
         const LEAST_SLOT_LIMIT: usize = 64 << 20;
         self.slot_bytes > (memory_bytes / 2).max(LEAST_SLOT_LIMIT) as u64
     }
-}
-
-/// The slots of one of `count` bins.
-pub(crate) fn slots_of(bin: u32, count: u32) -> Range<usize> {
-    let start = |bin: u32| (bin as usize * SLOTS / count as usize).min(SLOTS);
-    start(bin)..start(bin + 1)
 }
 
 /// A stretch of the file that is read whole before any of it is written.

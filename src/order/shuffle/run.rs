@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::SLOTS;
+use super::slots::SLOTS;
 
 /// Covers the layout of frames and of their bodies too. Version 1 differs only in that no body has a trailer.
 const VERSION: u32 = 2;

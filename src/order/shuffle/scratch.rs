@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use super::SLOTS;
+use super::slots::SLOTS;
 
 pub(super) struct Scratch {
     file: File,

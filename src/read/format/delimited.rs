@@ -2,10 +2,10 @@
 
 use super::columns::same_name;
 use super::header::{Header, Names, Search};
-use super::rejects::ReadAs;
+use super::input::Input;
+use super::record::{Bookmark, Fields, ReadAs, Record, Sink};
 use super::rows::{Row, Rows};
 use super::text::Text;
-use super::{Bookmark, Fields, Input, Record, Sink};
 use crate::error::{Error, Result};
 use crate::model::Value;
 use crate::settings::{Delimiter, Format};

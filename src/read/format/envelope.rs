@@ -1,6 +1,6 @@
 //! Takes an item out of what DynamoDB's requests and exports wrap it in.
 
-use super::Fields;
+use super::record::Fields;
 use crate::error::quoted;
 use crate::model::{Expression, Item, Value};
 

@@ -4,11 +4,12 @@ use std::io::{self, BufReader, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::guard::Guard;
-use super::rejects::ReadAs;
-use super::{Bookmark, Input, Record, Sink, ion, json, text};
+use super::input::Input;
+use super::record::{Bookmark, ReadAs, Record, Sink, Window};
+use super::{ion, json, text};
 use crate::error::{Error, Result, quoted};
 use crate::read::source::Reader;
 use crate::settings::{Format, Settings};
@@ -17,16 +18,6 @@ const SUMMARY: &str = "manifest-summary.json";
 const MANIFEST: &str = "manifest-files.json";
 /// Room for a quarter of a million data files.
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
-
-/// The stretch of a table's history that an export holds, in milliseconds since 1970.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Window {
-    /// The ARN of the table that was exported.
-    pub(crate) table: String,
-    /// `None` for a full export.
-    pub(crate) from: Option<i64>,
-    pub(crate) to: i64,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,8 +4,7 @@ use std::cell::Cell;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::rejects::ReadAs;
-use super::{Record, Sink};
+use super::record::{ReadAs, Record, Sink};
 use crate::error::{Error, Result};
 
 const ALLOWANCE: u64 = 128 << 20;

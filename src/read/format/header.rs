@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Sink;
 use super::columns::{Column, Columns, same_name};
+use super::input::Input;
+use super::record::Sink;
 use crate::error::{Error, Result, quoted};
 use crate::model::{Item, Value};
 use crate::settings::{Kind, Settings};
@@ -157,7 +158,7 @@ impl Header {
         line: u64,
         names: &[impl AsRef<str>],
         how: Names,
-        input: super::Input,
+        input: Input,
         sink: &mut dyn Sink,
     ) -> Result<Self> {
         let header = Self::new(names, how, input.columns, input.settings)

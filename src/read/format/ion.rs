@@ -3,9 +3,9 @@
 use std::io::BufRead;
 
 use super::columns::Columns;
-use super::rejects::ReadAs;
+use super::ion_values;
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, as_text, record_too_long};
 use super::text::{Text, count_lines};
-use super::{Bookmark, Fields, MAX_RECORD_BYTES, Record, Sink, as_text, ion_values, record_too_long};
 use crate::error::{Error, Result};
 use crate::settings::Format;
 

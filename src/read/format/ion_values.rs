@@ -3,7 +3,8 @@
 use ion_rs::{Element, Value as Ion};
 
 use super::columns::Columns;
-use super::{Fields, envelope};
+use super::envelope;
+use super::record::Fields;
 use crate::error::quoted;
 use crate::model::{Binary, Item, Number, Value};
 use crate::runtime::unless_it_panics;

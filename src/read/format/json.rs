@@ -3,10 +3,11 @@
 use jiter::{Jiter, Peek};
 
 use super::columns::Columns;
+use super::input::Input;
 use super::json_stream::{self, Path};
-use super::rejects::ReadAs;
+use super::record::{Fields, ReadAs, Record, Sink};
 use super::text::Text;
-use super::{Fields, Input, Record, Sink, envelope, json_lines};
+use super::{envelope, json_lines};
 use crate::error::{Error, Result};
 use crate::model::{Item, Value, parse_json, typed_item};
 use crate::settings::Format;

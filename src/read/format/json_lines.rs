@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 use super::json_stream::Emit;
-use super::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
+use super::record::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
 use crate::error::Result;
 
 /// A line that leaves a bracket open is joined with those that close it. Were they taken one by

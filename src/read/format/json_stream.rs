@@ -9,8 +9,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
+use super::record::{Bookmark, MAX_RECORD_BYTES, record_too_long};
 use super::text::count_lines;
-use super::{Bookmark, MAX_RECORD_BYTES, record_too_long};
 use crate::error::{Error, Result, closest, quoted};
 
 /// Takes a record's line, text and bookmark.

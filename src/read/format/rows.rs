@@ -4,7 +4,7 @@ use std::io::{BufRead, Chain};
 
 use csv_core::ReadFieldResult;
 
-use super::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
+use super::record::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
 use crate::error::Result;
 
 pub(super) struct Rows<R> {

@@ -1,6 +1,7 @@
 //! Tells a file's compression and format from its first bytes and its name.
 
-use super::{Input, rejects};
+use super::columns::Columns;
+use super::input::Input;
 use crate::error::{Error, Result};
 use crate::settings::Format;
 
@@ -43,7 +44,7 @@ pub(super) fn text_format(head: &[u8], Input { name, settings, columns, .. }: In
         Some(b'{' | b'[') => Format::Json,
         _ => Format::Csv,
     };
-    let as_rejects = rejects::is_rejects(start, columns).then_some(Format::Rejects);
+    let as_rejects = is_rejects(start, columns).then_some(Format::Rejects);
     let is_delimited = settings.delimiter.is_some() || !settings.columns.is_empty();
     let by_settings = is_delimited.then_some(Format::Csv).or(settings.records.as_ref().map(|_| Format::Json));
     // The flags that read a file are those that its rejects are loaded with.
@@ -75,4 +76,16 @@ pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (String, Option<
     pairs.map(move |(name, value)| {
         (decode(name), (!["", "__HIVE_DEFAULT_PARTITION__"].contains(&value)).then(|| decode(value)))
     })
+}
+
+/// A table that has the reject's own fields for its key gets the rejects themselves.
+pub(super) fn is_rejects(head: &[u8], columns: &Columns) -> bool {
+    let (mut parser, mut telling) = (jiter::Jiter::new(head), 0);
+    let mut name = parser.next_object();
+    while let Ok(Some(found)) = name {
+        telling += usize::from(["record", "reason", "read_as"].contains(&found));
+        name = parser.next_skip().and_then(|()| parser.next_key());
+    }
+    let is_own = |name: &str| ["record", "line", "reason", "original", "source"].contains(&name);
+    telling == 3 && (columns.needed.is_empty() || !columns.needed.iter().all(|column| is_own(&column.name)))
 }

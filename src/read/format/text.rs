@@ -6,8 +6,9 @@ use encoding_rs_rw::{DecodingReader, MalformedError};
 use flate2::bufread::MultiGzDecoder;
 
 use super::guard::Guard;
+use super::input::Input;
+use super::record::Bookmark;
 use super::sniff::{self, Container};
-use super::{Bookmark, Input, rejects};
 use crate::error::{Error, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -70,7 +71,7 @@ pub(super) fn open<'a>(bytes: impl Read + 'a, input: Input<'a>, guard: &'a Guard
         ));
     }
     // Rejects are loaded with their file's settings, but not in its encoding.
-    let given = input.settings.encoding.filter(|_| !rejects::is_rejects(&start, input.columns));
+    let given = input.settings.encoding.filter(|_| !sniff::is_rejects(&start, input.columns));
     let encoding = given.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
     let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&start).unwrap_or((encoding, 0));
     let verbatim_from = (container == Container::None && marked == encoding_rs::UTF_8).then_some(mark_bytes as u64);

@@ -153,7 +153,7 @@ fn check(item: &mut Item, origin: Origin, schema: &Schema, warn: &mut dyn FnMut(
         let Some(value) = item.get_mut(&key.name) else {
             continue;
         };
-        if is_empty(value) {
+        if value.is_empty_or_null() {
             // DynamoDB refuses these, and takes an item without them as not in the index.
             item.remove(&key.name);
             warn(&format!("the index key {} is empty or null, and was left off the item", quoted(&key.name)));
@@ -211,10 +211,6 @@ fn missing(item: &Item, key: &KeyAttribute) -> String {
     }
 }
 
-fn is_empty(value: &Value) -> bool {
-    *value == Value::Null || (matches!(value, Value::S(_) | Value::B(_)) && value.size() == 0)
-}
-
 fn type_key(value: &mut Value, key: &KeyAttribute, origin: Origin) -> Result<(), String> {
     let must_convert = match value {
         Value::S(_) => origin.keys_as_text.contains(&key.kind),
@@ -225,7 +221,7 @@ fn type_key(value: &mut Value, key: &KeyAttribute, origin: Origin) -> Result<(),
         *value = convert(std::mem::replace(value, Value::Null), shape::kind_of(key.kind), origin.marks)?;
     }
     match (key.kind, &*value) {
-        _ if is_empty(value) => Err("is empty or null".to_owned()),
+        _ if value.is_empty_or_null() => Err("is empty or null".to_owned()),
         (KeyType::S, Value::S(_)) | (KeyType::N, Value::N(_)) | (KeyType::B, Value::B(_)) => match value.size() {
             size if size > key.max_bytes => Err(format!("is {size} bytes long, and DynamoDB allows {}", key.max_bytes)),
             _ => Ok(()),

@@ -35,8 +35,9 @@ impl Writing {
         schema: &Schema,
         warn: &mut dyn FnMut(&str),
     ) -> Result<(), String> {
-        let is_emptied =
-            |key: &&KeyAttribute| !schema.is_table_key(&key.name) && item.get(&key.name).is_some_and(super::is_empty);
+        let is_emptied = |key: &&KeyAttribute| {
+            !schema.is_table_key(&key.name) && item.get(&key.name).is_some_and(Value::is_empty_or_null)
+        };
         if self.merges()
             && let Some(key) = schema.index_keys().find(is_emptied)
         {

@@ -99,5 +99,5 @@ fn find<'a>(record: &'a Item, column: &str) -> Option<&'a Value> {
             _ => None,
         })
     };
-    record.get(column).or_else(by_path).filter(|value| !super::is_empty(value))
+    record.get(column).or_else(by_path).filter(|value| !value.is_empty_or_null())
 }

@@ -10,9 +10,9 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::damage::{call, damaged};
 use super::pages::Pages;
 use super::scalar::{Meaning, Scalar};
-use super::{call, damaged};
 use crate::error::Result;
 use crate::model::Value;
 

@@ -4,7 +4,7 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use thrift::TConfiguration;
 use thrift::protocol::{TCompactInputProtocol, TInputProtocol, TType};
 
-use super::{call, damaged, fetch};
+use super::damage::{call, damaged, fetch};
 use crate::error::{Error, Result};
 use crate::read::source::Files;
 

@@ -1,6 +1,7 @@
 //! Parquet, fetched by ranges and read a row group at a time.
 
 mod column;
+mod damage;
 mod footer;
 mod nesting;
 mod pages;
@@ -10,21 +11,19 @@ use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytes::Bytes;
-use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::guard::Guard;
 use super::header::{Header, Names, Search};
-use super::rejects::ReadAs;
+use super::input::{Input, spool};
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink};
 use super::sniff::folder_values;
-use super::{Bookmark, Fields, Input, MAX_RECORD_BYTES, Record, Sink};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Result, quoted};
 use crate::model::{Item, Value};
 use crate::read::source::{Files, Reader};
-use crate::runtime::unless_it_panics;
 use crate::settings::Format;
 use column::Column;
+use damage::damaged;
 use nesting::{Node, Row};
 use pages::Pages;
 use scalar::{Meaning, with_all_decimals};
@@ -130,40 +129,12 @@ fn read_row(
     Ok((serde_json::to_string(&item).map_err(io::Error::from)?, reason.map_or(Ok(item), Err)))
 }
 
-fn damaged(how: impl std::fmt::Display) -> Error {
-    Error::Input(format!("the Parquet file is damaged: {how}"))
-}
-
-/// Calls the Parquet crate, which meets some damage with a panic.
-fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    match unless_it_panics(call).ok_or_else(|| damaged("its sizes contradict each other"))? {
-        Ok(done) => Ok(done),
-        Err(ParquetError::External(cause)) => Err(match cause.downcast::<Error>() {
-            Ok(own) => *own,
-            Err(other) => match other.downcast::<io::Error>().map(|error| error.downcast::<Error>()) {
-                Ok(Ok(own)) => own,
-                Ok(Err(other)) => damaged(other),
-                Err(other) => damaged(other),
-            },
-        }),
-        Err(ParquetError::NYI(what)) => Err(Error::Input(format!("the Parquet file cannot be read: {what}"))),
-        Err(other) => Err(damaged(other.to_string().chars().take(200).collect::<String>())),
-    }
-}
-
-fn fetch(files: &dyn Files, range: Range<u64>) -> Result<Bytes> {
-    let length = range.end.saturating_sub(range.start);
-    let mut bytes = Vec::with_capacity(length as usize);
-    files.open(range)?.read_to_end(&mut bytes)?;
-    if bytes.len() as u64 == length { Ok(bytes.into()) } else { Err(damaged("it points past its own end")) }
-}
-
 /// A pipe's bytes in a scratch file, as the footer comes last.
 struct Spooled(Mutex<std::fs::File>, u64);
 
 impl Spooled {
     fn new(bytes: Reader) -> Result<Self> {
-        super::spool(bytes).map(|(file, length)| Self(Mutex::new(file), length))
+        spool(bytes).map(|(file, length)| Self(Mutex::new(file), length))
     }
 }
 

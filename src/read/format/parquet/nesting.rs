@@ -10,7 +10,7 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 use super::column::Column;
 use crate::error::Result;
 use crate::model::{Item, Number, Value};
-use crate::read::format::record_too_long;
+use crate::read::format::record::record_too_long;
 
 pub(super) struct Node {
     pub(super) name: String,

@@ -12,8 +12,8 @@ use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use thrift::protocol::TInputProtocol;
 
+use super::damage::{call, damaged, fetch};
 use super::footer::{each_field, thrift};
-use super::{call, damaged, fetch};
 use crate::error::{Error, Result};
 use crate::read::source::Files;
 

@@ -7,7 +7,7 @@ use quick_xml::events::Event;
 use zip::ZipArchive;
 
 use crate::error::{Error, Result, quoted};
-use crate::read::format::MAX_RECORD_BYTES;
+use crate::read::format::record::MAX_RECORD_BYTES;
 
 /// For the strings, styles and names that stay in memory while a sheet is read.
 const MAX_HELD_BYTES: u64 = 256 << 20;

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use calamine::{Reader as _, SheetType, SheetVisible};
 
+use super::cell;
 use super::rows::{Row, Rows};
-use super::{Workbook, cell};
+use super::workbook::Workbook;
 use crate::error::{Error, Result, closest, quoted};
-use crate::read::format::Input;
 use crate::read::format::columns::same_name;
 use crate::read::format::header::Search;
+use crate::read::format::input::Input;
 
 const ROWS_SEARCHED: usize = 1000;
 const SHEETS_SEARCHED: usize = 256;

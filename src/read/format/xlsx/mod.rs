@@ -4,30 +4,29 @@ mod audit;
 mod cell;
 mod choice;
 mod rows;
+mod workbook;
 
-use std::fs::File;
 use std::io::BufReader;
 
-use calamine::{Reader as _, Xlsx, XlsxError};
+use calamine::Reader as _;
 
 use super::guard::Guard;
 use super::header::{Header, Names, unnamed};
-use super::rejects::ReadAs;
-use super::{Fields, Input, Record, Sink};
-use crate::error::{Error, Result, quoted};
+use super::input::{Input, spool};
+use super::record::{Fields, ReadAs, Record, Sink};
+use crate::error::{Result, quoted};
 use crate::model::{Item, Plain, Value};
 use crate::read::source::Reader;
 use crate::settings::Format;
 use choice::choose_sheet;
 use rows::{Cell, Row, Rows, uncomputed_formulas};
-
-type Workbook = Xlsx<BufReader<File>>;
+use workbook::{Workbook, unreadable};
 
 /// In an original, an object with this name stands for a cell that cannot be stored.
 const UNREADABLE: &str = "unreadable";
 
 pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
-    let (file, length) = super::spool(bytes)?;
+    let (file, length) = spool(bytes)?;
     guard.count_packed(length);
     let formulas = audit::check(&file, length)?;
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(unreadable)?;
@@ -57,17 +56,6 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         sink.record(Record::new(line, &original, fields, None))?;
     }
     Ok(())
-}
-
-fn unreadable(error: XlsxError) -> Error {
-    match error {
-        XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => audit::not_a_workbook(),
-        // Its message would quote the cell.
-        XlsxError::Unrecognized { typ, .. } => {
-            Error::Input(format!("the workbook is damaged: it has an unknown {typ}"))
-        }
-        other => Error::Input(format!("the workbook is damaged: {}", quoted(&other.to_string()))),
-    }
 }
 
 fn lone_cell(cells: &[Cell]) -> Option<&str> {

@@ -6,11 +6,12 @@ use std::io::BufReader;
 
 use calamine::{DataRef, XlsxCellReader};
 
-use super::{Workbook, audit, cell, unreadable};
+use super::workbook::{Workbook, unreadable};
+use super::{audit, cell};
 use crate::error::{Error, Result};
 use crate::model::Value;
 use crate::read::format::header::Header;
-use crate::read::format::{MAX_RECORD_BYTES, record_too_long};
+use crate::read::format::record::{MAX_RECORD_BYTES, record_too_long};
 
 const MAX_COLUMNS: u32 = 16_384;
 const MAX_ROWS: u32 = 1_048_576;

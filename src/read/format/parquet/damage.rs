@@ -1,0 +1,39 @@
+//! Turns every way in which the Parquet crate fails into a failure of the file.
+
+use std::io;
+use std::ops::Range;
+
+use bytes::Bytes;
+use parquet::errors::ParquetError;
+
+use crate::error::{Error, Result};
+use crate::read::source::Files;
+use crate::runtime::unless_it_panics;
+
+pub(super) fn damaged(how: impl std::fmt::Display) -> Error {
+    Error::Input(format!("the Parquet file is damaged: {how}"))
+}
+
+/// Calls the Parquet crate, which meets some damage with a panic.
+pub(super) fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+    match unless_it_panics(call).ok_or_else(|| damaged("its sizes contradict each other"))? {
+        Ok(done) => Ok(done),
+        Err(ParquetError::External(cause)) => Err(match cause.downcast::<Error>() {
+            Ok(own) => *own,
+            Err(other) => match other.downcast::<io::Error>().map(|error| error.downcast::<Error>()) {
+                Ok(Ok(own)) => own,
+                Ok(Err(other)) => damaged(other),
+                Err(other) => damaged(other),
+            },
+        }),
+        Err(ParquetError::NYI(what)) => Err(Error::Input(format!("the Parquet file cannot be read: {what}"))),
+        Err(other) => Err(damaged(other.to_string().chars().take(200).collect::<String>())),
+    }
+}
+
+pub(super) fn fetch(files: &dyn Files, range: Range<u64>) -> Result<Bytes> {
+    let length = range.end.saturating_sub(range.start);
+    let mut bytes = Vec::with_capacity(length as usize);
+    files.open(range)?.read_to_end(&mut bytes)?;
+    if bytes.len() as u64 == length { Ok(bytes.into()) } else { Err(damaged("it points past its own end")) }
+}

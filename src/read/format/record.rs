@@ -1,0 +1,130 @@
+//! What every reader gives: records, and bookmarks from which to read again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::{Expression, Item};
+use crate::settings::{Delimiter, Format};
+
+pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
+
+/// One record, as the file has it.
+pub(crate) struct Record<'a> {
+    /// The line or row on which it starts, counted from 1.
+    pub(crate) line: u64,
+    pub(crate) original: &'a str,
+    /// The error is why the record must be rejected.
+    pub(crate) fields: Result<Fields, String>,
+    /// `None` where the records before it bear on how it is read.
+    pub(crate) bookmark: Option<Bookmark>,
+    /// For a mended reject, its number in the file that it came from, and that file.
+    pub(crate) first_read: Option<(u64, &'a str)>,
+}
+
+impl<'a> Record<'a> {
+    pub(super) fn new(
+        line: u64,
+        original: &'a str,
+        fields: Result<Fields, String>,
+        bookmark: Option<Bookmark>,
+    ) -> Self {
+        Self { line, original, fields, bookmark, first_read: None }
+    }
+}
+
+/// The start of a record, from which a later reading can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    /// In the text, once it is unpacked and decoded. Or the number of a row group, or of an export's data file.
+    pub(super) offset: u64,
+    pub(super) line: u64,
+    pub(super) in_array: bool,
+}
+
+impl Bookmark {
+    pub(super) const START: Self = Self { offset: 0, line: 1, in_array: false };
+
+    /// A decoder or parser that started at a byte-order mark would drop it.
+    pub(super) fn at(offset: u64, line: u64, original: &str) -> Option<Self> {
+        (!original.starts_with('\u{feff}')).then_some(Self { offset, line, in_array: false })
+    }
+}
+
+/// A record's attributes, by how much the format says about their types.
+#[derive(Debug)]
+pub(crate) enum Fields {
+    /// Strings, but for what a typed header declares.
+    Cells(Item),
+    /// A spreadsheet's types, which it chose by what was typed in.
+    Sheet(Item),
+    /// JSON's or Parquet's types, which lack sets.
+    Json(Item),
+    /// DynamoDB's own types.
+    Typed(Item),
+    /// The same, with the condition under which alone it is to be put.
+    Conditional(Item, Box<Expression>),
+    /// What is known of an item to delete.
+    Delete(Item),
+}
+
+impl Fields {
+    pub(crate) fn item(&self) -> &Item {
+        match self {
+            Self::Cells(item) | Self::Sheet(item) | Self::Json(item) => item,
+            Self::Typed(item) | Self::Conditional(item, _) | Self::Delete(item) => item,
+        }
+    }
+}
+
+/// How a file's records were read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ReadAs {
+    pub(crate) format: Format,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) columns: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) delimiter: Option<Delimiter>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) spaced: bool,
+    /// For a table's export, the time that it covers.
+    #[serde(skip)]
+    pub(crate) export: Option<Window>,
+}
+
+impl ReadAs {
+    pub(super) fn plain(format: Format) -> Self {
+        Self { format, columns: Vec::new(), delimiter: None, spaced: false, export: None }
+    }
+
+    /// Whether the columns that the settings name have been looked for already.
+    pub(crate) fn has_header(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Xlsx | Format::Parquet | Format::Rejects)
+    }
+}
+
+/// Receives what a reader finds.
+pub(crate) trait Sink {
+    /// Comes before any record, with what it takes to read an original again.
+    fn begin(&mut self, read_as: ReadAs) -> Result<()>;
+    fn record(&mut self, record: Record) -> Result<()>;
+    fn warn(&mut self, line: u64, warning: &str);
+}
+
+pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Error {
+    Error::Input(format!("line {line}: a record is longer than the limit of 32 MiB{likely_cause}"))
+}
+
+/// Readers cut decoded text only at ASCII characters, so this fails only on a fault of theirs.
+pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| Error::Input(format!("a record was cut inside a character: {error}")))
+}
+
+/// The stretch of a table's history that an export holds, in milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Window {
+    /// The ARN of the table that was exported.
+    pub(crate) table: String,
+    /// `None` for a full export.
+    pub(crate) from: Option<i64>,
+    pub(crate) to: i64,
+}

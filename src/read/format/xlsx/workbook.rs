@@ -1,0 +1,22 @@
+//! An open workbook, and what its errors mean.
+
+use std::fs::File;
+use std::io::BufReader;
+
+use calamine::{Xlsx, XlsxError};
+
+use super::audit;
+use crate::error::{Error, quoted};
+
+pub(super) type Workbook = Xlsx<BufReader<File>>;
+
+pub(super) fn unreadable(error: XlsxError) -> Error {
+    match error {
+        XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => audit::not_a_workbook(),
+        // Its message would quote the cell.
+        XlsxError::Unrecognized { typ, .. } => {
+            Error::Input(format!("the workbook is damaged: it has an unknown {typ}"))
+        }
+        other => Error::Input(format!("the workbook is damaged: {}", quoted(&other.to_string()))),
+    }
+}

@@ -1,0 +1,49 @@
+//! Finds the settings that no file could satisfy.
+
+use std::collections::HashSet;
+
+use super::definition::Settings;
+use super::mistake::Mistake;
+use super::mode::Mode;
+use crate::error::Error;
+
+impl Settings {
+    /// Apart from `check`, as flags may supply what a rule lacks.
+    pub(crate) fn check_mode(&self) -> Result<(), Error> {
+        Err(Error::Input(String::from(match self.mode.unwrap_or_default() {
+            Mode::Newer if self.version_attribute.is_none() => "mode newer needs --version-attribute",
+            Mode::Delete if !self.allow_deletes => "mode delete needs --allow-deletes",
+            Mode::Insert | Mode::Newer | Mode::Update | Mode::Delete if self.split_list.is_some() => {
+                "--split-list works only in modes put and merge, as a list's elements would not share their record's fate"
+            }
+            _ if self.remove_marker.is_some() && self.mode.is_none() => {
+                "--remove-marker needs a --mode, as the default would replace each item whole"
+            }
+            _ if self.remove_marker.as_deref() == Some("") => "--remove-marker cannot be empty",
+            _ => return Ok(()),
+        })))
+    }
+
+    /// Finds what is wrong whatever the table and the file.
+    pub(crate) fn check(&self) -> Result<(), Mistake> {
+        once(self.types.iter().map(|pair| &pair.name), "is given two types; remove one")?;
+        once(self.columns.iter().filter(|name| !name.is_empty()), "is in columns twice; rename one")?;
+        if let Some(mark) = self.thousands.filter(|mark| mark.0 == self.decimal.map_or('.', |decimal| decimal.0)) {
+            return Err(Mistake::about(&mark.0.to_string(), "marks both thousands and decimals; set --decimal too"));
+        }
+        for shape in self.shapes() {
+            once(shape.rename.iter().map(|pair| &pair.name), "is renamed twice; use set to copy a column")?;
+            let made = || shape.rename.iter().map(|pair| &pair.value).chain(shape.set.iter().map(|pair| &pair.name));
+            once(made(), "is made twice by rename and set; remove one")?;
+            if made().any(String::is_empty) {
+                return Err(Mistake::about("", "is no name for an attribute; use drop to leave a column out"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn once<'a>(mut names: impl Iterator<Item = &'a String>, problem: &str) -> Result<(), Mistake> {
+    let mut seen = HashSet::new();
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(Mistake::about(name, problem)))
+}

@@ -1,0 +1,240 @@
+//! Every setting, as a flag and as a key of a rule.
+
+use std::num::NonZeroU32;
+
+use super::kind::Kind;
+use super::mistake::Mistake;
+use super::mode::Mode;
+use super::named::{self, Named, given_to};
+use super::shape::Shape;
+use super::template::Template;
+use super::values::{
+    self, DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,
+    parse_units,
+};
+use crate::error::Error;
+
+/// How to read a file and where to put it. Only the table is required.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The table to load into
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub table: Option<String>,
+
+    /// The bucket for offloaded values, reports, rejects and the ledger that lets a load resume
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub work_bucket: Option<String>,
+
+    /// The budget for buffered records, 256MiB by default; past it they spill to scratch files
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
+    pub memory: Option<Size>,
+
+    /// The most write units a second, with indexes and the table's other loads; by default 80% of any limit that the table has
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = parse_units))]
+    pub max_wcu: Option<NonZeroU32>,
+
+    /// Whether the function shares a large load among workers; by default, when it is too slow alone
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub fan_out: Option<bool>,
+
+    /// Fail the load once more records than this are rejected
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub max_rejects: Option<u64>,
+
+    /// What a record does to the item under its key; put by default
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
+    pub mode: Option<Mode>,
+
+    /// The attribute that mode newer compares; it is never compressed or offloaded
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Writing"))]
+    pub version_attribute: Option<String>,
+
+    /// A value that stands for removing its attribute, such as REMOVE; by default there is none
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", help_heading = "Writing"))]
+    pub remove_marker: Option<String>,
+
+    /// Needed for any delete: mode delete, and those in an incremental export or a request file
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
+    pub allow_deletes: bool,
+
+    /// csv, tsv, json, jsonl, dynamodb-json, ion, parquet, xlsx or rejects; by default the file's name and first bytes decide
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Reading"))]
+    pub format: Option<Format>,
+
+    /// The character between values, or "tab"; by default the header decides
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CHARACTER", help_heading = "Reading"))]
+    pub delimiter: Option<Delimiter>,
+
+    /// The encoding of text that is not UTF-8 and has no byte-order mark, such as windows-1252
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Reading"))]
+    pub encoding: Option<Encoding>,
+
+    /// The names of the columns, for a file with no header
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A,B,C", value_delimiter = ',', help_heading = "Reading"))]
+    #[serde(deserialize_with = "values::names")]
+    pub columns: Vec<String>,
+
+    /// The workbook's sheet; by default the one that has the key columns
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Reading"))]
+    pub sheet: Option<String>,
+
+    /// Where a JSON document holds its list of records, such as /data/items
+    #[cfg_attr(feature = "cli", arg(long, value_name = "POINTER", help_heading = "Reading"))]
+    pub records: Option<Pointer>,
+
+    /// A column's type: S, N, B, BOOL, NULL, L, M, SS, NS, BS, JSON, base64, or TTL for a date; repeatable
+    #[cfg_attr(feature = "cli", arg(long = "type", value_name = "NAME=TYPE", help_heading = "Types and shape"))]
+    #[serde(rename = "type", with = "named")]
+    pub types: Vec<Named<Kind>>,
+
+    /// The mark before the decimals of numbers in text: "." by default, or ","
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MARK", help_heading = "Types and shape"))]
+    pub decimal: Option<DecimalMark>,
+
+    /// The mark between their thousands: ",", ".", "'" or "space"; by default there is none
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MARK", help_heading = "Types and shape"))]
+    pub thousands: Option<ThousandsMark>,
+
+    /// Store a column under another name; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN=NAME", help_heading = "Types and shape"))]
+    #[serde(with = "named")]
+    pub rename: Vec<Named<String>>,
+
+    /// Leave a column out; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = "Types and shape"))]
+    pub drop: Vec<String>,
+
+    /// Add an attribute or build a key, as in 'pk=USER#{id}' or 'sk={$file}#{$record:06}'; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME=TEMPLATE", help_heading = "Types and shape"))]
+    #[serde(with = "named")]
+    pub set: Vec<Named<Template>>,
+
+    /// The items that each record gives, if it gives more than one
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(rename = "item")]
+    pub items: Vec<Shape>,
+
+    /// For an item over 400 KB: auto (compress, then offload), compress, offload, split or reject
+    #[cfg_attr(feature = "cli", arg(long, value_name = "POLICY", help_heading = "Large values"))]
+    pub oversize: Option<Oversize>,
+
+    /// Compress this attribute whenever it is larger than SIZE; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME[=SIZE]", help_heading = "Large values"))]
+    pub compress: Vec<Threshold>,
+
+    /// Offload this attribute whenever it is larger than SIZE; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME[=SIZE]", help_heading = "Large values"))]
+    pub offload: Vec<Threshold>,
+
+    /// Never change this attribute, so that queries can filter on it; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Large values"))]
+    pub keep: Vec<String>,
+
+    /// Store each element of this list as an item of its own, in its parent's collection
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Large values"))]
+    pub split_list: Option<String>,
+
+    /// Count an item as near the limit above this share of 400 KB, 80 by default
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PERCENT", help_heading = "Large values"))]
+    pub near_limit: Option<Percent>,
+
+    /// Where a rule names each column and attribute.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) lines: Vec<Named<usize>>,
+}
+
+impl Settings {
+    /// The defaults, for a load into `table`.
+    pub fn for_table(table: impl Into<String>) -> Self {
+        Self { table: Some(table.into()), ..Self::default() }
+    }
+
+    /// Takes from `fallback` each setting that is not set here. Lists of attributes add up.
+    #[must_use]
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            table: self.table.or(fallback.table),
+            work_bucket: self.work_bucket.or(fallback.work_bucket),
+            memory: self.memory.or(fallback.memory),
+            max_wcu: self.max_wcu.or(fallback.max_wcu),
+            fan_out: self.fan_out.or(fallback.fan_out),
+            max_rejects: self.max_rejects.or(fallback.max_rejects),
+            mode: self.mode.or(fallback.mode),
+            remove_marker: self.remove_marker.or(fallback.remove_marker),
+            allow_deletes: self.allow_deletes || fallback.allow_deletes,
+            format: self.format.or(fallback.format),
+            delimiter: self.delimiter.or(fallback.delimiter),
+            encoding: self.encoding.or(fallback.encoding),
+            columns: if self.columns.is_empty() { fallback.columns } else { self.columns },
+            sheet: self.sheet.or(fallback.sheet),
+            records: self.records.or(fallback.records),
+            types: named::or(self.types, fallback.types),
+            decimal: self.decimal.or(fallback.decimal),
+            thousands: self.thousands.or(fallback.thousands),
+            rename: named::or(self.rename, fallback.rename),
+            drop: [self.drop, fallback.drop].concat(),
+            set: named::or(self.set, fallback.set),
+            items: if self.items.is_empty() { fallback.items } else { self.items },
+            oversize: self.oversize.or(fallback.oversize),
+            compress: [self.compress, fallback.compress].concat(),
+            offload: [self.offload, fallback.offload].concat(),
+            keep: [self.keep, fallback.keep].concat(),
+            version_attribute: self.version_attribute.or(fallback.version_attribute),
+            split_list: self.split_list.or(fallback.split_list),
+            near_limit: self.near_limit.or(fallback.near_limit),
+            lines: named::or(self.lines, fallback.lines),
+        }
+    }
+
+    /// Says on which line of the rules the mistake is, if it comes from there.
+    pub(crate) fn locate(&self, Mistake { name, problem }: Mistake) -> Error {
+        let place = given_to(&self.lines, &name).map(|line| format!("line {line} of the rules: "));
+        Error::Input(place.unwrap_or_default() + &problem)
+    }
+
+    /// Fails once there are more than `max_rejects`.
+    pub(crate) fn tolerate(&self, rejected: u64) -> Result<(), Error> {
+        match self.max_rejects {
+            Some(most) if rejected > most => {
+                Err(Error::Input(format!("more records were rejected than the {most} that --max-rejects allows")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        const DEFAULT: usize = 256 << 20;
+        const LEAST: usize = 64 << 10;
+        self.memory.map_or(DEFAULT, |size| size.0.max(LEAST))
+    }
+
+    pub(crate) fn keeps(&self, attribute: &str) -> bool {
+        self.keep.iter().chain(&self.version_attribute).any(|kept| kept == attribute)
+    }
+
+    pub(crate) fn merges(&self) -> bool {
+        matches!(self.mode, Some(Mode::Merge | Mode::Update))
+    }
+
+    /// A shape for each item that a record gives, with what the rule says for all of them.
+    pub(crate) fn shapes(&self) -> Vec<Shape> {
+        let complete = |own: &Shape| {
+            let kept = self.set.iter().filter(|pair| !own.drop.contains(&pair.name));
+            Shape {
+                drop: [own.drop.as_slice(), &self.drop].concat(),
+                rename: named::or(own.rename.clone(), self.rename.clone()),
+                set: named::or(own.set.clone(), kept.cloned().collect()),
+                ..own.clone()
+            }
+        };
+        if self.items.is_empty() {
+            vec![complete(&Shape::default())]
+        } else {
+            self.items.iter().map(complete).collect()
+        }
+    }
+}
