@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::call::{Call, CallErrorKind};
 use super::timing::Timestamp;
 use super::{Clients, S3_TIMEOUT};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result, internal};
 
 /// Something to store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl Object {
     }
 
     pub(crate) fn json(key: String, content: &impl Serialize) -> Result<Self> {
-        let body = serde_json::to_vec(content).map_err(|error| Error::Environment(error.to_string()))?;
+        let body = serde_json::to_vec(content).map_err(internal)?;
         Ok(Self::new(key, "application/json", body))
     }
 }
@@ -147,6 +147,6 @@ async fn within<T, E>(time: Duration, call: impl Future<Output = Result<T, SdkEr
     tokio::time::timeout(time, call).await.map_err(SdkError::timeout_error)?
 }
 
-fn misbehaved(call: &Call, answer: &str) -> Error {
-    Error::Environment(format!("{} on {} gave {answer}", call.action, call.resource))
+fn misbehaved(call: &Call, answer: &str) -> Failure {
+    FailureCode::AwsError.because(format!("{} on {} gave {answer}", call.action, call.resource))
 }

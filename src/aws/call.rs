@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 
-use crate::error::Error;
+use crate::error::{Failure, FailureCode};
 
 /// With `backoff`, a call that keeps failing is given up after about 20 seconds of waiting.
 pub(crate) const MAX_ATTEMPTS: u32 = 10;
@@ -30,9 +30,9 @@ pub(crate) struct CallError {
     pub(crate) message: String,
 }
 
-impl From<CallError> for Error {
+impl From<CallError> for Failure {
     fn from(fault: CallError) -> Self {
-        Self::Environment(fault.message)
+        FailureCode::AwsError.because(fault.message)
     }
 }
 

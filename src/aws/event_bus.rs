@@ -4,7 +4,7 @@ use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 
 use super::Clients;
 use super::call::{Call, backoff};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 
 pub(crate) async fn put_event(clients: &Clients, bus: &str, detail_type: &str, detail: &str) -> Result<()> {
     let entry = PutEventsRequestEntry::builder().event_bus_name(bus).source("riffle").detail_type(detail_type);
@@ -16,7 +16,7 @@ pub(crate) async fn put_event(clients: &Clients, bus: &str, detail_type: &str, d
     {
         failures += 1;
         if failures == 3 {
-            return Err(Error::Environment(format!("{} on {} failed: {code}", call.action, call.resource)));
+            return Err(FailureCode::AwsError.because(format!("{} on {} failed: {code}", call.action, call.resource)));
         }
         tokio::time::sleep(backoff(failures)).await;
     }

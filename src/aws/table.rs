@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::types::{
 
 use super::Clients;
 use super::call::Call;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::{Index, Item, KeyAttribute, KeyType, Schema, from_sdk, to_sdk};
 
 /// The limits that a table's owner has set, in write units a second.
@@ -28,7 +28,7 @@ pub(crate) async fn describe_table(clients: &Clients, table: &str) -> Result<(Sc
     described
         .table()
         .and_then(|description| Some((schema_of(table, description)?, capacity_of(description))))
-        .ok_or_else(|| Error::Environment(format!("table {table} has a key schema that Riffle cannot read")))
+        .ok_or_else(|| FailureCode::AwsError.because(format!("table {table} has a key schema that Riffle cannot read")))
 }
 
 fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
@@ -119,7 +119,7 @@ pub(crate) async fn ttl_attribute(clients: &Clients, table: &str) -> Result<Opti
 pub(crate) async fn get_item(clients: &Clients, table: &str, key: Item) -> Result<Option<Item>> {
     let request = clients.dynamodb.get_item().table_name(table).set_key(Some(to_sdk(key))).consistent_read(true);
     let found = Call::on_table("dynamodb:GetItem", table).retry(|| request.clone().send()).await?;
-    found.item.map(from_sdk).transpose().map_err(Error::Input)
+    found.item.map(from_sdk).transpose()
 }
 
 #[cfg(test)]

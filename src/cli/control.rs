@@ -9,7 +9,7 @@ use super::running::Runner;
 use super::sources::{check_rejects_file, start_rejects_file};
 use super::status::Common;
 use super::summary;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::{Entry, Ledger, Load};
 use crate::read::{Pinned, Source};
 use crate::report::{RejectsFile, Report, Status};
@@ -87,7 +87,9 @@ async fn pass_on_the_news(ledger: &Ledger, before: &Entry, report: &Report) {
 async fn copy_rejects(ledger: &Ledger, id: &str, path: &Path) -> Result<()> {
     let mut file = RejectsFile::open(path).await?;
     for key in ledger.known_load(id).await?.rejects_keys() {
-        let expired = || Error::Input(format!("the rejects in {} have expired", ledger.bucket.address(&key)));
+        let expired = || {
+            FailureCode::CannotResume.because(format!("the rejects in {} have expired", ledger.bucket.address(&key)))
+        };
         file.append(&ledger.bucket.read(&key, None).await?.ok_or_else(expired)?.0).await?;
     }
     Ok(())

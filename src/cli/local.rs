@@ -88,7 +88,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
     let endpoint = local.endpoint();
     let clients = Clients::new(&sdk_config(&endpoint).await);
     if let Some(source @ Source::Path(_)) = &config {
-        Rules::read(&clients, source).await.map_err(Stop::usage)?;
+        Rules::fetch(&clients, source).await.map_err(Stop::usage)?;
     }
     let mut places = format!("s3://{UPLOAD_BUCKET}/");
     if let Some(folder) = &watch {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::error::Error;
+use crate::error::Failure;
 use crate::report::Status;
 
 /// In rising order of severity.
@@ -34,8 +34,8 @@ impl Stop {
     }
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
+impl From<Failure> for Stop {
+    fn from(error: Failure) -> Self {
         Self(Exit::Failed, error.to_string())
     }
 }

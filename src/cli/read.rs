@@ -67,7 +67,7 @@ struct Typed<'a> {
 
 impl Reading {
     async fn restorer(&self, account: &Account) -> Result<Restorer, Stop> {
-        let restorer = Restorer::new(&account.clients, &account.table(self.table.clone())?).await?;
+        let restorer = Restorer::open(&account.clients, &account.table(self.table.clone())?).await?;
         let default = account.work_bucket(None).filter(|_| self.work_bucket.is_empty());
         Ok(self.work_bucket.iter().chain(&default).fold(restorer, Restorer::allow_bucket))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::account::Account;
 use super::output::Stop;
 use crate::aws::{Clients, S3Bucket};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::read::{Part, S3Object, Source, beside, exists, export, files_in, is_hidden};
 use crate::settings::{Rules, Settings};
 
@@ -54,7 +54,7 @@ impl Arguments {
     pub(super) async fn find(&self, account: &Account) -> Result<Vec<Found>, Stop> {
         let clients = &account.clients;
         let rules = match &self.config {
-            Some(source) => Some(Rules::read(clients, source).await.map_err(Stop::usage)?),
+            Some(source) => Some(Rules::fetch(clients, source).await.map_err(Stop::usage)?),
             None => None,
         };
         let mut found = Vec::new();
@@ -88,8 +88,8 @@ impl Arguments {
     async fn files_inside(&self, clients: &Clients, source: &Source) -> Result<Option<Vec<(Source, String)>>> {
         let mut files = match source {
             Source::Path(folder) if folder.is_dir() => {
-                let files =
-                    files_in(folder).map_err(|error| Error::Input(format!("cannot read the folder: {error}")))?;
+                let files = files_in(folder)
+                    .map_err(|error| FailureCode::SourceNotFound.because(format!("cannot read the folder: {error}")))?;
                 files.into_iter().map(|(path, relative)| (Source::Path(path), relative)).collect()
             }
             Source::S3(object) => match under_prefix(clients, object).await? {
@@ -112,7 +112,11 @@ impl Arguments {
                 || self.config.as_ref().is_some_and(|rules| is_same(rules, &file.0))
         };
         files.retain(|file| !is_passed_over(file));
-        if files.is_empty() { Err(Error::Input(format!("{source} holds no files to load"))) } else { Ok(Some(files)) }
+        if files.is_empty() {
+            Err(FailureCode::SourceNotFound.because(format!("{source} holds no files to load")))
+        } else {
+            Ok(Some(files))
+        }
     }
 }
 

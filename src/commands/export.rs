@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::restore::Restorer;
 use super::scan::{Page, Scanner};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Item, from_sdk};
 
 const RESTORED_AT_ONCE: usize = 2;
@@ -33,7 +33,7 @@ impl Restorer {
     }
 
     async fn restore_or_name(&self, stored: HashMap<String, AttributeValue>) -> Result<Item> {
-        let stored = from_sdk(stored).map_err(Error::Input)?;
+        let stored = from_sdk(stored)?;
         let key = self.schema.key_attributes(&stored);
         self.restore_item(stored).await.map_err(|error| error.within(&format!("item {}", serde_json::json!(key))))
     }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use tokio::runtime::Handle;
 
 use crate::aws::{Clients, Object, S3Bucket, Timestamp, describe_table};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::{Audience, Ledger, Rehearsal};
 use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Schema};
 
@@ -38,7 +38,8 @@ pub(crate) async fn prepare(rehearsal: &Rehearsal, clients: &Clients, to: &Desti
     let bucket = S3Bucket::new(clients, &to.bucket);
     if !bucket.list(&to.prefix).await?.is_empty() {
         let address = bucket.address(&to.prefix);
-        return Err(Error::Input(format!("{address} holds objects already, and a bulk put would read them too")));
+        return Err(FailureCode::InvalidSettings
+            .because(format!("{address} holds objects already, and a bulk put would read them too")));
     }
     let schema = match to.schema.clone() {
         Some(schema) => schema,
@@ -135,7 +136,7 @@ impl Audience for FileWriter {
                 return mutation.writes().try_for_each(|write| self.add_line(write));
             }
         };
-        Err(Error::Input(format!("line {}: {obstacle}", mutation.origin.line)))
+        Err(FailureCode::NotForBulkPut.because(format!("line {}: {obstacle}", mutation.origin.line)))
     }
 
     fn end_bucket(&mut self) -> Result<()> {
@@ -160,6 +161,7 @@ impl Audience for FileWriter {
 
     fn cut_segment(&mut self) -> Result<()> {
         let cure = "give TMPDIR more space, or raise --memory if one key repeats very often";
-        Err(Error::Environment(format!("the records cannot all be held at once, to resolve repeated keys; {cure}")))
+        Err(FailureCode::LocalIo
+            .because(format!("the records cannot all be held at once, to resolve repeated keys; {cure}")))
     }
 }

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use crate::aws::{Capacity, Clients, describe_table, get_item};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Error, Failure, FailureCode, Result, quoted};
 use crate::model::{Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, value_of};
 use crate::read::{S3Object, fetch};
 
@@ -46,7 +46,11 @@ pub struct Restorer {
 
 impl Restorer {
     /// Asks DynamoDB for the table's key names. No bucket is allowed yet.
-    pub async fn new(clients: &Clients, table: &str) -> Result<Self> {
+    pub async fn new(clients: &Clients, table: &str) -> Result<Self, Error> {
+        Ok(Self::open(clients, table).await?)
+    }
+
+    pub(crate) async fn open(clients: &Clients, table: &str) -> Result<Self> {
         let (schema, capacity) = describe_table(clients, table).await?;
         Ok(Self { clients: clients.clone(), schema, capacity, buckets: Vec::new(), max_bytes: DEFAULT_MAX_BYTES })
     }
@@ -71,8 +75,12 @@ impl Restorer {
     }
 
     /// Restores every stored value of an item. A split value needs the item's partition key.
-    pub async fn restore(&self, item: HashMap<String, AttributeValue>) -> Result<HashMap<String, AttributeValue>> {
-        self.restore_item(from_sdk(item).map_err(Error::Input)?).await.map(to_sdk)
+    pub async fn restore(
+        &self,
+        item: HashMap<String, AttributeValue>,
+    ) -> Result<HashMap<String, AttributeValue>, Error> {
+        let restored = self.restore_item(from_sdk(item)?).await?;
+        Ok(to_sdk(restored))
     }
 
     pub(crate) async fn restore_item(&self, mut item: Item) -> Result<Item> {
@@ -150,6 +158,6 @@ impl Restorer {
     }
 }
 
-fn fault(what_it_is: impl std::fmt::Display) -> Error {
-    Error::Input(format!("it {what_it_is}"))
+fn fault(what_it_is: impl std::fmt::Display) -> Failure {
+    FailureCode::UnreadableValue.because(format!("it {what_it_is}"))
 }

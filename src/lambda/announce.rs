@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::aws::{Clients, put_event};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::Ledger;
 use crate::report::Report;
 
@@ -34,5 +34,5 @@ pub(super) async fn catch_up(clients: &Clients, bus: Option<&str>, ledger: &Ledg
 async fn publish(clients: &Clients, bus: &str, report: &Report) -> Result<()> {
     let detail = serde_json::json!(report).to_string();
     let published = tokio::time::timeout(PATIENCE, put_event(clients, bus, "Load Ended", &detail)).await;
-    published.map_err(|_| Error::Environment("EventBridge gave no answer".to_owned()))?
+    published.map_err(|_| FailureCode::NoAnswer.because("EventBridge gave no answer"))?
 }

@@ -17,7 +17,7 @@ pub struct Answer {
     pub(super) direction: Option<Direction>,
     /// For a batch from SQS, the messages that must come again.
     #[serde(rename = "batchItemFailures", skip_serializing_if = "Option::is_none")]
-    failures: Option<Vec<Failure>>,
+    failures: Option<Vec<FailedMessage>>,
     /// Those whose end has not been told of before.
     #[serde(skip)]
     pub(super) ended: Vec<Report>,
@@ -27,7 +27,7 @@ pub struct Answer {
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Failure {
+struct FailedMessage {
     item_identifier: String,
 }
 
@@ -50,7 +50,7 @@ impl Answer {
         for (item_identifier, Self { loads, ended, retry, .. }) in answers {
             batch.loads.extend(loads);
             batch.ended.extend(ended);
-            failures.extend(retry.is_some().then_some(Failure { item_identifier }));
+            failures.extend(retry.is_some().then_some(FailedMessage { item_identifier }));
             batch.retry = batch.retry.or(retry);
         }
         Self { retry: batch.retry.filter(|_| failures.len() == count), failures: Some(failures), ..batch }

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::load::Upload;
 use crate::read::S3Object;
 
@@ -93,8 +93,9 @@ fn notice(
     Ok(Notice { object, upload: upload.map(|(e_tag, sequencer)| Upload { e_tag, sequencer }), ignored })
 }
 
-fn unknown(why: &str) -> Error {
-    Error::Input(format!("the event is not an S3 notification, directly or through SQS, SNS or EventBridge: {why}"))
+fn unknown(why: &str) -> Failure {
+    FailureCode::InvalidEvent
+        .because(format!("the event is not an S3 notification, directly or through SQS, SNS or EventBridge: {why}"))
 }
 
 #[cfg(test)]

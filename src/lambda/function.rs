@@ -11,7 +11,7 @@ use super::event::{self, Message, Notice};
 use super::steps::{Carried, Direction, NextStep, Step};
 use super::sweep::sweep;
 use crate::aws::{Clients, start_execution};
-use crate::error::{Error, Result};
+use crate::error::{Error, FailureCode, Result};
 use crate::load::{Caller, Ledger, Load, Name, Next, Outcome};
 use crate::read::{Part, S3Object, Source, beside, exists, export};
 use crate::report::{Report, Status};
@@ -73,7 +73,7 @@ impl Function {
     }
 
     /// Takes an S3 event, by any route, or one from the state machine. An error means that no load was touched.
-    pub async fn handle(&self, event: Value, deadline: Option<Instant>) -> Result<Answer> {
+    pub async fn handle(&self, event: Value, deadline: Option<Instant>) -> Result<Answer, Error> {
         let event = event::without_failure_record(event);
         let answer = match event::messages(&event) {
             Some(messages) => self.take_messages(messages, deadline).await,
@@ -118,7 +118,9 @@ impl Function {
     async fn take_step(&self, event: Value, deadline: Option<Instant>) -> Result<Answer> {
         let step = serde_json::from_value(event);
         let deadline = deadline.map(|deadline| deadline.min(Instant::now() + LONGEST_STEP));
-        match step.map_err(|error| Error::Input(format!("the event is no step of Riffle's: {error}")))? {
+        match step
+            .map_err(|error| FailureCode::InvalidEvent.because(format!("the event is no step of Riffle's: {error}")))?
+        {
             Step::Continue { load } => {
                 Ok(self.step(&load, Caller::Step { execution: load.execution.clone() }, deadline).await)
             }
@@ -159,7 +161,7 @@ impl Function {
                     Outcome::of(Report { status: Status::Ignored, warnings: vec![why.to_owned()], ..untouched })
                 }
                 None if is_own => {
-                    let error = Error::Input("the work bucket must not be the upload bucket".to_owned());
+                    let error = FailureCode::InvalidSettings.because("the work bucket must not be the upload bucket");
                     Outcome { is_news: true, ..Outcome::of(untouched.failed(&error)) }
                 }
                 None => {
@@ -188,7 +190,7 @@ impl Function {
 
     async fn hand_over(&self, work_bucket: Option<String>, id: &str, execution: Option<String>) -> Result<()> {
         let (Some(machine), Some(work_bucket), Some(execution)) = (&self.state_machine, work_bucket, execution) else {
-            return Err(Error::Environment("it is not finished, and the same event will resume it".to_owned()));
+            return Err(FailureCode::Deadline.because("it is not finished, and the same event will resume it"));
         };
         let load = Carried { work_bucket, name: Name::load(id), execution: execution.clone() };
         start_execution(&self.clients, machine, &execution, &json!(Step::Continue { load }).to_string()).await
@@ -217,11 +219,10 @@ impl Function {
         let loaded = || notices.iter().filter(|notice| notice.ignored.is_none());
         match &self.rules {
             Some(Source::S3(rules)) if loaded().any(|notice| notice.object.bucket == rules.bucket) => {
-                Err(Error::Input(
-                    "the rules must not be in the upload bucket, where an uploader could change them".to_owned(),
-                ))
+                Err(FailureCode::InvalidSettings
+                    .because("the rules must not be in the upload bucket, where an uploader could change them"))
             }
-            Some(source) if loaded().next().is_some() => Rules::read(&self.clients, source).await,
+            Some(source) if loaded().next().is_some() => Rules::fetch(&self.clients, source).await,
             _ => Ok(Rules::default()),
         }
     }

@@ -21,6 +21,7 @@ pub use answer::Answer;
 pub use function::Function;
 
 use crate::aws::Clients;
+use crate::error::FailureCode;
 use crate::report::Report;
 use crate::settings::{Settings, Size};
 
@@ -116,10 +117,10 @@ fn log(report: &Report, request_id: &str) {
         seconds,
         "attempt ended"
     );
-    // The table's reasons for refusing an item can quote it.
-    let quoted_reason = report.first_rejects.first().map_or("", |reject| reject.reason.as_str());
-    if let Some(error) = &report.error {
-        tracing::error!(request_id, id, error = error.strip_suffix(quoted_reason).unwrap_or(error), "load failed");
+    if let Some((code, error)) = report.code.as_deref().zip(report.error.as_deref()) {
+        // That message ends with a reject's reason, in which the table may quote the item.
+        let error = if code == FailureCode::AllRejected.name() { "every record was rejected" } else { error };
+        tracing::error!(request_id, id, code, error, "load failed");
     }
 }
 

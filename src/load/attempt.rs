@@ -16,7 +16,7 @@ use super::ledger::{Entry, Lease, Ledger, Step, order_export};
 use super::staging::Staged;
 use super::{Outcome, Terms, shares, uploads};
 use crate::aws::{Capacity, Clients, describe_table};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::Schema;
 use crate::order::ItemOrder;
 use crate::read::Pinned;
@@ -193,7 +193,8 @@ impl Attempt<'_> {
             != (&current.table_id, &current.partition_key, &current.sort_key)
         {
             let table = &first.table;
-            return Err(Error::Input(format!("table {table} was replaced after the load began; load the file anew")));
+            return Err(FailureCode::TableReplaced
+                .because(format!("table {table} was replaced after the load began; load the file anew")));
         }
         Ok((entry.clone(), first))
     }
@@ -248,7 +249,9 @@ impl Attempt<'_> {
         };
         let feeding = async {
             let thread = tokio::task::spawn_blocking(move || feed.run(transformer, bytes));
-            let fed = async { thread.await.map_err(|error| Error::Environment(format!("reading failed: {error}")))? };
+            let fed = async {
+                thread.await.map_err(|error| FailureCode::Internal.because(format!("reading failed: {error}")))?
+            };
             // Nothing can interrupt a read from a silent pipe.
             if is_stream { unless_stopped(self.stop, fed).await } else { fed.await }
         };
@@ -256,7 +259,7 @@ impl Attempt<'_> {
         let writing = async {
             let written = AbortOnDropHandle::new(tokio::spawn(writer.run())).await;
             written
-                .map_err(|error| Error::Environment(format!("writing failed: {error}")))
+                .map_err(|error| FailureCode::Internal.because(format!("writing failed: {error}")))
                 .flatten()
                 .inspect_err(|_| self.stop.cancel())
         };

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::intake::scratch_bytes;
 use super::ledger::{Ledger, Step, order_export};
 use crate::aws::Clients;
-use crate::error::{Error, Result, scratch_failed};
+use crate::error::{Failure, FailureCode, Result, scratch_failed};
 use crate::model::{Mutation, Outcome, Schema};
 use crate::order::{Bin, Budget, Dedupe, ItemOrder, KeyGroup, Positions, Shuffle, slots_of};
 use crate::read::{Columns, Fields, Files, Input, PinnedFiles, ReadAs, Record, Sink, Source, format};
@@ -72,7 +72,7 @@ impl Rehearsal {
     }
 
     pub(crate) fn table(&self) -> Result<String> {
-        self.settings().table.ok_or_else(|| Error::Input("no table is named".to_owned()))
+        self.settings().table.ok_or_else(|| FailureCode::InvalidSettings.because("no table is named"))
     }
 
     pub(crate) async fn run<A: Audience>(&self, clients: &Clients, schema: &Schema, audience: A) -> Result<A> {
@@ -93,14 +93,15 @@ impl Rehearsal {
             stage.rehearsal.files.clone().iter().try_for_each(|(source, settings)| stage.read(source, settings))?;
             stage.end_segment().map(|()| stage.audience)
         });
-        let joined = async { thread.await.map_err(|error| Error::Environment(format!("reading failed: {error}")))? };
+        let joined =
+            async { thread.await.map_err(|error| FailureCode::Internal.because(format!("reading failed: {error}")))? };
         // Nothing can interrupt a read from a silent pipe.
         let reads_pipe = self.files.iter().any(|(source, _)| *source == Source::Stdin);
         if reads_pipe { unless_stopped(&self.stop, joined).await } else { joined.await }
     }
 
     /// The report that a load would give.
-    pub(crate) fn report(&self, failure: Option<&Error>) -> Report {
+    pub(crate) fn report(&self, failure: Option<&Failure>) -> Report {
         let source = match self.files.as_slice() {
             [(only, _)] => only.to_string(),
             files => format!("{} files", files.len()),
@@ -148,7 +149,7 @@ impl<A: Audience> Stage<A> {
         // A lone file's report says the same, with the first reason.
         let is_void = !is_alone && reading.records > 0 && reading.rejected == reading.records;
         read.and_then(|()| reading.transformer.check_columns())
-            .and(if is_void { Err(Error::Input("every record was rejected".to_owned())) } else { Ok(()) })
+            .and(if is_void { Err(FailureCode::AllRejected.because("every record was rejected")) } else { Ok(()) })
             .map_err(|error| if is_alone { error } else { error.within(&source.to_string()) })
     }
 

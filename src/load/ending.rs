@@ -6,7 +6,7 @@ use super::ledger::{Entry, Ledger, Name};
 use super::publish::{drop_uncounted_rejects, store};
 use super::{Next, Outcome, shares};
 use crate::aws::Timestamp;
-use crate::error::Error;
+use crate::error::{Failure, FailureCode};
 use crate::report::{Records, Report, Status};
 
 const MAX_IDLE_ATTEMPTS: u32 = 3;
@@ -16,7 +16,7 @@ pub(super) enum Ending {
     Paused,
     ForWorkers,
     Cancelled,
-    Failed(Error),
+    Failed(Failure),
     /// A newer upload of the key was taken up before this one began.
     Stale,
     /// A newer upload of the key is about to be loaded, so this one must never resume.
@@ -95,7 +95,7 @@ async fn taken_over(ledger: &Ledger, entry: &Entry) -> Outcome {
     {
         tracing::warn!(id = entry.name.id, %error, "some rejects may be stored twice");
     }
-    let mut report = Report { status: Status::Running, error: None, retryable: false, ..entry.to_report() };
+    let mut report = Report { status: Status::Running, error: None, code: None, retryable: false, ..entry.to_report() };
     report.warnings.push("another process has taken the load over".to_owned());
     Outcome { next: Next::Attempt { execution: None }, ..Outcome::of(report) }
 }
@@ -104,7 +104,9 @@ async fn pause(ledger: &Ledger, entry: &mut Entry, role: &Caller, ending: &Endin
     entry.idle_attempts = if before.was_idle_until(entry) { entry.idle_attempts + 1 } else { 0 };
     if entry.idle_attempts >= MAX_IDLE_ATTEMPTS {
         let cure = "allow each more time, give the table more capacity, or use riffle resume, which has no deadline";
-        entry.fail(&Error::Environment(format!("{MAX_IDLE_ATTEMPTS} attempts in a row got no further; {cure}")));
+        entry.fail(
+            &FailureCode::NoProgress.because(format!("{MAX_IDLE_ATTEMPTS} attempts in a row got no further; {cure}")),
+        );
         // Another retry would only be a fourth.
         entry.retryable = false;
         return Next::Nothing;
@@ -128,10 +130,10 @@ fn conclude(entry: &mut Entry, ending: Ending) {
     match ending {
         Ending::Finished => match entry.tally.to_report().verdict() {
             _ if records.pending > 0 => {
-                entry.fail(&Error::Input(format!(
-                    "{} records were never confirmed; load the file anew",
-                    records.pending
-                )));
+                entry.fail(
+                    &FailureCode::RecordsUnaccounted
+                        .because(format!("{} records were never confirmed; load the file anew", records.pending)),
+                );
                 entry.closed = true;
             }
             Err(error) if entry.name.share.is_none() => entry.fail(&error),
@@ -145,7 +147,7 @@ fn conclude(entry: &mut Entry, ending: Ending) {
         },
         Ending::Paused | Ending::ForWorkers => {
             let cure = "set a work bucket, so that it can be resumed";
-            entry.fail(&Error::Environment(format!("the deadline came before the load finished; {cure}")));
+            entry.fail(&FailureCode::Deadline.because(format!("the deadline came before the load finished; {cure}")));
         }
         Ending::Cancelled => (entry.status, entry.error, entry.retryable) = (Status::Cancelled, None, false),
         Ending::Failed(error) => {

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 
 use super::feed::Feed;
 use super::ledger::{Place, Runs, Segment, Staging, Step, order_export};
-use crate::error::{Error, Result, scratch_failed};
+use crate::error::{FailureCode, Result, scratch_failed};
 use crate::order::{Budget, Shuffle, Summary};
 use crate::read::{Columns, Files, Input, Pinned, PinnedFiles, ReadAs, Reader, Record, Sink, format};
 use crate::report::{CountedFiles, Fate};
@@ -162,9 +162,8 @@ impl<'a> Intake<'a> {
         let plan = &mut self.feed.entry.plan;
         match plan.segments.get_mut(self.index) {
             Some(first) if (first.end.records_before, first.digest) != (fixed.end.records_before, fixed.digest) => {
-                return Err(Error::Input(
-                    "the file reads differently than when the load began; load it anew".to_owned(),
-                ));
+                return Err(FailureCode::SourceChanged
+                    .because("the file reads differently than when the load began; load it anew"));
             }
             Some(first) => {
                 fixed.buckets = first.buckets.clone();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::ledger::{Entry, Lease, Ledger};
 use crate::aws::{Object, Timestamp};
-use crate::error::{Error, Result};
+use crate::error::{Result, internal};
 use crate::report::{Report, Status};
 
 /// An entry that others may take is held until its report is stored, so that theirs come later.
@@ -39,8 +39,7 @@ async fn publish(ledger: &Ledger, entry: &Entry) -> Result<()> {
         if is_over && entry.attempts > 1 {
             drop_uncounted_rejects(ledger, entry).await?;
         }
-        let json =
-            serde_json::to_vec_pretty(&entry.to_report()).map_err(|error| Error::Environment(error.to_string()))?;
+        let json = serde_json::to_vec_pretty(&entry.to_report()).map_err(internal)?;
         ledger.bucket.store(&Object::new(entry.name.report_key(), "application/json", json)).await?;
     }
     if is_over && let Err(error) = clear_up(ledger, entry).await {

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::ledger::{Name, Runs};
 use crate::aws::{Object, S3Bucket};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::order::RunIndex;
 
 pub(crate) struct Staged {
@@ -30,7 +30,9 @@ impl Staged {
     pub(super) async fn indexes(&self, runs: &Runs) -> Result<Indexes> {
         let index_of = |key: String| async move {
             let index = RunIndex::parse(&self.read(&key, RunIndex::BYTES).await?);
-            let unreadable = |error| Error::Environment(format!("cannot use {}: {error}", self.bucket.address(&key)));
+            let unreadable = |error| {
+                FailureCode::LedgerUnreadable.because(format!("cannot use {}: {error}", self.bucket.address(&key)))
+            };
             index.map_err(unreadable).map(|index| (key, index))
         };
         let keys = stream::iter(runs.iter().map(|run| self.key(run)));
@@ -49,8 +51,10 @@ impl Staged {
     }
 
     async fn read(&self, key: &str, range: Range<usize>) -> Result<Bytes> {
-        let gone =
-            || Error::Input(format!("{} has expired or was deleted; load the file anew", self.bucket.address(key)));
+        let gone = || {
+            FailureCode::CannotResume
+                .because(format!("{} has expired or was deleted; load the file anew", self.bucket.address(key)))
+        };
         self.bucket.read(key, Some(range)).await?.map(|(bytes, _)| bytes).ok_or_else(gone)
     }
 }

@@ -11,7 +11,7 @@ use super::ending::{self, Ending};
 use super::ledger::{Claim, Entry, Lease, Ledger, Name, UploadOrder, hash};
 use super::{Next, Outcome, Subject, Terms, publish};
 use crate::aws::{Clients, describe_table};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::read::{Pinned, Source};
 use crate::report::{Report, Status};
 use crate::settings::Settings;
@@ -74,7 +74,8 @@ impl Starter<'_> {
     async fn start_new(&mut self, source: &Source, mut settings: Settings) -> Result<Start> {
         self.known.source = source.to_string();
         let no_table = || {
-            Error::Input(self.terms.warning.map(|why| format!("{why}, and ")).unwrap_or_default() + "no table is named")
+            FailureCode::InvalidSettings
+                .because(self.terms.warning.map(|why| format!("{why}, and ")).unwrap_or_default() + "no table is named")
         };
         self.known.table = settings.table.clone().ok_or_else(no_table)?;
         settings.max_wcu = self.terms.max_wcu.or(settings.max_wcu);
@@ -155,7 +156,7 @@ impl Starter<'_> {
     async fn take_up(&self, mut lease: Lease, mut entry: Entry, fresh: Option<(Entry, Task)>) -> Result<Held> {
         let ending = match &self.terms.role {
             Caller::Canceller => Some(Ending::Cancelled),
-            Caller::Reaper { why, .. } => Some(Ending::Failed(Error::Environment(why.clone()))),
+            Caller::Reaper { why, .. } => Some(Ending::Failed(FailureCode::Abandoned.because(why.clone()))),
             Caller::LaterUpload if entry.status != Status::Running => Some(Ending::Overtaken),
             _ => None,
         };

@@ -10,7 +10,7 @@ use super::journal::Journal;
 use super::ledger::{Ledger, Name};
 use super::{Subject, Terms, start};
 use crate::aws::{Clients, Timestamp};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::report::Report;
 use crate::runtime::unless_stopped;
 
@@ -73,6 +73,7 @@ impl Waiting<'_> {
             ended.extend(outcome.earlier.into_iter().chain(outcome.is_news.then_some(outcome.report)));
         }
         let problem = problem.unwrap_or_default();
-        Err(Error::Environment(format!("load {} of an earlier upload could not be ended: {problem}", name.id)))
+        Err(FailureCode::LedgerConflict
+            .because(format!("load {} of an earlier upload could not be ended: {problem}", name.id)))
     }
 }

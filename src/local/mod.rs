@@ -30,7 +30,7 @@ pub use names::{UPLOAD_BUCKET, WORK_BUCKET};
 pub(crate) use watch::Watcher;
 
 use crate::aws::{Call, Clients, describe_table};
-use crate::error::{Error, Result};
+use crate::error::{Error, FailureCode, Result};
 use crate::model::Schema;
 use store::Store;
 
@@ -82,11 +82,15 @@ impl Local {
     }
 
     /// Creates an on-demand table from a key such as `pk:S` or `user:S,sent:N`.
-    pub async fn create_table(&self, name: &str, key: &str) -> Result<()> {
-        let schema = Schema::from_key(name, key).map_err(|why| Error::Input(why.to_owned()))?;
+    pub async fn create_table(&self, name: &str, key: &str) -> Result<(), Error> {
+        Ok(self.create(name, key).await?)
+    }
+
+    async fn create(&self, name: &str, key: &str) -> Result<()> {
+        let schema = Schema::from_key(name, key).map_err(|why| FailureCode::InvalidSettings.because(why))?;
         let dynamodb = Clients::new(&sdk_config(&self.endpoint()).await).dynamodb;
         let mut request = dynamodb.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
-        let incomplete = |error: BuildError| Error::Input(error.to_string());
+        let incomplete = |error: BuildError| FailureCode::InvalidSettings.because(error.to_string());
         for (key, role) in schema.table_keys().zip([KeyType::Hash, KeyType::Range]) {
             let kind = format!("{:?}", key.kind).as_str().into();
             let definition = AttributeDefinition::builder().attribute_name(&key.name).attribute_type(kind).build();
@@ -102,12 +106,12 @@ impl Local {
     pub(crate) async fn provide_table(&self, name: &str, wanted: Option<&str>, default: &str) -> Result<String> {
         let Ok((schema, _)) = describe_table(&Clients::new(&sdk_config(&self.endpoint()).await), name).await else {
             let key = wanted.unwrap_or(default);
-            return self.create_table(name, key).await.map(|()| key.to_owned());
+            return self.create(name, key).await.map(|()| key.to_owned());
         };
         let key = Vec::from_iter(schema.table_keys().map(|key| format!("{}:{:?}", key.name, key.kind))).join(",");
         match wanted {
             Some(wanted) if wanted != key => {
-                Err(Error::Input(format!("table {name} exists already, with the key {key}")))
+                Err(FailureCode::InvalidSettings.because(format!("table {name} exists already, with the key {key}")))
             }
             _ => Ok(key),
         }

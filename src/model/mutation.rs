@@ -7,7 +7,7 @@ use super::action::Action;
 use super::item::{Item, Key, Value, write_units};
 use super::schema::{Index, Schema};
 use crate::aws::Object;
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::order::Frame;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl ItemStats {
 impl ItemWrite {
     pub(crate) fn new(item: &Item, stats: ItemStats, schema: &Schema) -> Result<Self> {
         const SYNTAX_BYTES: usize = r#""":{"S":""},"#.len();
-        let key = schema.key_of(item).ok_or_else(|| Error::Input("an item lost its key".to_owned()))?;
+        let key = schema.key_of(item).ok_or_else(|| FailureCode::Internal.because("an item lost its key"))?;
         let hash_in = |index: &Index| Some(Key::new(item.get(&index.keys.first()?.name)?, None).partition_hash());
         let mut json = Vec::with_capacity(stats.bytes + item.len() * SYNTAX_BYTES + 1);
         serde_json::to_writer(&mut json, item).map_err(buffering_failed)?;
@@ -142,6 +142,6 @@ impl Mutation {
     }
 }
 
-fn buffering_failed(error: impl std::fmt::Display) -> Error {
-    Error::Environment(format!("a buffered record is damaged: {error}"))
+fn buffering_failed(error: impl std::fmt::Display) -> Failure {
+    FailureCode::Internal.because(format!("a buffered record is damaged: {error}"))
 }

@@ -11,7 +11,7 @@ pub use progress::{Progress, Snapshot};
 pub(crate) use rejects::{Reject, RejectsFile};
 pub(crate) use tally::{Fate, KeyResult, RecordEnd, Tally};
 
-use crate::error::Error;
+use crate::error::{Failure, FailureCode};
 
 /// What became of one source. Serialised as JSON, it is the stored report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct Report {
     pub status: Status,
     /// Why it failed.
     pub error: Option<String>,
+    /// The kind of failure, as one of the stable codes that the manual lists.
+    pub code: Option<String>,
     /// Whatever was passed over or assumed.
     pub warnings: Vec<String>,
     /// The capacity that the writes consumed, indexes included.
@@ -58,17 +60,24 @@ pub struct Report {
 
 impl Report {
     /// How a load stands that has come to its file's end with these counts.
-    pub(crate) fn verdict(&self) -> Result<Status, Error> {
+    pub(crate) fn verdict(&self) -> Result<Status, Failure> {
         match self.first_rejects.first() {
             Some(RejectSummary { line, reason, .. }) if self.records.rejected == self.records.read => {
-                Err(Error::Input(format!("every record was rejected; the first, on line {line}: {reason}")))
+                Err(FailureCode::AllRejected
+                    .because(format!("every record was rejected; the first, on line {line}: {reason}")))
             }
             _ => Ok(if self.records.rejected > 0 { Status::LoadedWithRejects } else { Status::Loaded }),
         }
     }
 
-    pub(crate) fn failed(self, error: &Error) -> Self {
-        Self { status: Status::Failed, error: Some(error.to_string()), retryable: error.is_retryable(), ..self }
+    pub(crate) fn failed(self, failure: &Failure) -> Self {
+        Self {
+            status: Status::Failed,
+            error: Some(failure.message.clone()),
+            code: Some(failure.code.name().to_owned()),
+            retryable: failure.retryable,
+            ..self
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tokio::fs::{File, OpenOptions};
 use tokio::io::AsyncWriteExt;
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result, internal};
 use crate::model::Origin;
 use crate::read::{ReadAs, RejectLine};
 use crate::settings::Format;
@@ -27,7 +27,7 @@ impl Reject {
             let (original, read_as) = (original.into(), read_as.map(Cow::Borrowed));
             let first = RejectLine { record, line, reason: "".into(), original, source: source.into(), read_as };
             let line = RejectLine { reason: reason.into(), ..again.unwrap_or(first) };
-            serde_json::to_writer(&mut lines, &line).map_err(|error| Error::Environment(error.to_string()))?;
+            serde_json::to_writer(&mut lines, &line).map_err(internal)?;
             lines.push(b'\n');
         }
         Ok(lines)
@@ -51,6 +51,6 @@ impl RejectsFile {
     }
 }
 
-fn cannot_write(path: &Path, error: &std::io::Error) -> Error {
-    Error::Environment(format!("cannot write rejects to {}: {error}", path.display()))
+fn cannot_write(path: &Path, error: &std::io::Error) -> Failure {
+    FailureCode::LocalIo.because(format!("cannot write rejects to {}: {error}", path.display()))
 }

@@ -2,13 +2,13 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 
 pub(crate) async fn unless_stopped<T>(stop: &CancellationToken, step: impl Future<Output = Result<T>>) -> Result<T> {
     stop.run_until_cancelled(step).await.ok_or_else(stopped)?
 }
 
 /// Never shown: whatever stopped the load has a message of its own.
-pub(crate) fn stopped() -> Error {
-    Error::Environment("the load was stopped".to_owned())
+pub(crate) fn stopped() -> Failure {
+    FailureCode::Stopped.because("the load was stopped")
 }

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use super::definition::Settings;
 use super::mistake::Mistake;
 use super::mode::Mode;
-use crate::error::Error;
+use crate::error::{Failure, FailureCode};
 
 impl Settings {
     /// Apart from `check`, as flags may supply what a rule lacks.
-    pub(crate) fn check_mode(&self) -> Result<(), Error> {
-        Err(Error::Input(String::from(match self.mode.unwrap_or_default() {
+    pub(crate) fn check_mode(&self) -> Result<(), Failure> {
+        Err(FailureCode::InvalidSettings.because(match self.mode.unwrap_or_default() {
             Mode::Newer if self.version_attribute.is_none() => "mode newer needs --version-attribute",
             Mode::Delete if !self.allow_deletes => "mode delete needs --allow-deletes",
             Mode::Insert | Mode::Newer | Mode::Update | Mode::Delete if self.split_list.is_some() => {
@@ -21,7 +21,7 @@ impl Settings {
             }
             _ if self.remove_marker.as_deref() == Some("") => "--remove-marker cannot be empty",
             _ => return Ok(()),
-        })))
+        }))
     }
 
     /// Finds what is wrong whatever the table and the file.

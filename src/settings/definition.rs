@@ -12,7 +12,7 @@ use super::values::{
     self, DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,
     parse_units,
 };
-use crate::error::Error;
+use crate::error::{Failure, FailureCode};
 
 /// How to read a file and where to put it. Only the table is required.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -191,17 +191,16 @@ impl Settings {
     }
 
     /// Says on which line of the rules the mistake is, if it comes from there.
-    pub(crate) fn locate(&self, Mistake { name, problem }: Mistake) -> Error {
+    pub(crate) fn locate(&self, Mistake { name, problem }: Mistake) -> Failure {
         let place = given_to(&self.lines, &name).map(|line| format!("line {line} of the rules: "));
-        Error::Input(place.unwrap_or_default() + &problem)
+        FailureCode::InvalidSettings.because(place.unwrap_or_default() + &problem)
     }
 
     /// Fails once there are more than `max_rejects`.
-    pub(crate) fn tolerate(&self, rejected: u64) -> Result<(), Error> {
+    pub(crate) fn tolerate(&self, rejected: u64) -> Result<(), Failure> {
         match self.max_rejects {
-            Some(most) if rejected > most => {
-                Err(Error::Input(format!("more records were rejected than the {most} that --max-rejects allows")))
-            }
+            Some(most) if rejected > most => Err(FailureCode::TooManyRejects
+                .because(format!("more records were rejected than the {most} that --max-rejects allows"))),
             _ => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ use super::definition::Settings;
 use super::mistake::Mistake;
 use super::named::{Named, given_to};
 use super::template::Template;
-use crate::error::{Error, closest};
+use crate::error::{Error, Failure, FailureCode, closest};
 
 /// A list of `[[rule]]` tables in TOML. The first whose `match` fits a file applies.
 ///
@@ -69,11 +69,17 @@ impl FromStr for Rules {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self::parse(text)?)
+    }
+}
+
+impl Rules {
+    pub(crate) fn parse(text: &str) -> Result<Self, Failure> {
         let breaks: Vec<usize> = text.match_indices('\n').map(|(byte, _)| byte).collect();
         let line_of = |byte: usize| breaks.partition_point(|other| *other < byte) + 1;
-        rules(text, &line_of)
-            .map(Self)
-            .map_err(|Located(byte, why)| Error::Input(format!("line {}: {why}", line_of(byte))))
+        rules(text, &line_of).map(Self).map_err(|Located(byte, why)| {
+            FailureCode::InvalidSettings.because(format!("line {}: {why}", line_of(byte)))
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use tokio::runtime::Handle;
 use super::fit::{Fitted, Fitter};
 use super::mapping::{Context, Mapped, Mapper};
 use crate::aws::{Clients, ttl_attribute};
-use crate::error::{Error, Result};
+use crate::error::{Failure, Result};
 use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
 use crate::order::Frame;
 use crate::read::{Columns, ReadAs, Record, UnseenColumns};
@@ -14,7 +14,7 @@ use crate::settings::Settings;
 
 enum Unprepared {
     Rejected(String),
-    Failed(Error),
+    Failed(Failure),
 }
 
 impl From<String> for Unprepared {
@@ -23,8 +23,8 @@ impl From<String> for Unprepared {
     }
 }
 
-impl From<Error> for Unprepared {
-    fn from(error: Error) -> Self {
+impl From<Failure> for Unprepared {
+    fn from(error: Failure) -> Self {
         Self::Failed(error)
     }
 }

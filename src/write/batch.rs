@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::answer::{Answer, Taken, consumed, detail_for};
 use super::queue::Queued;
 use crate::aws::{Call, Clients};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::model::{Schema, from_sdk};
 
 pub(super) async fn send(clients: &Clients, schema: &Schema, writes: &[Queued]) -> Result<Answer> {
@@ -60,6 +60,6 @@ fn read_output(output: BatchWriteItemOutput, schema: &Schema) -> Result<Taken> {
     Ok(Taken { throttled, consumed, ..Taken::default() })
 }
 
-fn unexpected(what: impl std::fmt::Display) -> Error {
-    Error::Environment(format!("BatchWriteItem did not behave as documented: {what}"))
+fn unexpected(what: impl std::fmt::Display) -> Failure {
+    FailureCode::AwsError.because(format!("BatchWriteItem did not behave as documented: {what}"))
 }

@@ -22,7 +22,7 @@ pub(crate) use pacer::{DEFAULT_START, Feedback, Pacer, SHARE_OF_CAPACITY};
 use crate::aws::{
     CallError, CallErrorKind, Capacity, Clients, MAX_ATTEMPTS, S3Bucket, Timestamp, backoff, describe_table,
 };
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::{Outcome, Schema, write_units};
 use crate::order::Bin;
 use crate::report::{KeyResult, Progress};
@@ -171,7 +171,7 @@ impl Writer {
                 biased;
                 () = stop.cancelled() => return Ok(()),
                 Some(done) = self.tasks.join_next() => {
-                    self.finish(done.map_err(|error| Error::Environment(format!("a write failed: {error}")))?)?;
+                    self.finish(done.map_err(|error| FailureCode::Internal.because(format!("a write failed: {error}")))?)?;
                 }
                 work = self.channels.work.recv(), if self.input == Input::Awaited => match work {
                     Some(Work::Bin(bin)) => (self.bin, self.input) = (bin, Input::InBin),
@@ -349,7 +349,9 @@ impl Writer {
         self.throttled_since = (expected_units == 0.0).then(|| self.throttled_since.unwrap_or(now));
         if self.throttled_since.is_some_and(|since| now > since + STALL_LIMIT) {
             let table = &self.target.1.table;
-            return Err(Error::Environment(format!("table {table} has throttled every write for ten minutes")));
+            return Err(
+                FailureCode::Throttled.because(format!("table {table} has throttled every write for ten minutes"))
+            );
         }
         Ok(settled)
     }

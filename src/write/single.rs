@@ -13,7 +13,7 @@ use super::answer::{Answer, Taken, consumed, detail_for};
 use super::ceiling::Consumed;
 use super::queue::Queued;
 use crate::aws::{Call, CallError, CallErrorKind, Clients};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Action, Expression, Item, Outcome, Schema, from_sdk, item_size, to_sdk, write_units};
 
 pub(super) async fn send(clients: &Clients, schema: &Schema, write: &Queued) -> Result<Answer> {
@@ -69,7 +69,7 @@ where
                 aws_sdk_dynamodb::Error::ConditionalCheckFailedException(failure) => failure.item,
                 _ => None,
             };
-            unmet(write, stored.map(from_sdk).transpose().map_err(Error::Environment)?).map(Answer::Taken)
+            unmet(write, stored.map(from_sdk).transpose()?).map(Answer::Taken)
         }
         Err(error) => Ok(Answer::of_error(call, error, slice::from_ref(write))),
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::aws::{S3Bucket, Timestamp};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::{Entry, Ledger, idle_for};
 use crate::report::{Report, Status};
 
@@ -30,7 +30,7 @@ pub(super) async fn standing(ledger: &Ledger, entry: Entry) -> Result<(Report, b
     let why = idle_for(humantime::format_duration(Duration::from_secs(idle.as_secs())));
     // Without the template there is no sweep to mark it so.
     if idle > ledger.timing.abandonment {
-        return Ok((report.failed(&Error::Environment(why)), false));
+        return Ok((report.failed(&FailureCode::Abandoned.because(why)), false));
     }
     report.warnings.push(why);
     Ok((report, true))

@@ -12,7 +12,7 @@ use super::output::{Exit, Stop, inert, print, remark};
 use super::running::how_to_resume;
 use super::summary;
 use crate::aws::Timestamp;
-use crate::error::Error;
+use crate::error::FailureCode;
 use crate::load::{Entry, Ledger};
 use crate::report::{Report, Status};
 use find::{latest, standing};
@@ -58,7 +58,9 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
             ended.await.map_err(|_| Stop(Exit::Failed, format!("no load of {load} has ended within --timeout")))??
         }
         Some(source) if source.starts_with("s3://") => {
-            let none = || Error::Input(format!("work bucket {} has no load of {source}", ledger.bucket.name));
+            let none = || {
+                FailureCode::CannotResume.because(format!("work bucket {} has no load of {source}", ledger.bucket.name))
+            };
             let is_wanted = |entry: &Entry| entry.source == source && entry.status != Status::Ignored;
             latest(&ledger, Timestamp::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
         }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::find::{latest, standing};
 use crate::aws::{Clients, Timestamp};
 use crate::cli::output::remark;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::{Entry, Ledger};
 use crate::read::{Pinned, PinnedObject, Source};
 use crate::report::Status;
@@ -44,7 +44,7 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
         if current.is_none() {
             current = match source.open(clients, &CancellationToken::new()).await {
                 // It has not been uploaded yet.
-                Err(Error::Input(_)) => None,
+                Err(failure) if failure.code == FailureCode::SourceNotFound => None,
                 opened => Some(opened?.pinned),
             };
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::collector::Collector;
 use super::survey::{Owner, Value};
 use crate::aws::Call;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::load::{Claim, Entry, Holder, Verdict};
 use crate::model::{Item, from_sdk, part, to_sdk};
 use crate::write::SHARE_OF_CAPACITY;
@@ -38,7 +38,7 @@ impl Collector {
             loop {
                 tokio::time::sleep(ledger.timing.heartbeat()).await;
                 let renewed = tokio::time::timeout(ledger.timing.lease / 2, lease.renew(&mut entry)).await;
-                renewed.map_err(|_| Error::Environment("the ledger is too slow to answer".to_owned()))??;
+                renewed.map_err(|_| FailureCode::NoAnswer.because("the ledger is too slow to answer"))??;
             }
         };
         let deleted = tokio::select! {
@@ -77,7 +77,7 @@ impl Collector {
         let get = dynamodb.get_item().table_name(table).set_key(key.clone()).consistent_read(true);
         let get = get.projection_expression("#load").expression_attribute_names("#load", part::LOAD);
         let found = Call::on_table("dynamodb:GetItem", table).retry(|| get.clone().send()).await?;
-        let found = from_sdk(found.item.unwrap_or_default()).map_err(Error::Input)?;
+        let found = from_sdk(found.item.unwrap_or_default())?;
         if part::load_of(&found) == Some((&owner.work_bucket, &owner.id)) {
             let delete = dynamodb.delete_item().table_name(table).set_key(key);
             Call::on_table("dynamodb:DeleteItem", table).retry(|| delete.clone().send()).await?;

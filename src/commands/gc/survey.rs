@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::collector::{Collector, Table};
 use crate::commands::scan::{Page, Scanner};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Item, VALUES, from_sdk, item, part};
 
 /// The load that stored a value. Either text is empty where it is not known.
@@ -51,9 +51,7 @@ impl Collector {
         for table in &self.tables {
             let note_page = async |page: Page| {
                 let mut survey = survey.lock().unwrap_or_else(PoisonError::into_inner);
-                page.into_iter()
-                    .try_for_each(|item| from_sdk(item).map(|item| survey.note(table, &item)))
-                    .map_err(Error::Input)
+                page.into_iter().try_for_each(|item| from_sdk(item).map(|item| survey.note(table, &item)))
             };
             Scanner::new(&self.clients, &table.schema.table, &table.capacity, self.max_rcu).visit(note_page).await?;
         }

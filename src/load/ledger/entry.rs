@@ -9,7 +9,7 @@ use super::uploads::UploadOrder;
 use super::write_order::WriteOrder;
 use super::{LOADS, VERSION};
 use crate::aws::Timestamp;
-use crate::error::Error;
+use crate::error::Failure;
 use crate::model::Schema;
 use crate::read::{Pinned, Source};
 use crate::report::{Report, Status, Tally};
@@ -72,6 +72,8 @@ pub(crate) struct Entry {
 
     pub(crate) status: Status,
     pub(crate) error: Option<String>,
+    #[serde(default)]
+    pub(crate) code: Option<String>,
     pub(crate) retryable: bool,
     /// Nothing will ever write for the load again.
     pub(crate) closed: bool,
@@ -111,6 +113,7 @@ impl Entry {
             schema: None,
             status: Status::Running,
             error: None,
+            code: None,
             retryable: false,
             closed: false,
             hold: Hold::default(),
@@ -158,10 +161,11 @@ impl Entry {
         self.settings.table.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn fail(&mut self, error: &Error) {
+    pub(crate) fn fail(&mut self, error: &Failure) {
         self.status = Status::Failed;
         self.error = Some(error.to_string());
-        self.retryable = error.is_retryable();
+        self.code = Some(error.code.name().to_owned());
+        self.retryable = error.retryable;
     }
 
     /// Unique in the load, and starts with the number of the load's own attempt.
@@ -192,6 +196,7 @@ impl Entry {
             table: self.table().to_owned(),
             status: self.status,
             error: self.error.clone(),
+            code: self.code.clone().filter(|_| self.error.is_some()),
             retryable: self.retryable,
             rejects: bucket.map(|bucket| format!("s3://{bucket}/{}", self.name.rejects_prefix())),
             seconds: self.worked_at.since(self.started_at).as_millis() as f64 / 1000.0,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Ledger, VERSION, hash};
 use crate::aws::Object;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::Schema;
 use crate::read::Window;
 
@@ -62,16 +62,13 @@ impl Applied {
         let refusal = |why| format!("the export is out of order: {why}; to apply it all the same, delete {address}");
         let (begun, to) = (time(self.begun), time(window.to));
         match (window.from, self.done) {
-            _ if window.to < self.begun => {
-                Err(Error::Input(refusal(format!("it ends at {to}, and the table has had one that ends at {begun}"))))
-            }
-            (Some(from), _) if from > self.begun => {
-                Err(Error::Input(refusal(format!("the changes from {begun} to {} must come first", time(from)))))
-            }
+            _ if window.to < self.begun => Err(FailureCode::ExportOutOfOrder
+                .because(refusal(format!("it ends at {to}, and the table has had one that ends at {begun}")))),
+            (Some(from), _) if from > self.begun => Err(FailureCode::ExportOutOfOrder
+                .because(refusal(format!("the changes from {begun} to {} must come first", time(from))))),
             // Another try may come after that one's end.
-            (Some(_), done) if window.to > self.begun && done != Some(self.begun) => {
-                Err(Error::Environment(refusal(format!("the one that ends at {begun} has not finished loading"))))
-            }
+            (Some(_), done) if window.to > self.begun && done != Some(self.begun) => Err(FailureCode::ExportNotReady
+                .because(refusal(format!("the one that ends at {begun} has not finished loading")))),
             _ => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Ledger;
 use super::entry::{Entry, Name};
 use crate::aws::{MAX_ATTEMPTS, Object, Timestamp};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::report::Status;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,10 +163,10 @@ impl Lease {
                 }
                 _ => {
                     self.is_lost = true;
-                    return Err(Error::Environment("another process has taken the load over".to_owned()));
+                    return Err(FailureCode::LedgerConflict.because("another process has taken the load over"));
                 }
             }
         }
-        Err(Error::Environment(format!("{} keeps changing", bucket.address(&key))))
+        Err(FailureCode::LedgerConflict.because(format!("{} keeps changing", bucket.address(&key))))
     }
 }

@@ -34,7 +34,7 @@ pub(crate) use uploads::UploadOrder;
 pub(crate) use write_order::{Place, Runs, Segment, Staging};
 
 use crate::aws::{Clients, S3Bucket, Timestamp, Timing};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 
 const VERSION: u32 = 1;
 const LOADS: &str = "ledger/loads/";
@@ -48,7 +48,7 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub(crate) fn new(clients: &Clients, bucket: &str) -> Result<Self> {
         if bucket.is_empty() || bucket.starts_with("s3://") {
-            return Err(Error::Input("--work-bucket takes a bucket's name, without s3://".to_owned()));
+            return Err(FailureCode::InvalidSettings.because("--work-bucket takes a bucket's name, without s3://"));
         }
         Ok(Self { bucket: S3Bucket::new(clients, bucket), timing: clients.timing })
     }
@@ -80,9 +80,9 @@ impl Ledger {
         self.entry(&Name::load(id)).await?.ok_or_else(|| self.no_such_load(id))
     }
 
-    pub(crate) fn no_such_load(&self, id: &str) -> Error {
+    pub(crate) fn no_such_load(&self, id: &str) -> Failure {
         let hint = if id.contains(['/', '.']) { "; riffle status lists each load's id" } else { "" };
-        Error::Input(format!("work bucket {} has no load {id}{hint}", self.bucket.name))
+        FailureCode::CannotResume.because(format!("work bucket {} has no load {id}{hint}", self.bucket.name))
     }
 
     /// Also gives the ETag.
@@ -90,7 +90,7 @@ impl Ledger {
         let Some((json, e_tag)) = self.bucket.read(key, None).await? else {
             return Ok(None);
         };
-        let unreadable = |why| Error::Environment(format!("{} {why}", self.bucket.address(key)));
+        let unreadable = |why| FailureCode::LedgerUnreadable.because(format!("{} {why}", self.bucket.address(key)));
         Ok(Some((parse(&json).map_err(unreadable)?, e_tag)))
     }
 }

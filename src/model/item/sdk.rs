@@ -7,6 +7,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::number::Number;
 use super::value::{Binary, Item, Value};
+use crate::error::{FailureCode, Result};
 
 type SdkItem = HashMap<String, AttributeValue>;
 
@@ -30,13 +31,15 @@ fn value_to_sdk(value: Value) -> AttributeValue {
     }
 }
 
-pub(crate) fn from_sdk(item: SdkItem) -> Result<Item, String> {
+pub(crate) fn from_sdk(item: SdkItem) -> Result<Item> {
     item.into_iter().map(|(name, value)| Ok((name, value_from_sdk(value)?))).collect()
 }
 
-fn value_from_sdk(value: AttributeValue) -> Result<Value, String> {
+fn value_from_sdk(value: AttributeValue) -> Result<Value> {
     let binary = |blob: Blob| Binary(blob.into_inner().into());
-    let number = |text: String| Number::parse(&text).map_err(|reason| format!("a value {reason}"));
+    let number = |text: String| {
+        Number::parse(&text).map_err(|reason| FailureCode::UnreadableValue.because(format!("a value {reason}")))
+    };
     Ok(match value {
         AttributeValue::S(text) => Value::S(text),
         AttributeValue::N(text) => Value::N(number(text)?),
@@ -48,6 +51,6 @@ fn value_from_sdk(value: AttributeValue) -> Result<Value, String> {
         AttributeValue::Ss(set) => Value::Ss(set),
         AttributeValue::Ns(set) => Value::Ns(set.into_iter().map(number).collect::<Result<_, _>>()?),
         AttributeValue::Bs(set) => Value::Bs(set.into_iter().map(binary).collect()),
-        _ => return Err("a value has a type that this release does not know".to_owned()),
+        _ => return Err(FailureCode::UnreadableValue.because("a value has a type that this release does not know")),
     })
 }

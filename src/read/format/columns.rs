@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Error, Result, closest, quoted};
+use crate::error::{Failure, Result, closest, quoted};
 use crate::model::{Item, Schema, Value};
 use crate::settings::{Field, Mistake, Mode, Piece, Settings, Shape, given_to};
 
@@ -141,7 +141,7 @@ impl Columns {
     }
 
     /// `names` are those of the row that is most like a header. They may be data, so only a near miss is shown.
-    pub(super) fn no_header(&self, missing: &[&Column], names: &[String], cure: &str) -> Error {
+    pub(super) fn no_header(&self, missing: &[&Column], names: &[String], cure: &str) -> Failure {
         let first = missing.first().map_or("", |column| &column.name);
         let columns = missing.iter().map(|column| quoted(&column.name)).collect::<Vec<_>>().join(" or ");
         let cure =
@@ -156,7 +156,7 @@ impl Columns {
         self.named.iter().find(is_lacking).map_or(Ok(()), |column| Err(self.lacking(column, names)))
     }
 
-    fn lacking(&self, column: &Column, names: &[String]) -> Error {
+    fn lacking(&self, column: &Column, names: &[String]) -> Failure {
         let (name, has) = (column.name.as_str(), |name: &str| names.iter().any(|it| it == name));
         let before_renaming = self.shapes.iter().find_map(|shape| shape.renamed_to(name));
         let likely = before_renaming.or(self.slip_for(name, names));

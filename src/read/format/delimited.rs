@@ -6,7 +6,7 @@ use super::input::Input;
 use super::record::{Bookmark, Fields, ReadAs, Record, Sink};
 use super::rows::{Row, Rows};
 use super::text::Text;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::Value;
 use crate::settings::{Delimiter, Format};
 
@@ -46,7 +46,8 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
         let well_quoted = row.is_well_quoted();
         if !well_quoted && row.original.contains(['\r', '\n']) {
             // Rows after the quote were swallowed, and nothing tells where they start.
-            return Err(Error::Input(format!("line {}: a quote is left unclosed; {QUOTING_RULE}", row.line)));
+            return Err(FailureCode::MalformedFile
+                .because(format!("line {}: a quote is left unclosed; {QUOTING_RULE}", row.line)));
         }
         is_set_apart =
             row.line > line && (is_set_apart || (row.follows_empty_line && !is_double_spaced) || row.is_blank());
@@ -94,7 +95,7 @@ fn announced_delimiter(head: &[u8]) -> Option<Delimiter> {
 /// The earliest header wins, then the widest, then the first of `delimiters`.
 fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) -> Result<Layout> {
     if head.is_empty() {
-        return Err(Error::Input("the first line is longer than the limit of 1 MiB for a header".to_owned()));
+        return Err(FailureCode::LimitExceeded.because("the first line is longer than the limit of 1 MiB for a header"));
     }
     let (mut best, mut search) = (None::<Layout>, Search::new(input.columns));
     for &delimiter in delimiters {

@@ -10,7 +10,7 @@ use super::guard::Guard;
 use super::input::Input;
 use super::record::{Bookmark, ReadAs, Record, Sink, Window};
 use super::{ion, json, text};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Failure, FailureCode, Result, quoted};
 use crate::read::source::Reader;
 use crate::settings::{Format, Settings};
 
@@ -82,7 +82,10 @@ pub(super) fn read(summary: Reader, input: Input, guard: &Guard, sink: &mut dyn 
     let format = match summary.output_format.as_str() {
         "DYNAMODB_JSON" => Format::DynamoDbJson,
         "ION" => Format::Ion,
-        other => return Err(Error::Input(format!("the export's format is {}, which is unknown", quoted(other)))),
+        other => {
+            return Err(FailureCode::UnsupportedFormat
+                .because(format!("the export's format is {}, which is unknown", quoted(other))));
+        }
     };
     sink.begin(ReadAs { export: Some(summary.window()?), ..ReadAs::plain(format) })?;
     let manifest = BufReader::new(open(input, MANIFEST)?.take(MAX_MANIFEST_BYTES));
@@ -91,7 +94,8 @@ pub(super) fn read(summary: Reader, input: Input, guard: &Guard, sink: &mut dyn 
     let listed = files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.item_count));
     if listed != summary.item_count {
         let expected = summary.item_count;
-        return Err(Error::Input(format!("{MANIFEST} lists {listed} items, and {SUMMARY} counts {expected}")));
+        return Err(FailureCode::ExportMismatch
+            .because(format!("{MANIFEST} lists {listed} items, and {SUMMARY} counts {expected}")));
     }
     let (settings, first) = (Settings::default(), input.from.map_or(0, |from| from.offset));
     for (file, number) in files.iter().zip(0..).filter(|(_, number)| *number >= first) {
@@ -105,34 +109,37 @@ pub(super) fn read(summary: Reader, input: Input, guard: &Guard, sink: &mut dyn 
         });
         counted.failure.map_or(read.map_err(|error| error.within(&quoted(&path))), Err)?;
         if BASE64_STANDARD.encode(bytes.md5.finalize()) != file.md5_checksum {
-            return Err(Error::Input(format!("{} does not match its checksum in {MANIFEST}", quoted(&path))));
+            return Err(FailureCode::ExportMismatch
+                .because(format!("{} does not match its checksum in {MANIFEST}", quoted(&path))));
         } else if counted.records != file.item_count {
             let (path, found, expected) = (quoted(&path), counted.records, file.item_count);
-            return Err(Error::Input(format!("{path} holds {found} items, and {MANIFEST} counts {expected}")));
+            return Err(FailureCode::ExportMismatch
+                .because(format!("{path} holds {found} items, and {MANIFEST} counts {expected}")));
         }
     }
     Ok(())
 }
 
-fn unreadable(name: &str, error: serde_json::Error) -> Error {
+fn unreadable(name: &str, error: serde_json::Error) -> Failure {
     if error.is_io() {
         io::Error::from(error).into()
     } else {
-        Error::Input(format!("{name} is not as DynamoDB writes it: {error}"))
+        FailureCode::MalformedFile.because(format!("{name} is not as DynamoDB writes it: {error}"))
     }
 }
 
 /// A copy can bring the summary before the rest, so another try may find the file.
 fn open(input: Input, path: &str) -> Result<Reader> {
     let missing = || {
-        Error::Environment(format!("the export has no {} beside its summary; is it still being copied?", quoted(path)))
+        FailureCode::ExportNotReady
+            .because(format!("the export has no {} beside its summary; is it still being copied?", quoted(path)))
     };
     input.files.open_beside(path)?.ok_or_else(missing)
 }
 
 impl Summary {
     fn window(&self) -> Result<Window> {
-        let invalid = || Error::Input(format!("{SUMMARY} does not say when the export was made"));
+        let invalid = || FailureCode::MalformedFile.because(format!("{SUMMARY} does not say when the export was made"));
         let millis =
             |time: &String| time.parse::<jiff::Timestamp>().map(jiff::Timestamp::as_millisecond).map_err(|_| invalid());
         let to = self.export_to_time.as_ref().or(self.export_time.as_ref()).ok_or_else(invalid)?;
@@ -171,7 +178,7 @@ struct Counted<'a> {
     number: u64,
     records: u64,
     /// The sink's own, which is not about this file.
-    failure: Option<Error>,
+    failure: Option<Failure>,
 }
 
 impl Sink for Counted<'_> {

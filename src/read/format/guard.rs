@@ -5,7 +5,7 @@ use std::cell::Cell;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::record::{ReadAs, Record, Sink};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 
 const ALLOWANCE: u64 = 128 << 20;
 /// Twice what gzip can reach. Only padding gets further in other compressions.
@@ -53,8 +53,8 @@ impl Guard {
     }
 }
 
-fn bomb(how: &str) -> Error {
-    Error::Input(format!(
+fn bomb(how: &str) -> Failure {
+    FailureCode::LimitExceeded.because(format!(
         "the file unpacks {how}, as a decompression bomb does; if it is meant to, load it as plain text"
     ))
 }

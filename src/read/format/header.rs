@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::columns::{Column, Columns, same_name};
 use super::input::Input;
 use super::record::Sink;
-use crate::error::{Error, Result, quoted};
+use crate::error::{Failure, FailureCode, Result, quoted};
 use crate::model::{Item, Value};
 use crate::settings::{Kind, Settings};
 use crate::transform::{Marks, convert};
@@ -64,7 +64,7 @@ impl<'a> Search<'a> {
         is_header
     }
 
-    pub(super) fn failure(&self, cure: &str) -> Error {
+    pub(super) fn failure(&self, cure: &str) -> Failure {
         self.columns.no_header(&self.missing, &self.nearest, cure)
     }
 }
@@ -90,8 +90,9 @@ impl Header {
     pub(super) fn new(names: &[impl AsRef<str>], how: Names, columns: &Columns, settings: &Settings) -> Result<Self> {
         let tidy: fn(&str) -> &str = if how == Names::Written { str::trim } else { |name| name };
         let names: Vec<String> = names.iter().map(|name| tidy(name.as_ref()).to_owned()).collect();
-        let ambiguous =
-            |name: &str| Error::Input(format!("the header has two columns named {}; rename one", quoted(name)));
+        let ambiguous = |name: &str| {
+            FailureCode::BadHeader.because(format!("the header has two columns named {}; rename one", quoted(name)))
+        };
         let is_literal =
             |name: &str| how == Names::Exact || columns.spellings().any(|spelling| same_name(name, spelling));
         let split = |name: &String| match split_type(name).filter(|_| !is_literal(name)) {
@@ -224,7 +225,7 @@ impl Header {
             Ok(Err("the row repeats the header".to_owned()))
         } else {
             let cure = "give each header a file of its own";
-            Err(Error::Input(format!("line {line}: a second header has other columns; {cure}")))
+            Err(FailureCode::BadHeader.because(format!("line {line}: a second header has other columns; {cure}")))
         }
     }
 

@@ -6,7 +6,7 @@ use super::columns::Columns;
 use super::ion_values;
 use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, as_text, record_too_long};
 use super::text::{Text, count_lines};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::settings::Format;
 
 /// DynamoDB's 32 levels, inside an export's wrappers.
@@ -33,9 +33,8 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
         let (spaces, original) = value.split_at(value.len() - value.trim_ascii_start().len());
         (offset, line) = (offset + spaces.len() as u64, line + count_lines(spaces));
         if is_last && (scanner.depth > 0 || scanner.fault.is_some() || !ion_values::holds_nothing(original)) {
-            return Err(Error::Input(format!(
-                "line {line}: the Ion ends early or holds no record, so the file seems truncated"
-            )));
+            return Err(FailureCode::MalformedFile
+                .because(format!("line {line}: the Ion ends early or holds no record, so the file seems truncated")));
         } else if is_last {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use super::json_stream::{self, Path};
 use super::record::{Fields, ReadAs, Record, Sink};
 use super::text::Text;
 use super::{envelope, json_lines};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::{Item, Value, parse_json, typed_item};
 use crate::settings::Format;
 
@@ -23,7 +23,9 @@ enum Layout {
 
 pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink) -> Result<()> {
     if text.head.iter().take(2).any(|byte| *byte == 0) {
-        return Err(Error::Input("the file seems to be UTF-16 with no byte-order mark; set --encoding".to_owned()));
+        return Err(
+            FailureCode::WrongEncoding.because("the file seems to be UTF-16 with no byte-order mark; set --encoding")
+        );
     }
     let layout = if format == Format::JsonLines { Layout::Lines } else { layout_of(text.head.trim_ascii_start()) };
     sink.begin(ReadAs::plain(format))?;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::record::{Bookmark, MAX_RECORD_BYTES, record_too_long};
 use super::text::count_lines;
-use crate::error::{Error, Result, closest, quoted};
+use crate::error::{Failure, FailureCode, Result, closest, quoted};
 
 /// Takes a record's line, text and bookmark.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(u64, &str, Option<Bookmark>) -> Result<()>;
@@ -59,16 +59,20 @@ pub(super) fn read(input: impl BufRead, from: Bookmark, path: Path, emit: Emit) 
     Ok(())
 }
 
-fn explain(error: serde_json::Error, line: u64) -> Error {
+fn explain(error: serde_json::Error, line: u64) -> Failure {
     // The parser's own position counts from the start of the current value, not of the file.
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     match error.classify() {
         Category::Io => io::Error::from(error).into(),
-        Category::Eof => Error::Input(format!("line {line}: the JSON ends early, so the file seems truncated")),
-        Category::Syntax => Error::Input(format!("line {line}: invalid JSON: {cause}")),
+        Category::Eof => {
+            FailureCode::MalformedFile.because(format!("line {line}: the JSON ends early, so the file seems truncated"))
+        }
+        Category::Syntax => FailureCode::MalformedFile.because(format!("line {line}: invalid JSON: {cause}")),
         // The parser's message would quote the value.
-        Category::Data => Error::Input(format!("line {line}: expected a record or a list of records")),
+        Category::Data => {
+            FailureCode::MalformedFile.because(format!("line {line}: expected a record or a list of records"))
+        }
     }
 }
 
@@ -121,7 +125,7 @@ struct Document<'a, 'e> {
     /// The table that a request names.
     table: Option<String>,
     /// The parser carries only its own kind of error, so ours waits here.
-    failure: Option<Error>,
+    failure: Option<Failure>,
 }
 
 impl Document<'_, '_> {
@@ -135,7 +139,7 @@ impl Document<'_, '_> {
         (self.emit)(line, record.get(), bookmark).map_err(|error| self.fail(error))
     }
 
-    fn fail<E: de::Error>(&mut self, error: Error) -> E {
+    fn fail<E: de::Error>(&mut self, error: Failure) -> E {
         self.failure = Some(error);
         E::custom("stopped")
     }
@@ -146,7 +150,10 @@ impl Document<'_, '_> {
             return Ok(());
         }
         let tables = format!("{} and {}", quoted(first), quoted(&name));
-        Err(self.fail(Error::Input(format!("the request names two tables, {tables}; give each a file of its own"))))
+        Err(self.fail(
+            FailureCode::MalformedFile
+                .because(format!("the request names two tables, {tables}; give each a file of its own")),
+        ))
     }
 }
 
@@ -171,7 +178,10 @@ impl<'a, 'e> Records<'_, 'a, 'e> {
     fn lost<E: de::Error>(&mut self, step: &str, likely: Option<String>) -> E {
         let (line, step) = (self.document.position.line.get(), quoted(step));
         let hint = likely.map(|name| format!("; did you mean {}?", quoted(&name))).unwrap_or_default();
-        self.document.fail(Error::Input(format!("line {line}: the JSON has no {step} where --records points{hint}")))
+        self.document.fail(
+            FailureCode::InvalidSettings
+                .because(format!("line {line}: the JSON has no {step} where --records points{hint}")),
+        )
     }
 }
 

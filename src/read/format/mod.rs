@@ -31,7 +31,7 @@ pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
 
 use super::source::{Files, Reader};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::Item;
 use crate::settings::{Format, Settings};
 use guard::{Guard, Guarded};
@@ -59,9 +59,8 @@ fn read_text(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) ->
     }
     match sniff::text_format(&text.head, input) {
         format @ (Format::Csv | Format::Tsv) => delimited::read(text, format, input, sink),
-        Format::Parquet | Format::Xlsx => {
-            Err(Error::Input("the file is text, and not the Parquet or the workbook that --format says".to_owned()))
-        }
+        Format::Parquet | Format::Xlsx => Err(FailureCode::InvalidSettings
+            .because("the file is text, and not the Parquet or the workbook that --format says")),
         Format::Ion => ion::read(text, input.columns, sink),
         Format::Rejects => rejects::read(text, input, sink),
         format => json::read(text, format, input, sink),

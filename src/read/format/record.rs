@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::model::{Expression, Item};
 use crate::settings::{Delimiter, Format};
 
@@ -110,13 +110,15 @@ pub(crate) trait Sink {
     fn warn(&mut self, line: u64, warning: &str);
 }
 
-pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Error {
-    Error::Input(format!("line {line}: a record is longer than the limit of 32 MiB{likely_cause}"))
+pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Failure {
+    FailureCode::LimitExceeded
+        .because(format!("line {line}: a record is longer than the limit of 32 MiB{likely_cause}"))
 }
 
 /// Readers cut decoded text only at ASCII characters, so this fails only on a fault of theirs.
 pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|error| Error::Input(format!("a record was cut inside a character: {error}")))
+    str::from_utf8(bytes)
+        .map_err(|error| FailureCode::MalformedFile.because(format!("a record was cut inside a character: {error}")))
 }
 
 /// The stretch of a table's history that an export holds, in milliseconds since 1970.

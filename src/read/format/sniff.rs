@@ -2,7 +2,7 @@
 
 use super::columns::Columns;
 use super::input::Input;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::settings::Format;
 
 pub(super) const MAGIC_BYTES: usize = 10;
@@ -18,7 +18,7 @@ pub(super) enum Container {
 
 /// `format` is what the settings say.
 pub(super) fn container(magic: &[u8], format: Option<Format>) -> Result<Container> {
-    let refuse = |what: &str| Err(Error::Input(format!("the file is {what}")));
+    let refuse = |what: &str| Err(FailureCode::UnsupportedFormat.because(format!("the file is {what}")));
     match (magic, format) {
         ([0x1f, 0x8b, ..], _) => Ok(Container::Gzip),
         // The second is a skippable frame, with which pzstd starts.

@@ -9,7 +9,7 @@ use super::guard::Guard;
 use super::input::Input;
 use super::record::Bookmark;
 use super::sniff::{self, Container};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How much of the text is searched for a header or a layout.
@@ -66,9 +66,8 @@ pub(super) fn open<'a>(bytes: impl Read + 'a, input: Input<'a>, guard: &'a Guard
     };
     let (start, plain) = peek(plain, HEAD_BYTES)?;
     if sniff::container(&start, input.settings.format)? != Container::None {
-        return Err(Error::Input(
-            "the archive holds another archive, a workbook or Parquet; unpack it once".to_owned(),
-        ));
+        return Err(FailureCode::UnsupportedFormat
+            .because("the archive holds another archive, a workbook or Parquet; unpack it once"));
     }
     // Rejects are loaded with their file's settings, but not in its encoding.
     let given = input.settings.encoding.filter(|_| !sniff::is_rejects(&start, input.columns));
@@ -103,7 +102,7 @@ struct Packed<'a, R> {
 
 impl<R: Read> Read for Packed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer).map_err(Error::from)?;
+        let count = self.bytes.read(buffer).map_err(Failure::from)?;
         self.guard.count_packed(count as u64);
         Ok(count)
     }
@@ -119,12 +118,13 @@ struct Unpacked<'a, R> {
 impl<R: Read> Read for Unpacked<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let kind = self.kind;
-        let count = self.archive.read(buffer).map_err(|error| match error.downcast::<Error>() {
+        let count = self.archive.read(buffer).map_err(|error| match error.downcast::<Failure>() {
             Ok(own) => own,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Error::Input(format!("the {kind} archive is truncated"))
+                FailureCode::MalformedFile.because(format!("the {kind} archive is truncated"))
             }
-            Err(error) => Error::Input(format!("the {kind} archive is damaged, or cannot be unpacked: {error}")),
+            Err(error) => FailureCode::MalformedFile
+                .because(format!("the {kind} archive is damaged, or cannot be unpacked: {error}")),
         })?;
         let breaks = buffer[..count].iter().filter(|byte| matches!(byte, b'\r' | b'\n')).count();
         self.guard.count_unpacked(count as u64, breaks as u64)?;
@@ -154,7 +154,9 @@ impl<R: BufRead> Read for Decoded<R> {
             Err(error) if MalformedError::wrapped_in(&error).is_some() => {
                 let encoding = self.reader.decoder_ref().map_or("text", |decoder| decoder.encoding().name());
                 let cure = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
-                Err(Error::Input(format!("line {} is not valid {encoding}; {cure}", self.line)).into())
+                Err(FailureCode::WrongEncoding
+                    .because(format!("line {} is not valid {encoding}; {cure}", self.line))
+                    .into())
             }
             Err(error) => Err(error),
         }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::pinned::Pinned;
 use super::{S3Object, s3};
 use crate::aws::Clients;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::runtime::unless_stopped;
 
 pub(crate) type Reader = Box<dyn Read + Send>;
@@ -58,14 +58,14 @@ impl Files for PinnedFiles {
                     .runtime
                     .block_on(unless_stopped(&self.stop, s3::open(&self.clients.s3, &object, self.stop.clone())))
                 {
-                    Err(Error::Input(_)) => Ok(None),
+                    Err(failure) if failure.code == FailureCode::SourceNotFound => Ok(None),
                     opened => opened.map(|opened| Some(opened.bytes)),
                 }
             }
             Pinned::File { path: own, .. } => match File::open(Path::new(own).with_file_name(path)) {
                 Ok(file) => Ok(Some(Box::new(file))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-                Err(error) => Err(Error::Environment(format!("cannot open {path}: {error}"))),
+                Err(error) => Err(FailureCode::SourceUnavailable.because(format!("cannot open {path}: {error}"))),
             },
             Pinned::Stream => Ok(None),
         }

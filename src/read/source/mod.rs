@@ -20,7 +20,7 @@ pub(crate) use pinned::{Pinned, PinnedObject};
 pub(crate) use s3::{exists, fetch};
 
 use crate::aws::Clients;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 
 /// A file to load.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,7 +95,9 @@ impl Source {
             .await
             .map_err(io::Error::other)??
         {
-            text if text.len() as u64 > MAX_BYTES => Err(Error::Input("the file is larger than 1 MiB".to_owned())),
+            text if text.len() as u64 > MAX_BYTES => {
+                Err(FailureCode::LimitExceeded.because("the file is larger than 1 MiB"))
+            }
             text => Ok(text),
         }
     }
@@ -105,7 +107,7 @@ impl Source {
         match self {
             Self::Path(path) => pinned::open_file(path)
                 .map(|(file, pinned)| Opened { bytes: Box::new(file), pinned })
-                .map_err(|error| Error::Input(format!("cannot open {self}: {error}"))),
+                .map_err(|error| FailureCode::SourceNotFound.because(format!("cannot open {self}: {error}"))),
             Self::Stdin => Ok(Opened { bytes: Box::new(io::stdin()), pinned: Pinned::Stream }),
             Self::S3(object) => s3::open(&clients.s3, object, stop.clone()).await,
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::aws::Clients;
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,17 +55,20 @@ impl Pinned {
             Self::Object(object) => super::s3::reopen(&clients.s3, object, range, stop.clone()).await,
             Self::File { path, .. } => {
                 // The file may be on another machine, where the load can still be resumed.
-                let cannot_open = |error| Error::Environment(format!("cannot open {path}: {error}"));
+                let cannot_open =
+                    |error| FailureCode::SourceUnavailable.because(format!("cannot open {path}: {error}"));
                 let (mut file, now) = open_file(path.as_ref()).map_err(cannot_open)?;
                 if now != *self {
-                    return Err(Error::Environment(format!(
+                    return Err(FailureCode::SourceUnavailable.because(format!(
                         "{path} has another size or time than when the load began; put it back, or load it anew"
                     )));
                 }
                 file.seek(SeekFrom::Start(range.start)).map_err(cannot_open)?;
                 Ok(Box::new(file.take(range.end.saturating_sub(range.start))))
             }
-            Self::Stream => Err(Error::Input("the source cannot be read a second time; load it anew".to_owned())),
+            Self::Stream => {
+                Err(FailureCode::CannotResume.because("the source cannot be read a second time; load it anew"))
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use super::files::Reader;
 use super::pinned::{Pinned, PinnedObject};
 use super::{Opened, S3Object};
 use crate::aws::{Call, CallErrorKind, MAX_ATTEMPTS, backoff};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::runtime::unless_stopped;
 
 /// The SDK's own guard against stalled downloads can be switched off in a caller's configuration.
@@ -80,9 +80,9 @@ async fn start(s3: &aws_sdk_s3::Client, object: &S3Object) -> Result<(Download, 
     let (call, request) = request(s3, &bucket, &key, &version);
     let first = get(&call, &request).await?;
     let (Some(e_tag), Some(Ok(length))) = (first.e_tag, first.content_length.map(u64::try_from)) else {
-        return Err(Error::Environment(
-            "S3 gave no ETag or length, so the object's version cannot be pinned".to_owned(),
-        ));
+        return Err(
+            FailureCode::AwsError.because("S3 gave no ETag or length, so the object's version cannot be pinned")
+        );
     };
     // The version "null" is whatever was last stored while versioning was off.
     let version = first.version_id.or(version).filter(|id| id != "null");
@@ -103,8 +103,10 @@ fn request(
 
 async fn get(call: &Call, request: &GetObjectFluentBuilder) -> Result<GetObjectOutput> {
     call.retry(|| request.clone().send()).await.map_err(|fault| match fault.kind {
-        CallErrorKind::Missing => Error::Input(fault.message),
-        CallErrorKind::Changed => Error::Input(format!("{} was replaced while it was being read", call.resource)),
+        CallErrorKind::Missing => FailureCode::SourceNotFound.because(fault.message),
+        CallErrorKind::Changed => {
+            FailureCode::SourceChanged.because(format!("{} was replaced while it was being read", call.resource))
+        }
         _ => fault.into(),
     })
 }
@@ -165,7 +167,7 @@ impl Download {
         Ok(())
     }
 
-    fn failure(&self, what: &str) -> Error {
-        Error::Environment(format!("the download of {} {what}", self.call.resource))
+    fn failure(&self, what: &str) -> Failure {
+        FailureCode::SourceUnavailable.because(format!("the download of {} {what}", self.call.resource))
     }
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::aws::Object;
-use crate::error::{Error, Result, quoted};
+use crate::error::{FailureCode, Result, quoted};
 use crate::model::{
     Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Packed, Place, Schema, Stored, VALUES, Value, item_size, part,
 };
@@ -38,14 +38,14 @@ impl Fitter<'_> {
             let setting = if splits { "--oversize split" } else { "--split-list" };
             let has = if schema.sort_key.is_some() { "a number" } else { "none" };
             let table = &schema.table;
-            return Err(Error::Input(format!(
+            return Err(FailureCode::InvalidSettings.because(format!(
                 "{setting} needs a string or binary sort key, and table {table} has {has}; offload large values instead"
             )));
         }
         if (settings.oversize == Some(Oversize::Offload) || !settings.offload.is_empty())
             && settings.work_bucket.is_none()
         {
-            return Err(Error::Input("offloading needs a bucket; set --work-bucket".to_owned()));
+            return Err(FailureCode::InvalidSettings.because("offloading needs a bucket; set --work-bucket"));
         }
         let in_vain = self.thresholds().filter(|threshold| self.is_protected(&threshold.attribute));
         let warning = |threshold: &Threshold| {

@@ -6,27 +6,29 @@ use std::ops::Range;
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::read::source::Files;
 use crate::runtime::unless_it_panics;
 
-pub(super) fn damaged(how: impl std::fmt::Display) -> Error {
-    Error::Input(format!("the Parquet file is damaged: {how}"))
+pub(super) fn damaged(how: impl std::fmt::Display) -> Failure {
+    FailureCode::MalformedFile.because(format!("the Parquet file is damaged: {how}"))
 }
 
 /// Calls the Parquet crate, which meets some damage with a panic.
 pub(super) fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     match unless_it_panics(call).ok_or_else(|| damaged("its sizes contradict each other"))? {
         Ok(done) => Ok(done),
-        Err(ParquetError::External(cause)) => Err(match cause.downcast::<Error>() {
+        Err(ParquetError::External(cause)) => Err(match cause.downcast::<Failure>() {
             Ok(own) => *own,
-            Err(other) => match other.downcast::<io::Error>().map(|error| error.downcast::<Error>()) {
+            Err(other) => match other.downcast::<io::Error>().map(|error| error.downcast::<Failure>()) {
                 Ok(Ok(own)) => own,
                 Ok(Err(other)) => damaged(other),
                 Err(other) => damaged(other),
             },
         }),
-        Err(ParquetError::NYI(what)) => Err(Error::Input(format!("the Parquet file cannot be read: {what}"))),
+        Err(ParquetError::NYI(what)) => {
+            Err(FailureCode::UnsupportedFormat.because(format!("the Parquet file cannot be read: {what}")))
+        }
         Err(other) => Err(damaged(other.to_string().chars().take(200).collect::<String>())),
     }
 }

@@ -5,7 +5,7 @@ use thrift::TConfiguration;
 use thrift::protocol::{TCompactInputProtocol, TInputProtocol, TType};
 
 use super::damage::{call, damaged, fetch};
-use crate::error::{Error, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::read::source::Files;
 
 /// Decoded, a footer takes up to twenty times its size.
@@ -20,7 +20,7 @@ pub(super) fn read(files: &dyn Files) -> Result<ParquetMetaData> {
     let tail_start = files.length().unwrap_or_default().saturating_sub(8);
     let length = match *fetch(files, tail_start..files.length().unwrap_or_default())? {
         [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),
-        _ => return Err(Error::Input("the Parquet file has no footer, so it seems truncated".to_owned())),
+        _ => return Err(FailureCode::MalformedFile.because("the Parquet file has no footer, so it seems truncated")),
     };
     let start = tail_start.checked_sub(length).ok_or_else(|| damaged("its footer is longer than the file"))?;
     if length > MAX_FOOTER_BYTES {
@@ -31,8 +31,8 @@ pub(super) fn read(files: &dyn Files) -> Result<ParquetMetaData> {
     call(|| ParquetMetaDataReader::decode_metadata(&footer))
 }
 
-fn past_limit(limit: &str) -> Error {
-    Error::Input(format!("the Parquet file is past the limit of {limit}"))
+fn past_limit(limit: &str) -> Failure {
+    FailureCode::LimitExceeded.because(format!("the Parquet file is past the limit of {limit}"))
 }
 
 pub(super) type Thrift<'a, 'b> = TCompactInputProtocol<&'a mut &'b [u8]>;

@@ -14,7 +14,7 @@ use thrift::protocol::TInputProtocol;
 
 use super::damage::{call, damaged, fetch};
 use super::footer::{each_field, thrift};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::read::source::Files;
 
 /// For the pages of all columns together.
@@ -129,7 +129,8 @@ impl Chunk {
         let replaced = if self.is_list || header.is_dictionary { 0 } else { self.state().page_bytes };
         if self.open_bytes.fetch_add(cost, Ordering::Relaxed) + cost - replaced > MAX_OPEN_BYTES {
             let cure = "write it with smaller pages or row groups";
-            return Err(Error::Input(format!("the Parquet file's pages unpack to over 320 MiB at once; {cure}")));
+            return Err(FailureCode::LimitExceeded
+                .because(format!("the Parquet file's pages unpack to over 320 MiB at once; {cure}")));
         }
         let body = self.bytes_from(start..start + length as u64)?.slice(..length);
         self.check_unpacked_size(&body, &header)?;
@@ -149,9 +150,8 @@ impl Chunk {
             Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(packed, 4096)),
             // An old writer's framing, which unpacks to at most 255 times its size.
             Compression::LZ4 if packed.starts_with(b"\x04\x22\x4d\x18") && packed.len() > 1 << 20 => {
-                return Err(Error::Input(
-                    "the Parquet file has large pages in LZ4 frames; write it with another codec".to_owned(),
-                ));
+                return Err(FailureCode::LimitExceeded
+                    .because("the Parquet file has large pages in LZ4 frames; write it with another codec"));
             }
             _ => return Ok(()),
         };

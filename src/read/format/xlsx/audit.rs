@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use quick_xml::events::Event;
 use zip::ZipArchive;
 
-use crate::error::{Error, Result, quoted};
+use crate::error::{Failure, FailureCode, Result, quoted};
 use crate::read::format::record::MAX_RECORD_BYTES;
 
 /// For the strings, styles and names that stay in memory while a sheet is read.
@@ -31,16 +31,17 @@ pub(super) struct Formulas {
     pub(super) are_stale: bool,
 }
 
-pub(super) fn not_a_workbook() -> Error {
-    Error::Input("the file is a zip archive but no .xlsx workbook; unpack it, or save it as .xlsx".to_owned())
+pub(super) fn not_a_workbook() -> Failure {
+    FailureCode::UnsupportedFormat
+        .because("the file is a zip archive but no .xlsx workbook; unpack it, or save it as .xlsx")
 }
 
-fn past_limit(what: &str) -> Error {
-    Error::Input(format!("the workbook {what}; if it is meant to, save the sheet as CSV"))
+fn past_limit(what: &str) -> Failure {
+    FailureCode::LimitExceeded.because(format!("the workbook {what}; if it is meant to, save the sheet as CSV"))
 }
 
-fn damaged(error: impl ToString) -> Error {
-    Error::Input(format!("the workbook is truncated or damaged: {}", quoted(&error.to_string())))
+fn damaged(error: impl ToString) -> Failure {
+    FailureCode::MalformedFile.because(format!("the workbook is truncated or damaged: {}", quoted(&error.to_string())))
 }
 
 pub(super) fn check(file: &File, length: u64) -> Result<Formulas> {

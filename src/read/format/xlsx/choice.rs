@@ -7,7 +7,7 @@ use calamine::{Reader as _, SheetType, SheetVisible};
 use super::cell;
 use super::rows::{Row, Rows};
 use super::workbook::Workbook;
-use crate::error::{Error, Result, closest, quoted};
+use crate::error::{FailureCode, Result, closest, quoted};
 use crate::read::format::columns::same_name;
 use crate::read::format::header::Search;
 use crate::read::format::input::Input;
@@ -31,9 +31,10 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input) -> Result<(Str
         let mut names = sheets.iter().map(|sheet| &sheet.name);
         let likely = closest(name, names.clone().map(String::as_str)).map(|it| format!("did you mean {}?", quoted(it)));
         let fix = likely.unwrap_or_else(|| format!("it has {}", listed(&mut names)));
-        return Err(Error::Input(format!("the workbook has no sheet {}; {fix}", quoted(name))));
+        return Err(FailureCode::InvalidSettings.because(format!("the workbook has no sheet {}; {fix}", quoted(name))));
     } else if candidates.len() > SHEETS_SEARCHED {
-        return Err(Error::Input(format!("the workbook has over {SHEETS_SEARCHED} sheets; name one with --sheet")));
+        return Err(FailureCode::LimitExceeded
+            .because(format!("the workbook has over {SHEETS_SEARCHED} sheets; name one with --sheet")));
     }
     let (mut search, mut found) = (Search::new(input.columns), Vec::new());
     for name in candidates {
@@ -42,7 +43,9 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input) -> Result<(Str
     }
     if found.len() > 1 {
         let names = listed(&mut found.iter().map(|(name, ..)| name));
-        return Err(Error::Input(format!("the sheets {names} could each be loaded; name one with --sheet")));
+        return Err(
+            FailureCode::BadHeader.because(format!("the sheets {names} could each be loaded; name one with --sheet"))
+        );
     }
     found.pop().ok_or_else(|| search.failure("add it, build it with --set or --rename, or set --columns"))
 }

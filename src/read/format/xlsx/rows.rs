@@ -8,7 +8,7 @@ use calamine::{DataRef, XlsxCellReader};
 
 use super::workbook::{Workbook, unreadable};
 use super::{audit, cell};
-use crate::error::{Error, Result};
+use crate::error::{FailureCode, Result};
 use crate::model::Value;
 use crate::read::format::header::Header;
 use crate::read::format::record::{MAX_RECORD_BYTES, record_too_long};
@@ -95,9 +95,8 @@ impl<'a> Rows<'a> {
             };
             let place @ (row, column) = cell.get_position();
             if row >= MAX_ROWS || column >= MAX_COLUMNS || self.last_place.replace(place) >= Some(place) {
-                return Err(Error::Input(
-                    "the workbook is damaged: a cell is out of order or outside the sheet".to_owned(),
-                ));
+                return Err(FailureCode::MalformedFile
+                    .because("the workbook is damaged: a cell is out of order or outside the sheet"));
             }
             let format = self.reader.styles().get(style).and_then(|style| style.number_format.as_ref());
             let value = match self.uncomputed.get(&row) == Some(&column) {

@@ -6,17 +6,17 @@ use std::io::BufReader;
 use calamine::{Xlsx, XlsxError};
 
 use super::audit;
-use crate::error::{Error, quoted};
+use crate::error::{Failure, FailureCode, quoted};
 
 pub(super) type Workbook = Xlsx<BufReader<File>>;
 
-pub(super) fn unreadable(error: XlsxError) -> Error {
+pub(super) fn unreadable(error: XlsxError) -> Failure {
     match error {
         XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => audit::not_a_workbook(),
         // Its message would quote the cell.
         XlsxError::Unrecognized { typ, .. } => {
-            Error::Input(format!("the workbook is damaged: it has an unknown {typ}"))
+            FailureCode::MalformedFile.because(format!("the workbook is damaged: it has an unknown {typ}"))
         }
-        other => Error::Input(format!("the workbook is damaged: {}", quoted(&other.to_string()))),
+        other => FailureCode::MalformedFile.because(format!("the workbook is damaged: {}", quoted(&other.to_string()))),
     }
 }
