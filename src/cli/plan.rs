@@ -10,7 +10,8 @@ use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
 use super::sources::{Arguments, Found};
 use super::summary::Lines;
-use crate::commands::{Change, Findings, Forecast, Preview, plan};
+use crate::commands::{Change, Findings, Forecast, Preview, RejectGroup, plan};
+use crate::error::quoted;
 use crate::load::Rehearsal;
 use crate::report::{Report, Status};
 
@@ -51,10 +52,7 @@ fn render(Forecast { report, plan }: &Forecast) -> String {
 
 fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
     let Findings { samples, reject_reasons, sizes, hottest_keys, estimate, suggested_types, preview } = findings;
-    let reasons = reject_reasons
-        .iter()
-        .map(|it| format!("{}, from line {}: {}", HumanCount(it.records), it.first_line, it.reason));
-    lines.add_all("rejected", reasons);
+    lines.add_all("rejected", reject_reasons.iter().map(describe_rejects));
     if items == 0 {
         return;
     }
@@ -93,6 +91,16 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
             ["these columns are stored as text, and every value would take a type:".to_owned(), flags.join(" ")],
         );
     }
+}
+
+fn describe_rejects(group: &RejectGroup) -> String {
+    let mut text =
+        format!("{}, from line {}: {} ({}", HumanCount(group.records), group.first_line, group.reason, group.code);
+    if !group.other_attributes.is_empty() {
+        let names: Vec<String> = group.other_attributes.iter().map(|name| quoted(name)).collect();
+        text += &format!(", also in {}", names.join(", "));
+    }
+    text + ")"
 }
 
 fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. }: &Preview) {

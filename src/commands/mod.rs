@@ -8,6 +8,6 @@ mod restore;
 mod scan;
 
 pub(crate) use gc::{Collector, Spared, Value};
-pub(crate) use plan::{Change, Findings, Forecast, Preview};
+pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup};
 pub(crate) use prepare::{Destination, Written, prepare};
 pub use restore::Restorer;

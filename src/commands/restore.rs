@@ -7,8 +7,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use crate::aws::{Capacity, Clients, describe_table, get_item};
-use crate::error::{Error, Failure, FailureCode, Result, quoted};
-use crate::model::{Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, value_of};
+use crate::error::{Error, Result, quoted};
+use crate::model::{
+    Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, unreadable, value_of,
+};
 use crate::read::{S3Object, fetch};
 
 /// More than any record within the size limit can give.
@@ -105,18 +107,18 @@ impl Restorer {
 
     /// `None` for an ordinary value.
     async fn restore_value(&self, name: &str, value: &Value, parent: &Item, room: &mut usize) -> Result<Option<Value>> {
-        let Some(stored) = Stored::recognise(name, value).map_err(fault)? else {
+        let Some(stored) = Stored::recognise(name, value).map_err(unreadable)? else {
             return Ok(None);
         };
         let payload = match &stored {
-            Stored::Compressed { gzip, .. } => inflate(gzip, *room).map_err(fault)?,
+            Stored::Compressed { gzip, .. } => inflate(gzip, *room)?,
             Stored::Pointer(pointer) if pointer.bytes > *room => {
-                return Err(fault(format!("is {} bytes long, past the limit of {room} bytes", pointer.bytes)));
+                return Err(unreadable(format!("is {} bytes long, past the limit of {room} bytes", pointer.bytes)));
             }
             Stored::Pointer(pointer) => self.follow(pointer, parent).await?,
         };
         *room -= payload.len();
-        value_of(stored.kind(), payload).map(Some).map_err(fault)
+        value_of(stored.kind(), payload).map(Some)
     }
 
     async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
@@ -124,7 +126,7 @@ impl Restorer {
         let longest = pointer.bytes.saturating_add(pointer.bytes / 100 + 1024);
         let body = match &pointer.place {
             Place::Object { bucket, .. } if !self.buckets.contains(bucket) => {
-                return Err(fault(format!(
+                return Err(unreadable(format!(
                     "points into bucket {}, which was not named as a work bucket",
                     quoted(bucket)
                 )));
@@ -137,27 +139,23 @@ impl Restorer {
         };
         body.and_then(|body| if pointer.gzipped { inflate(&body, pointer.bytes).ok() } else { Some(body) })
             .filter(|payload| payload.len() == pointer.bytes && hex::encode(Sha256::digest(payload)) == pointer.sha256)
-            .ok_or_else(|| fault("is damaged: it does not match its length and checksum"))
+            .ok_or_else(|| unreadable("is damaged: it does not match its length and checksum"))
     }
 
     /// `None` when the parts are longer than `longest`.
     async fn join_parts(&self, parent: &Item, prefix: &str, count: usize, longest: usize) -> Result<Option<Vec<u8>>> {
         let keys: Option<Vec<Item>> =
             (1..=count).map(|number| part::key(&self.schema, parent, prefix, number)).collect();
-        let keys = keys.ok_or_else(|| fault("is split, and its parts cannot be found without the item's key"))?;
+        let keys = keys.ok_or_else(|| unreadable("is split, and its parts cannot be found without the item's key"))?;
         let mut parts = stream::iter(keys).map(|key| self.get(key)).buffered(PARTS_AT_ONCE);
         let mut body = Vec::new();
         while let Some(found) = parts.try_next().await? {
             match found.as_ref().and_then(|item| item.get(part::DATA)) {
                 Some(Value::B(data)) if body.len() + data.0.len() > longest => return Ok(None),
                 Some(Value::B(data)) => body.extend_from_slice(&data.0),
-                _ => return Err(fault("is split, and one of its parts is missing")),
+                _ => return Err(unreadable("is split, and one of its parts is missing")),
             }
         }
         Ok(Some(body))
     }
-}
-
-fn fault(what_it_is: impl std::fmt::Display) -> Failure {
-    FailureCode::UnreadableValue.because(format!("it {what_it_is}"))
 }

@@ -4,8 +4,10 @@
 
 mod failure;
 mod public;
+mod reason;
 mod wording;
 
 pub(crate) use failure::{Failure, FailureCode, Result, internal, scratch_failed};
 pub use public::Error;
+pub(crate) use reason::{Reason, RejectCode};
 pub(crate) use wording::{closest, quoted};

@@ -8,7 +8,7 @@ use super::expression::Expression;
 use super::item::Item;
 use super::schema::Schema;
 use super::stored::MARK;
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 
 /// Staged records hold these by their place in the list, so a new one goes last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,9 +33,9 @@ pub(crate) enum Outcome {
     Landed,
     Skipped,
     /// For a reason that holds for every record that the write stood for.
-    KeyRejected(String),
+    KeyRejected(Reason),
     /// For what this write held, so that another record of the key may still be taken.
-    WriteRejected(String),
+    WriteRejected(Reason),
 }
 
 impl Action {
@@ -75,21 +75,22 @@ impl Action {
                 Some((own, theirs)) => match own.compare(theirs) {
                     Some(Ordering::Greater) => Outcome::Landed,
                     Some(_) => Outcome::Skipped,
-                    None => Outcome::KeyRejected(format!(
+                    None => Outcome::KeyRejected(RejectCode::InvalidVersion.because(format!(
                         "the version {} has type {}, and the stored one {}; --type can convert it",
                         quoted(version),
                         own.type_name(),
                         theirs.type_name()
-                    )),
+                    ))),
                 },
                 None => Outcome::Landed,
             },
-            (Self::Merge { creates: false, .. }, None) => {
-                Outcome::KeyRejected("the key is unknown: mode update changes only items that exist".to_owned())
-            }
+            (Self::Merge { creates: false, .. }, None) => Outcome::KeyRejected(
+                RejectCode::ItemNotFound.because("the key is unknown: mode update changes only items that exist"),
+            ),
             (Self::Merge { removals, .. }, Some(stored)) if !removals.is_empty() && stored.contains_key(MARK) => {
                 Outcome::WriteRejected(
-                    "nothing can be removed from an item with gathered attributes; put it whole".to_owned(),
+                    RejectCode::UnsupportedWrite
+                        .because("nothing can be removed from an item with gathered attributes; put it whole"),
                 )
             }
             _ => Outcome::Landed,

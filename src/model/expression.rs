@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::item::{Item, Value};
+use crate::error::{Reason, RejectCode};
 
 const MAX_BYTES: usize = 4096;
 /// As many clauses as fit into an expression, with room to spare.
@@ -25,11 +26,12 @@ impl Expression {
         Self { text: text.to_owned(), names: [("#the".to_owned(), attribute.to_owned())].into(), values: Item::new() }
     }
 
-    /// A condition as a file has it. The error is why the record must be rejected.
-    pub(crate) fn given(text: String, names: BTreeMap<String, String>, values: Item) -> Result<Self, String> {
+    /// A condition as a file has it.
+    pub(crate) fn given(text: String, names: BTreeMap<String, String>, values: Item) -> Result<Self, Reason> {
         match text.len() {
             1..=MAX_BYTES => Ok(Self { text, names, values }),
-            _ => Err(format!("the record's condition is empty, or longer than DynamoDB's {MAX_BYTES} bytes")),
+            _ => Err(RejectCode::UnsupportedWrite
+                .because(format!("the record's condition is empty, or longer than DynamoDB's {MAX_BYTES} bytes"))),
         }
     }
 

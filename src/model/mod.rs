@@ -17,4 +17,4 @@ pub(crate) use item::{
 };
 pub(crate) use mutation::{ItemStats, ItemWrite, Mutation, Origin};
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
-pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, value_of};
+pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};

@@ -184,6 +184,9 @@ pub struct RejectSummary {
     pub record: u64,
     /// The line on which it starts.
     pub line: u64,
+    /// The kind of reason, as one of the stable codes that the manual lists. Empty if an earlier release gave none.
+    #[serde(default)]
+    pub code: String,
     /// Why it was rejected.
     pub reason: String,
 }

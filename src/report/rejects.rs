@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tokio::fs::{File, OpenOptions};
 use tokio::io::AsyncWriteExt;
 
-use crate::error::{Failure, FailureCode, Result, internal};
+use crate::error::{Failure, FailureCode, Reason, Result, internal};
 use crate::model::Origin;
 use crate::read::{ReadAs, RejectLine};
 use crate::settings::Format;
@@ -14,7 +14,7 @@ use crate::settings::Format;
 #[derive(Clone, Debug)]
 pub(crate) struct Reject {
     pub(crate) origin: Origin,
-    pub(crate) reason: String,
+    pub(crate) reason: Reason,
 }
 
 impl Reject {
@@ -25,8 +25,13 @@ impl Reject {
             let again =
                 read_as.filter(|it| it.format == Format::Rejects).and_then(|_| serde_json::from_str(&original).ok());
             let (original, read_as) = (original.into(), read_as.map(Cow::Borrowed));
-            let first = RejectLine { record, line, reason: "".into(), original, source: source.into(), read_as };
-            let line = RejectLine { reason: reason.into(), ..again.unwrap_or(first) };
+            let first =
+                RejectLine { record, line, code: None, reason: "".into(), original, source: source.into(), read_as };
+            let line = RejectLine {
+                code: Some(reason.code().name().into()),
+                reason: reason.to_string().into(),
+                ..again.unwrap_or(first)
+            };
             serde_json::to_writer(&mut lines, &line).map_err(internal)?;
             lines.push(b'\n');
         }

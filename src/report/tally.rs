@@ -174,9 +174,14 @@ impl Tally {
     fn keep(&mut self, reject: Reject) {
         let Reject { origin, reason } = &reject;
         if self.first_rejects.len() < FIRST_REJECTS {
-            self.first_rejects.push(RejectSummary { record: origin.record, line: origin.line, reason: reason.clone() });
+            self.first_rejects.push(RejectSummary {
+                record: origin.record,
+                line: origin.line,
+                code: reason.code().name().to_owned(),
+                reason: reason.to_string(),
+            });
         }
-        self.unkept.1 += size_of::<Reject>() + origin.original.len() + reason.len();
+        self.unkept.1 += size_of::<Reject>() + origin.original.len() + reason.to_string().len();
         self.unkept.0.push(reject);
     }
 

@@ -5,7 +5,7 @@ use tokio::runtime::Handle;
 use super::fit::{Fitted, Fitter};
 use super::mapping::{Context, Mapped, Mapper};
 use crate::aws::{Clients, ttl_attribute};
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Reason, RejectCode, Result};
 use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
 use crate::order::Frame;
 use crate::read::{Columns, ReadAs, Record, UnseenColumns};
@@ -13,12 +13,12 @@ use crate::report::{Fate, Progress, Reject};
 use crate::settings::Settings;
 
 enum Unprepared {
-    Rejected(String),
+    Rejected(Reason),
     Failed(Failure),
 }
 
-impl From<String> for Unprepared {
-    fn from(reason: String) -> Self {
+impl From<Reason> for Unprepared {
+    fn from(reason: Reason) -> Self {
         Self::Rejected(reason)
     }
 }
@@ -117,7 +117,9 @@ impl Transformer {
             let origin = Origin { record: number, line, original: original.to_owned() };
             let (key, mutation) = self.prepare_item(mapped, origin)?;
             if frames.iter().any(|frame| frame.key == key) {
-                return Err("two of the record's items have the same primary key".to_owned().into());
+                return Err(RejectCode::KeyConflict
+                    .because("two of the record's items have the same primary key")
+                    .into());
             }
             frames.push(Mutation { sibling: (count > 1).then_some(place), ..mutation }.to_frame(key)?);
         }

@@ -3,6 +3,7 @@
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 
+use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value, parse_json, typed_value};
 use crate::settings::{Kind, Settings};
 
@@ -23,12 +24,12 @@ impl Marks {
         }
     }
 
-    pub(crate) fn number(self, text: &str) -> Result<Number, String> {
+    pub(crate) fn number(self, text: &str) -> Result<Number, Reason> {
         let text = text.trim();
         if !self.decimal_comma && self.thousands.is_none() {
             return Number::parse(text).map_err(|why| match Number::parse(&text.replace([',', '.'], "")) {
                 Ok(_) if text.contains(',') => {
-                    format!("{why}; say what its comma is with --decimal , or --thousands ,")
+                    why.suffixed("; say what its comma is with --decimal , or --thousands ,")
                 }
                 _ => why,
             });
@@ -43,33 +44,42 @@ impl Marks {
         {
             let first = first.trim_start_matches(['-', '+']);
             if !(1..=3).contains(&first.len()) || first.starts_with('0') || rest.iter().any(|group| group.len() != 3) {
-                return Err("is not a number with its thousands in groups of three".to_owned());
+                return Err(RejectCode::WrongType.because("is not a number with its thousands in groups of three"));
             }
         }
         let whole = groups.concat();
         if self.decimal_comma && (whole.contains('.') || fraction.contains('.')) {
-            return Err("has a point, though --decimal is a comma; if it marks thousands, set --thousands .".to_owned());
+            return Err(RejectCode::WrongType
+                .because("has a point, though --decimal is a comma; if it marks thousands, set --thousands ."));
         }
         Number::parse(&(whole + &fraction.replacen(point, ".", 1)))
     }
 }
 
 /// A null stays one. The error completes a sentence about the value.
-pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, String> {
+pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, Reason> {
     Ok(match (kind, value) {
         (Kind::S, value @ Value::S(_)) | (_, value @ Value::Null) => value,
         (_, Value::S(text)) => from_text(text.trim(), kind, marks)?,
         (Kind::S, Value::N(number)) => Value::S(number.into_text()),
         (Kind::S, Value::Bool(flag)) => Value::S(flag.to_string()),
-        (Kind::S, Value::B(binary)) => Value::S(String::from_utf8(binary.0.into()).map_err(|_| "is not UTF-8 text")?),
+        (Kind::S, Value::B(binary)) => Value::S(
+            String::from_utf8(binary.0.into()).map_err(|_| RejectCode::WrongType.because("is not UTF-8 text"))?,
+        ),
         (Kind::Bool | Kind::Ttl, Value::N(number)) => from_text(&number.canonical().into_text(), kind, marks)?,
         (Kind::Ss | Kind::Ns | Kind::Bs, Value::L(members)) => set(members, kind)?,
         (_, value) if kind == Kind::Json || kind.name() == value.type_name() => value,
-        (_, value) => return Err(format!("has type {}, and cannot be stored as {}", value.type_name(), kind.name())),
+        (_, value) => {
+            return Err(RejectCode::WrongType.because(format!(
+                "has type {}, and cannot be stored as {}",
+                value.type_name(),
+                kind.name()
+            )));
+        }
     })
 }
 
-fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, String> {
+fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, Reason> {
     let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     match kind {
         Kind::S => Ok(Value::S(text.to_owned())),
@@ -77,9 +87,9 @@ fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, String> {
         Kind::B => Binary::from_base64(text).map(Value::B),
         Kind::Bool if is_any(&["true", "yes", "1"]) => Ok(Value::Bool(true)),
         Kind::Bool if is_any(&["false", "no", "0"]) => Ok(Value::Bool(false)),
-        Kind::Bool => Err("is not true, false, yes, no, 1 or 0".to_owned()),
+        Kind::Bool => Err(RejectCode::WrongType.because("is not true, false, yes, no, 1 or 0")),
         Kind::Null if is_any(&["true", "null"]) => Ok(Value::Null),
-        Kind::Null => Err("is not true or null, which are what type NULL takes".to_owned()),
+        Kind::Null => Err(RejectCode::WrongType.because("is not true or null, which are what type NULL takes")),
         Kind::Json => json(text),
         Kind::L | Kind::M => container(text, kind),
         Kind::Ss | Kind::Ns | Kind::Bs => set(members(text, kind)?, kind),
@@ -87,12 +97,12 @@ fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, String> {
     }
 }
 
-fn json(text: &str) -> Result<Value, String> {
-    parse_json(text.as_bytes()).map_err(|why| format!("cannot be read as JSON: {why}"))
+fn json(text: &str) -> Result<Value, Reason> {
+    parse_json(text.as_bytes()).map_err(|why| RejectCode::WrongType.because(format!("cannot be read as JSON: {why}")))
 }
 
 /// The console writes a list's or a map's content in DynamoDB JSON.
-fn container(text: &str, kind: Kind) -> Result<Value, String> {
+fn container(text: &str, kind: Kind) -> Result<Value, Reason> {
     let is_tagged = |value: &Value| match value {
         Value::M(map) => map.len() == 1 && map.iter().all(|(tag, _)| Kind::of_dynamodb(tag).is_some()),
         _ => false,
@@ -101,13 +111,13 @@ fn container(text: &str, kind: Kind) -> Result<Value, String> {
     let is_typed = match (kind, &value) {
         (Kind::L, Value::L(list)) => list.iter().all(is_tagged),
         (Kind::M, Value::M(map)) => map.iter().all(|(_, value)| is_tagged(value)),
-        _ => return Err(format!("is JSON, but not of type {}", kind.name())),
+        _ => return Err(RejectCode::WrongType.because(format!("is JSON, but not of type {}", kind.name()))),
     };
     if is_typed { typed_value(Value::M([(kind.name().to_owned(), value)].into_iter().collect())) } else { Ok(value) }
 }
 
 /// Takes a JSON array, or the console's form: braces, with quotes only around strings.
-fn members(text: &str, kind: Kind) -> Result<Vec<Value>, String> {
+fn members(text: &str, kind: Kind) -> Result<Vec<Value>, Reason> {
     let list = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
         Some(inside) if kind == Kind::Ss || inside.contains('"') || inside.trim().is_empty() => {
             json(&format!("[{inside}]"))
@@ -117,11 +127,11 @@ fn members(text: &str, kind: Kind) -> Result<Vec<Value>, String> {
     };
     match list {
         Ok(Value::L(members)) => Ok(members),
-        _ => Err(r#"is not a set, which is written as ["a", "b"] or [1, 2]"#.to_owned()),
+        _ => Err(RejectCode::WrongType.because(r#"is not a set, which is written as ["a", "b"] or [1, 2]"#)),
     }
 }
 
-fn set(members: Vec<Value>, kind: Kind) -> Result<Value, String> {
+fn set(members: Vec<Value>, kind: Kind) -> Result<Value, Reason> {
     let (mut set, member_kind) = match kind {
         Kind::Ns => (Value::Ns(Vec::new()), Kind::N),
         Kind::Bs => (Value::Bs(Vec::new()), Kind::B),
@@ -130,27 +140,34 @@ fn set(members: Vec<Value>, kind: Kind) -> Result<Value, String> {
     for member in members {
         match (
             &mut set,
-            convert(member, member_kind, Marks::default()).map_err(|why| format!("has a member that {why}"))?,
+            convert(member, member_kind, Marks::default()).map_err(|why| why.prefixed("has a member that"))?,
         ) {
             (Value::Ss(set), Value::S(text)) => set.push(text),
             (Value::Ns(set), Value::N(number)) => set.push(number),
             (Value::Bs(set), Value::B(binary)) => set.push(binary),
-            _ => return Err("has a null among its members".to_owned()),
+            _ => return Err(RejectCode::WrongType.because("has a null among its members")),
         }
     }
     Ok(set)
 }
 
-fn epoch_seconds(text: &str) -> Result<Number, String> {
+fn epoch_seconds(text: &str) -> Result<Number, Reason> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         // Fewer digits could be a date, and more are milliseconds, by which nothing would ever expire.
         let cause = "is neither a date nor seconds since 1970, which have 9 or 10 digits";
-        return if (9..=10).contains(&text.len()) { Number::parse(text) } else { Err(cause.to_owned()) };
+        return if (9..=10).contains(&text.len()) {
+            Number::parse(text)
+        } else {
+            Err(RejectCode::WrongType.because(cause))
+        };
     }
-    let pieces =
-        Pieces::parse(text).map_err(|_| "is not an ISO 8601 date, such as 2027-01-31 or 2027-01-31T09:30:00Z")?;
+    let pieces = Pieces::parse(text).map_err(|_| {
+        RejectCode::WrongType.because("is not an ISO 8601 date, such as 2027-01-31 or 2027-01-31T09:30:00Z")
+    })?;
     let offset = match pieces.to_numeric_offset() {
-        None if pieces.time_zone_annotation().is_some() => return Err("names a time zone but no offset".to_owned()),
+        None if pieces.time_zone_annotation().is_some() => {
+            return Err(RejectCode::WrongType.because("names a time zone but no offset"));
+        }
         offset => offset.map_or(0, |offset| offset.seconds()),
     };
     let since = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
@@ -162,8 +179,9 @@ mod tests {
     use serde_json::{Value as Json, json};
 
     use super::*;
+    use crate::error::Reason;
 
-    fn with(rule: &str, value: Json, kind: &str) -> Result<Json, String> {
+    fn with(rule: &str, value: Json, kind: &str) -> Result<Json, Reason> {
         let (marks, value) = (Marks::of(&toml::from_str(rule).unwrap()), parse_json(value.to_string().as_bytes()));
         convert(value.unwrap(), kind.parse().unwrap(), marks).map(|value| json!(value))
     }
@@ -218,7 +236,7 @@ mod tests {
             ("TTL", json!("2027-01-31T09:00[Asia/Tokyo]"), "no offset"),
         ];
         for (kind, value, reason) in cases {
-            assert!(with("", value.clone(), kind).unwrap_err().contains(reason), "{value} as {kind}");
+            assert!(with("", value.clone(), kind).unwrap_err().to_string().contains(reason), "{value} as {kind}");
         }
     }
 

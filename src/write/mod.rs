@@ -22,7 +22,7 @@ pub(crate) use pacer::{DEFAULT_START, Feedback, Pacer, SHARE_OF_CAPACITY};
 use crate::aws::{
     CallError, CallErrorKind, Capacity, Clients, MAX_ATTEMPTS, S3Bucket, Timestamp, backoff, describe_table,
 };
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, RejectCode, Result};
 use crate::model::{Outcome, Schema, write_units};
 use crate::order::Bin;
 use crate::report::{KeyResult, Progress};
@@ -362,7 +362,9 @@ impl Writer {
             self.note_unanswered();
         }
         match fault.kind {
-            CallErrorKind::Invalid => self.queue.invalid(now, writes, fault.message),
+            CallErrorKind::Invalid => {
+                self.queue.invalid(now, writes, RejectCode::RejectedByTable.because(fault.message))
+            }
             CallErrorKind::Unanswered if attempts < MAX_ATTEMPTS => {
                 for write in writes {
                     let unanswered = write.unanswered + 1;

@@ -11,7 +11,7 @@ use super::hot_keys::{HotKeys, Hottest};
 use super::preview::{Preview, Sample};
 use super::suggest::{Suggestion, TypeSurvey};
 use crate::aws::Capacity;
-use crate::error::Result;
+use crate::error::{RejectCode, Result};
 use crate::load::Audience;
 use crate::model::{Action, Mutation, Schema};
 use crate::read::Fields;
@@ -19,7 +19,7 @@ use crate::report::Reject;
 use crate::settings::Settings;
 
 const SAMPLES: usize = 3;
-const MOST_REASONS: usize = 50;
+const MOST_ATTRIBUTES: usize = 20;
 /// In KB, which is also what a write costs.
 const SIZE_STEPS: [usize; 7] = [1, 2, 4, 16, 64, 256, 400];
 
@@ -28,7 +28,7 @@ pub(crate) struct Findings {
     /// The first items as they would be stored, in DynamoDB JSON.
     pub(crate) samples: Vec<Json>,
     /// The commonest first.
-    pub(crate) reject_reasons: Vec<Reason>,
+    pub(crate) reject_reasons: Vec<RejectGroup>,
     pub(crate) sizes: Vec<SizeStep>,
     /// The table's, and then each global index's.
     pub(crate) hottest_keys: Vec<Hottest>,
@@ -38,12 +38,19 @@ pub(crate) struct Findings {
     pub(crate) preview: Option<Preview>,
 }
 
+/// The rejects that share a code.
 #[derive(Clone, Serialize)]
-pub(crate) struct Reason {
-    /// As the first of them has it.
+pub(crate) struct RejectGroup {
+    pub(crate) code: &'static str,
+    /// The reason and the line of the first of them.
     pub(crate) reason: String,
     pub(crate) records: u64,
     pub(crate) first_line: u64,
+    /// The attributes at fault in the others, beside the one that `reason` names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) other_attributes: Vec<String>,
+    #[serde(skip)]
+    first_attribute: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -55,7 +62,7 @@ pub(crate) struct SizeStep {
 pub(super) struct Survey {
     settings: Settings,
     samples: BTreeMap<(u64, Option<u32>), bytes::Bytes>,
-    reasons: BTreeMap<String, Reason>,
+    reasons: BTreeMap<RejectCode, RejectGroup>,
     sizes: [u64; SIZE_STEPS.len()],
     hot_keys: HotKeys,
     columns: TypeSurvey,
@@ -78,7 +85,7 @@ impl Survey {
     }
 
     pub(super) fn finish(self, capacity: &Capacity, ttl_attribute: Option<&str>, preview: Option<Preview>) -> Findings {
-        let mut reject_reasons: Vec<Reason> = self.reasons.into_values().collect();
+        let mut reject_reasons: Vec<RejectGroup> = self.reasons.into_values().collect();
         reject_reasons.sort_by_key(|reason| (std::cmp::Reverse(reason.records), reason.first_line));
         let hottest_keys = self.hot_keys.finish();
         Findings {
@@ -108,17 +115,21 @@ impl Audience for Survey {
         self.columns.see(fields);
     }
 
-    /// Reasons that differ only in their figures are one.
     fn see_reject(&mut self, Reject { origin, reason }: &Reject) {
-        let without_figures = |(place, piece): (usize, &str)| match place % 2 {
-            0 => piece.replace(|it: char| it.is_ascii_digit(), ""),
-            _ => piece.to_owned(),
-        };
-        let kind: String = reason.split('"').enumerate().map(without_figures).collect();
-        let has_room = self.reasons.len() < MOST_REASONS || self.reasons.contains_key(&kind);
-        let (kind, reason) = if has_room { (kind, reason.as_str()) } else { (String::new(), "other reasons") };
-        let first = || Reason { reason: reason.to_owned(), records: 0, first_line: origin.line };
-        self.reasons.entry(kind).or_insert_with(first).records += 1;
+        let group = self.reasons.entry(reason.code()).or_insert_with(|| RejectGroup {
+            code: reason.code().name(),
+            reason: reason.to_string(),
+            records: 0,
+            first_line: origin.line,
+            other_attributes: Vec::new(),
+            first_attribute: reason.attribute().map(str::to_owned),
+        });
+        group.records += 1;
+        let Some(attribute) = reason.attribute() else { return };
+        let is_listed = group.first_attribute.iter().chain(&group.other_attributes).any(|listed| listed == attribute);
+        if !is_listed && group.other_attributes.len() < MOST_ATTRIBUTES {
+            group.other_attributes.push(attribute.to_owned());
+        }
     }
 
     fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {

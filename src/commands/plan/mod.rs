@@ -8,7 +8,7 @@ mod suggest;
 
 use serde::Serialize;
 
-pub(crate) use findings::Findings;
+pub(crate) use findings::{Findings, RejectGroup};
 pub(crate) use preview::{Change, Preview};
 
 use crate::aws::{Clients, describe_table, ttl_attribute};

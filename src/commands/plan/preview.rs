@@ -76,7 +76,7 @@ fn change(line: u64, write: &ItemWrite, item: Item, before: Option<Item>, schema
     let judged = write.action.judge(&item, before.as_ref());
     let applied = write.action.apply(item, before.clone());
     let (outcome, reason, lands) = match (judged, &before, &applied) {
-        (Outcome::KeyRejected(why) | Outcome::WriteRejected(why), ..) => ("rejected", Some(why), false),
+        (Outcome::KeyRejected(why) | Outcome::WriteRejected(why), ..) => ("rejected", Some(why.to_string()), false),
         (Outcome::Skipped, ..) => ("skipped", None, false),
         (.., Some(after)) if schema.limited_size(after, item_size(after)) > MAX_ITEM_BYTES => {
             ("rejected", Some("the stored item would pass 400 KB".to_owned()), false)

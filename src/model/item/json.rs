@@ -4,14 +4,20 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::number::Number;
 use super::value::{Item, Value};
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode};
 
 const MAX_NESTING: usize = 128;
 
 enum Fault {
     Syntax(JiterError),
     /// Valid JSON that cannot be kept as it is, and the names that lead to it, innermost first.
-    Content(String, Vec<String>),
+    Content(Reason, Vec<String>),
+}
+
+impl From<Reason> for Fault {
+    fn from(reason: Reason) -> Self {
+        Self::Content(reason, Vec::new())
+    }
 }
 
 impl From<JiterError> for Fault {
@@ -20,18 +26,18 @@ impl From<JiterError> for Fault {
     }
 }
 
-fn content(reason: impl Into<String>) -> Fault {
-    Fault::Content(reason.into(), Vec::new())
-}
-
-pub(crate) fn parse_json(text: &[u8]) -> Result<Value, String> {
+pub(crate) fn parse_json(text: &[u8]) -> Result<Value, Reason> {
     parse_whole(&mut Jiter::new(text)).map_err(|fault| match fault {
-        Fault::Syntax(error) => format!("invalid JSON at byte {}: {}", error.index + 1, error.error_type),
+        Fault::Syntax(error) => RejectCode::MalformedRecord.because(format!(
+            "invalid JSON at byte {}: {}",
+            error.index + 1,
+            error.error_type
+        )),
         // Only the outermost name is shown: those inside it may be data.
         Fault::Content(reason, names) => match names.as_slice() {
-            [] => format!("the record {reason}"),
-            [name] => format!("{} {reason}", quoted(name)),
-            [.., name] => format!("a value in {} {reason}", quoted(name)),
+            [] => reason.prefixed("the record"),
+            [name] => reason.about(name),
+            [.., name] => reason.about(name).prefixed("a value in"),
         },
     })
 }
@@ -45,18 +51,20 @@ fn parse_whole(parser: &mut Jiter) -> Result<Value, Fault> {
 
 fn parse_value(parser: &mut Jiter, next: Peek, depth: usize) -> Result<Value, Fault> {
     if depth > MAX_NESTING {
-        return Err(content(format!("is nested deeper than {MAX_NESTING} levels")));
+        return Err(RejectCode::InvalidValue.because(format!("is nested deeper than {MAX_NESTING} levels")).into());
     }
     Ok(match next {
         Peek::Null => parser.known_null().map(|()| Value::Null)?,
         Peek::True | Peek::False => Value::Bool(parser.known_bool(next)?),
         Peek::NaN | Peek::Infinity if parser.clone().with_allow_inf_nan().known_float(next).is_ok() => {
-            return Err(content("is NaN or infinite, which DynamoDB's numbers cannot be"));
+            return Err(RejectCode::NumberOutOfRange
+                .because("is NaN or infinite, which DynamoDB's numbers cannot be")
+                .into());
         }
         Peek::String => Value::S(parser.known_str()?.to_owned()),
         Peek::Array => Value::L(parse_list(parser, depth)?),
         Peek::Object => Value::M(parse_map(parser, depth)?),
-        _ => Value::N(Number::parse(&String::from_utf8_lossy(parser.known_number_bytes(next)?)).map_err(content)?),
+        _ => Value::N(Number::parse(&String::from_utf8_lossy(parser.known_number_bytes(next)?))?),
     })
 }
 
@@ -86,7 +94,8 @@ fn parse_map(parser: &mut Jiter, depth: usize) -> Result<Item, Fault> {
         };
         next = parser.next_key()?.map(str::to_owned);
     }
-    Item::from_distinct(entries).map_err(|name| Fault::Content("is given twice under one name".to_owned(), vec![name]))
+    Item::from_distinct(entries)
+        .map_err(|name| Fault::Content(RejectCode::RepeatedName.because("is given twice under one name"), vec![name]))
 }
 
 #[cfg(test)]
@@ -94,7 +103,7 @@ mod tests {
     use super::*;
 
     fn refusal(text: &str) -> String {
-        parse_json(text.as_bytes()).unwrap_err()
+        parse_json(text.as_bytes()).unwrap_err().to_string()
     }
 
     #[test]

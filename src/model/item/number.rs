@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use serde::Serialize;
 
+use crate::error::{Reason, RejectCode};
+
 const MAX_DIGITS: i64 = 38;
 const POWERS: std::ops::RangeInclusive<i64> = -130..=125;
 /// Longer spellings are only padding zeros, which cost bytes on the wire and none in the table.
@@ -25,18 +27,20 @@ struct Significant<'a> {
 
 impl Number {
     /// The error completes a sentence about the value.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, Reason> {
         let Some(number) = significant(text)? else {
             // DynamoDB refuses some spellings of zero, such as 0e126.
             let odd = text.len() > MAX_TEXT_BYTES || text.contains(['e', 'E']);
             return Ok(Self(if odd { "0" } else { text }.to_owned()));
         };
         if !POWERS.contains(&number.high) {
-            return Err("is a number outside DynamoDB's range of 1E-130 to just under 1E+126".to_owned());
+            return Err(RejectCode::NumberOutOfRange
+                .because("is a number outside DynamoDB's range of 1E-130 to just under 1E+126"));
         }
         let digits = number.high - number.low + 1;
         if digits > MAX_DIGITS {
-            return Err(format!("is a number of {digits} significant digits, and DynamoDB keeps {MAX_DIGITS}"));
+            return Err(RejectCode::NumberOutOfRange
+                .because(format!("is a number of {digits} significant digits, and DynamoDB keeps {MAX_DIGITS}")));
         }
         if text.len() > MAX_TEXT_BYTES {
             return Ok(Self(format!("{}{}E{}", number.sign, number.digits(), number.low)));
@@ -45,19 +49,21 @@ impl Number {
     }
 
     /// The shortest decimal that reads back as this float, at the float's own width.
-    pub(crate) fn from_float(float: impl std::fmt::Debug) -> Result<Self, String> {
+    pub(crate) fn from_float(float: impl std::fmt::Debug) -> Result<Self, Reason> {
         match format!("{float:?}").as_str() {
-            odd @ ("NaN" | "inf" | "-inf") => Err(format!("is {odd}, which DynamoDB's numbers cannot be")),
+            odd @ ("NaN" | "inf" | "-inf") => {
+                Err(RejectCode::NumberOutOfRange.because(format!("is {odd}, which DynamoDB's numbers cannot be")))
+            }
             text => Self::in_plain_decimal(text),
         }
     }
 
     /// A whole number times a power of ten.
-    pub(crate) fn scaled(digits: impl std::fmt::Display, exponent: i64) -> Result<Self, String> {
+    pub(crate) fn scaled(digits: impl std::fmt::Display, exponent: i64) -> Result<Self, Reason> {
         Self::in_plain_decimal(&format!("{digits}E{exponent}"))
     }
 
-    fn in_plain_decimal(text: &str) -> Result<Self, String> {
+    fn in_plain_decimal(text: &str) -> Result<Self, Reason> {
         Self::parse(&Self::parse(text)?.canonical().0)
     }
 
@@ -121,14 +127,14 @@ impl Significant<'_> {
 }
 
 /// `None` for zero.
-fn significant(text: &str) -> Result<Option<Significant<'_>>, &'static str> {
+fn significant(text: &str) -> Result<Option<Significant<'_>>, Reason> {
     let (negative, unsigned) = split_sign(text);
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
     let (negative_exponent, exponent) = split_sign(exponent);
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let all_digits = [whole, fraction, exponent].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
     if !all_digits || exponent.is_empty() || (whole.is_empty() && fraction.is_empty()) {
-        return Err("is not a number");
+        return Err(RejectCode::WrongType.because("is not a number"));
     }
     let nonzero = |digit| ('1'..='9').contains(&digit);
     let (Some(first), Some(last)) = (mantissa.find(nonzero), mantissa.rfind(nonzero)) else {
@@ -206,11 +212,11 @@ mod tests {
     #[test]
     fn what_dynamodb_cannot_hold_is_refused() {
         for text in ["", "-", ".", "e5", "1e", "1e+", "NaN", "Infinity", " 1", "1 ", "6,718", "1.2.3", "--1", "٣"] {
-            assert_eq!(Number::parse(text).unwrap_err(), "is not a number", "{text}");
+            assert_eq!(Number::parse(text).unwrap_err().to_string(), "is not a number", "{text}");
         }
         for text in ["1E126", "1E-131", "1e99999999999999999999", "1e-99999999999999999999"] {
-            assert!(Number::parse(text).unwrap_err().contains("range"), "{text}");
+            assert!(Number::parse(text).unwrap_err().to_string().contains("range"), "{text}");
         }
-        assert!(Number::parse(&"1".repeat(39)).unwrap_err().contains("39 significant digits"));
+        assert!(Number::parse(&"1".repeat(39)).unwrap_err().to_string().contains("39 significant digits"));
     }
 }

@@ -3,37 +3,41 @@
 use super::json::parse_json;
 use super::number::Number;
 use super::value::{Binary, Item, Value};
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode};
 
 const MALFORMED: &str = r#"is not DynamoDB JSON, in which each value is an object such as {"S": "text"} or {"N": "7"}"#;
 
+fn malformed() -> Reason {
+    RejectCode::MalformedRecord.because(MALFORMED)
+}
+
 impl Item {
-    pub(crate) fn from_typed_json(json: &[u8]) -> Result<Self, String> {
+    pub(crate) fn from_typed_json(json: &[u8]) -> Result<Self, Reason> {
         match parse_json(json)? {
             Value::M(plain) => typed_item(plain),
-            _ => Err(format!("the item {MALFORMED}")),
+            _ => Err(malformed().prefixed("the item")),
         }
     }
 }
 
 /// Reads the types out of an item that was parsed as plain JSON.
-pub(crate) fn typed_item(plain: Item) -> Result<Item, String> {
+pub(crate) fn typed_item(plain: Item) -> Result<Item, Reason> {
     plain
         .into_iter()
         .map(|(name, value)| match typed_value(value) {
             Ok(value) => Ok((name, value)),
-            Err(reason) => Err(format!("{} {reason}", quoted(&name))),
+            Err(reason) => Err(reason.about(&name)),
         })
         .collect()
 }
 
-pub(crate) fn typed_value(plain: Value) -> Result<Value, String> {
+pub(crate) fn typed_value(plain: Value) -> Result<Value, Reason> {
     let Value::M(tagged) = plain else {
-        return Err(MALFORMED.to_owned());
+        return Err(malformed());
     };
     let mut entries = tagged.into_iter();
     let (Some((tag, content)), None) = (entries.next(), entries.next()) else {
-        return Err(MALFORMED.to_owned());
+        return Err(malformed());
     };
     Ok(match (tag.as_str(), content) {
         ("S", content) => Value::S(text(content)?),
@@ -43,34 +47,34 @@ pub(crate) fn typed_value(plain: Value) -> Result<Value, String> {
         ("NULL", Value::Bool(true)) => Value::Null,
         ("L", Value::L(list)) => Value::L(each(list, typed_value)?),
         ("M", Value::M(map)) => Value::M(
-            map.into_iter().map(|(name, value)| Ok((name, typed_value(value)?))).collect::<Result<_, String>>()?,
+            map.into_iter().map(|(name, value)| Ok((name, typed_value(value)?))).collect::<Result<_, Reason>>()?,
         ),
         ("SS", Value::L(set)) => Value::Ss(each(set, text)?),
         ("NS", Value::L(set)) => Value::Ns(each(set, number)?),
         ("BS", Value::L(set)) => Value::Bs(each(set, binary)?),
-        _ => return Err(MALFORMED.to_owned()),
+        _ => return Err(malformed()),
     })
 }
 
-fn each<T>(list: Vec<Value>, read: fn(Value) -> Result<T, String>) -> Result<Vec<T>, String> {
+fn each<T>(list: Vec<Value>, read: fn(Value) -> Result<T, Reason>) -> Result<Vec<T>, Reason> {
     list.into_iter().map(read).collect()
 }
 
-fn text(content: Value) -> Result<String, String> {
+fn text(content: Value) -> Result<String, Reason> {
     match content {
         Value::S(text) => Ok(text),
-        _ => Err(MALFORMED.to_owned()),
+        _ => Err(malformed()),
     }
 }
 
-fn number(content: Value) -> Result<Number, String> {
+fn number(content: Value) -> Result<Number, Reason> {
     match content {
         Value::N(number) => Ok(number),
         other => Number::parse(&text(other)?),
     }
 }
 
-fn binary(content: Value) -> Result<Binary, String> {
+fn binary(content: Value) -> Result<Binary, Reason> {
     Binary::from_base64(&text(content)?)
 }
 
@@ -95,8 +99,14 @@ mod tests {
     #[test]
     fn malformed_values_name_their_attribute() {
         for value in [json!("x"), json!({}), json!({"S": 1}), json!({"S": "a", "N": "1"}), json!({"NULL": false})] {
-            assert_eq!(typed_item(item_of(&json!({"a": value}))).unwrap_err(), format!("\"a\" {MALFORMED}"));
+            assert_eq!(
+                typed_item(item_of(&json!({"a": value}))).unwrap_err().to_string(),
+                format!("\"a\" {MALFORMED}")
+            );
         }
-        assert_eq!(typed_item(item_of(&json!({"a": {"B": "!"}}))).unwrap_err(), "\"a\" is not valid base64");
+        assert_eq!(
+            typed_item(item_of(&json!({"a": {"B": "!"}}))).unwrap_err().to_string(),
+            "\"a\" is not valid base64"
+        );
     }
 }

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde::{Serialize, Serializer};
 
 use super::number::Number;
+use crate::error::{Reason, RejectCode};
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -63,8 +64,11 @@ fn write_null<S: Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
 pub(crate) struct Binary(pub(crate) Bytes);
 
 impl Binary {
-    pub(crate) fn from_base64(text: &str) -> Result<Self, String> {
-        BASE64_STANDARD.decode(text).map(|bytes| Self(bytes.into())).map_err(|_| "is not valid base64".to_owned())
+    pub(crate) fn from_base64(text: &str) -> Result<Self, Reason> {
+        BASE64_STANDARD
+            .decode(text)
+            .map(|bytes| Self(bytes.into()))
+            .map_err(|_| RejectCode::WrongType.because("is not valid base64"))
     }
 }
 

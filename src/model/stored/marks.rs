@@ -5,10 +5,15 @@ pub(crate) const MARK: &str = "_riffle";
 
 const TYPES: [&str; 10] = ["S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"];
 
-pub(super) const MALFORMED: &str = "is marked as a value that Riffle stored, but is malformed";
+pub(super) fn known_type(name: &[u8]) -> Result<&'static str, BadForm> {
+    TYPES.into_iter().find(|known| known.as_bytes() == name).ok_or(BadForm::Malformed)
+}
 
-pub(super) const UNKNOWN_VERSION: &str = "is in a stored format that this release of Riffle does not know";
-
-pub(super) fn known_type(name: &[u8]) -> Result<&'static str, &'static str> {
-    TYPES.into_iter().find(|known| known.as_bytes() == name).ok_or(MALFORMED)
+/// Why a value that is marked as stored cannot be read. The message completes a sentence about its attribute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum BadForm {
+    #[error("is marked as a value that Riffle stored, but is malformed")]
+    Malformed,
+    #[error("is in a stored format that this release of Riffle does not know")]
+    UnknownVersion,
 }

@@ -11,11 +11,11 @@ mod pointer;
 use bytes::Bytes;
 
 pub(crate) use marks::MARK;
-pub(crate) use packed::{Packed, inflate, value_of};
+pub(crate) use packed::{Packed, inflate, unreadable, value_of};
 pub(crate) use pointer::{Place, Pointer};
 
 use super::item::Value;
-use marks::{MALFORMED, UNKNOWN_VERSION, known_type};
+use marks::{BadForm, known_type};
 
 /// The folder of the work bucket that holds offloaded values, in a folder for each load.
 pub(crate) const VALUES: &str = "values/";
@@ -30,8 +30,8 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
-    /// `None` for an ordinary value. The error completes a sentence about the attribute.
-    pub(crate) fn recognise(name: &str, value: &Value) -> Result<Option<Self>, &'static str> {
+    /// `None` for an ordinary value.
+    pub(crate) fn recognise(name: &str, value: &Value) -> Result<Option<Self>, BadForm> {
         let stored = match value {
             Value::B(binary) => {
                 compressed_type(&binary.0)?.map(|kind| Self::Compressed { kind, gzip: binary.0.clone() })
@@ -40,7 +40,7 @@ impl Stored {
             _ => None,
         };
         if name == MARK && stored.as_ref().is_none_or(|stored| stored.kind() != "M") {
-            return Err(MALFORMED);
+            return Err(BadForm::Malformed);
         }
         Ok(stored)
     }
@@ -53,11 +53,11 @@ impl Stored {
     }
 }
 
-fn compressed_type(bytes: &[u8]) -> Result<Option<&'static str>, &'static str> {
+fn compressed_type(bytes: &[u8]) -> Result<Option<&'static str>, BadForm> {
     let comment = bytes.get(COMMENT_START..).filter(|_| bytes.starts_with(GZIP_WITH_COMMENT));
     let Some(versioned) = comment.and_then(|comment| comment.strip_prefix(b"riffle:")) else {
         return Ok(None);
     };
-    let rest = versioned.strip_prefix(b"1:").ok_or(UNKNOWN_VERSION)?;
+    let rest = versioned.strip_prefix(b"1:").ok_or(BadForm::UnknownVersion)?;
     known_type(rest.split(|&byte| byte == 0).next().unwrap_or_default()).map(Some)
 }

@@ -8,6 +8,7 @@ use flate2::{Compression, GzBuilder};
 use sha2::{Digest, Sha256};
 
 use super::pointer::{Place, Pointer};
+use crate::error::{Failure, FailureCode, Result};
 use crate::model::item::{Binary, Value, parse_json, typed_value};
 
 /// A value's payload, gzipped if that makes it smaller.
@@ -62,21 +63,19 @@ impl Packed {
     }
 }
 
-// The errors below complete a sentence about the attribute.
-
 /// Inflates exactly one gzip member, checking its CRC.
-pub(crate) fn inflate(gzip: &[u8], max_bytes: usize) -> Result<Vec<u8>, String> {
+pub(crate) fn inflate(gzip: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
     let mut decoder = GzDecoder::new(gzip);
     let mut payload = Vec::new();
     let read = decoder.by_ref().take((max_bytes as u64).saturating_add(1)).read_to_end(&mut payload);
     match read {
-        Ok(bytes) if bytes > max_bytes => Err(format!("inflates past the limit of {max_bytes} bytes")),
+        Ok(bytes) if bytes > max_bytes => Err(unreadable(format!("inflates past the limit of {max_bytes} bytes"))),
         Ok(_) if decoder.get_ref().is_empty() => Ok(payload),
-        _ => Err("is damaged: it is not one whole gzip member".to_owned()),
+        _ => Err(unreadable("is damaged: it is not one whole gzip member")),
     }
 }
 
-pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value, String> {
+pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value> {
     let value = match kind {
         "S" => String::from_utf8(payload).ok().map(Value::S),
         "B" => Some(Value::B(Binary(payload.into()))),
@@ -84,5 +83,10 @@ pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value, String> {
     };
     value
         .filter(|value| value.type_name() == kind)
-        .ok_or_else(|| format!("is damaged: it holds no value of type {kind}"))
+        .ok_or_else(|| unreadable(format!("is damaged: it holds no value of type {kind}")))
+}
+
+/// `what_it_is` completes a sentence about a stored value.
+pub(crate) fn unreadable(what_it_is: impl std::fmt::Display) -> Failure {
+    FailureCode::UnreadableValue.because(format!("it {what_it_is}"))
 }

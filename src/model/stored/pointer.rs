@@ -1,6 +1,6 @@
 //! The map that stands in an item for a value kept elsewhere.
 
-use super::marks::{MALFORMED, MARK, UNKNOWN_VERSION, known_type};
+use super::marks::{BadForm, MARK, known_type};
 use super::part;
 use crate::model::item::{Item, Value};
 
@@ -40,34 +40,36 @@ impl Pointer {
         Value::M(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }
 
-    pub(super) fn from_map(map: &Item) -> Result<Self, &'static str> {
+    pub(super) fn from_map(map: &Item) -> Result<Self, BadForm> {
         let text = |name| match map.get(name) {
             Some(Value::S(text)) => Ok(text.as_str()),
-            _ => Err(MALFORMED),
+            _ => Err(BadForm::Malformed),
         };
         let count = |name| match map.get(name) {
-            Some(Value::N(number)) => number.canonical().into_text().parse::<usize>().map_err(|_| MALFORMED),
-            _ => Err(MALFORMED),
+            Some(Value::N(number)) => number.canonical().into_text().parse::<usize>().map_err(|_| BadForm::Malformed),
+            _ => Err(BadForm::Malformed),
         };
         if count(MARK)? != 1 {
-            return Err(UNKNOWN_VERSION);
+            return Err(BadForm::UnknownVersion);
         }
         let place = if map.contains_key("s3") {
             let (bucket, key) =
-                text("s3")?.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).ok_or(MALFORMED)?;
+                text("s3")?.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).ok_or(BadForm::Malformed)?;
             Place::Object { bucket: bucket.to_owned(), key: key.to_owned() }
         } else {
-            let count = Some(count("parts")?).filter(|count| (1..=part::MAX_COUNT).contains(count)).ok_or(MALFORMED)?;
+            let count = Some(count("parts")?)
+                .filter(|count| (1..=part::MAX_COUNT).contains(count))
+                .ok_or(BadForm::Malformed)?;
             Place::Parts { prefix: text("prefix")?.to_owned(), count }
         };
         let gzipped = match text("encoding")? {
             "gzip" => true,
             "identity" => false,
-            _ => return Err(MALFORMED),
+            _ => return Err(BadForm::Malformed),
         };
         let sha256 = text("sha256")?.to_owned();
         if sha256.len() != 64 || !sha256.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')) {
-            return Err(MALFORMED);
+            return Err(BadForm::Malformed);
         }
         Ok(Self { place, kind: known_type(text("type")?.as_bytes())?, gzipped, bytes: count("bytes")?, sha256 })
     }

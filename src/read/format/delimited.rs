@@ -6,7 +6,7 @@ use super::input::Input;
 use super::record::{Bookmark, Fields, ReadAs, Record, Sink};
 use super::rows::{Row, Rows};
 use super::text::Text;
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::model::Value;
 use crate::settings::{Delimiter, Format};
 
@@ -167,24 +167,30 @@ pub(super) fn reread(
     read_as: &ReadAs,
     header: &Header,
     sink: &mut dyn Sink,
-) -> Result<Fields, String> {
+) -> Result<Fields, Reason> {
     let delimiter = read_as.delimiter.map_or(b',', |delimiter| delimiter.0);
     let mut rows = Rows::new(original.as_bytes(), Bookmark::START, delimiter, read_as.spaced);
-    let row = rows.next().ok().flatten().ok_or("the original is empty")?;
-    header.check_row(row.line, || row.cells()).map_err(|error| error.to_string())??;
+    let row = rows.next().ok().flatten().ok_or_else(|| RejectCode::MalformedRecord.because("the original is empty"))?;
+    header
+        .check_row(row.line, || row.cells())
+        .map_err(|failure| RejectCode::MalformedRecord.because(failure.message))??;
     row.lone_cell().map_or(Ok(()), |cell| header.check_note(row.line, cell, was_note, sink))?;
     let fields = fields_of(&row, row.is_well_quoted(), header, sink)?;
-    if matches!(rows.next(), Ok(None)) { Ok(fields) } else { Err("the original holds more than one row".to_owned()) }
+    if matches!(rows.next(), Ok(None)) {
+        Ok(fields)
+    } else {
+        Err(RejectCode::MalformedRecord.because("the original holds more than one row"))
+    }
 }
 
-fn fields_of(row: &Row, well_quoted: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, String> {
+fn fields_of(row: &Row, well_quoted: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, Reason> {
     let (values, columns) = (row.len(), header.names.len());
     if !well_quoted {
-        return Err(format!("text follows a closing quote; {QUOTING_RULE}"));
+        return Err(RejectCode::MalformedRecord.because(format!("text follows a closing quote; {QUOTING_RULE}")));
     } else if values > columns && row.cells().skip(columns).any(|cell| !cell.is_empty()) {
-        return Err(format!(
+        return Err(RejectCode::UnnamedValue.because(format!(
             "the row has {values} values and the header {columns}; a value that holds the delimiter needs quotes"
-        ));
+        )));
     }
     let filled = row.cells().enumerate().filter(|(_, cell)| !cell.is_empty());
     let item = header.item(filled.map(|(place, cell)| (place, Value::S(cell.to_owned()))))?;

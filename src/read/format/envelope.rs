@@ -1,15 +1,15 @@
 //! Takes an item out of what DynamoDB's requests and exports wrap it in.
 
 use super::record::Fields;
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Expression, Item, Value};
 
 /// Finds the put or the delete in a record that is no item itself. `read` gives an item its types.
 pub(super) fn open(
     mut record: Item,
     is_item: impl Fn(&Item) -> bool,
-    read: fn(Item) -> Result<Item, String>,
-) -> Result<Result<Fields, Item>, String> {
+    read: fn(Item) -> Result<Item, Reason>,
+) -> Result<Result<Fields, Item>, Reason> {
     let mut was_wrapped = false;
     for name in ["Record", "PutRequest", "Item", "DeleteRequest"] {
         let is_envelope = matches!(record.get(name), Some(Value::M(content)) if name != "Record" || is_change(content));
@@ -33,9 +33,10 @@ pub(super) fn open(
 }
 
 /// As DynamoDB's bulk put takes it.
-fn take_condition(line: &mut Item, read: fn(Item) -> Result<Item, String>) -> Result<Option<Expression>, String> {
+fn take_condition(line: &mut Item, read: fn(Item) -> Result<Item, Reason>) -> Result<Option<Expression>, Reason> {
     let Some(text) = line.remove("ConditionExpression") else { return Ok(None) };
-    let malformed = |name: &str| format!("the record's {name} is not as PutItem takes it");
+    let malformed =
+        |name: &str| RejectCode::MalformedRecord.because(format!("the record's {name} is not as PutItem takes it"));
     let mut map = |name| match line.remove(name) {
         Some(Value::M(map)) => Ok(map),
         Some(_) => Err(malformed(name)),
@@ -44,7 +45,7 @@ fn take_condition(line: &mut Item, read: fn(Item) -> Result<Item, String>) -> Re
     let text_of = |value, name| if let Value::S(text) = value { Ok(text) } else { Err(malformed(name)) };
     let names = map("ExpressionAttributeNames")?.into_iter();
     let names = names.map(|(tag, name)| Ok((tag, text_of(name, "ExpressionAttributeNames")?)));
-    let (names, values) = (names.collect::<Result<_, String>>()?, read(map("ExpressionAttributeValues")?)?);
+    let (names, values) = (names.collect::<Result<_, Reason>>()?, read(map("ExpressionAttributeValues")?)?);
     Expression::given(text_of(text, "ConditionExpression")?, names, values).map(Some)
 }
 
@@ -57,7 +58,7 @@ fn is_change(record: &Item) -> bool {
 }
 
 /// With no new image it is a delete. The old image may hold what a key is built from.
-fn change(mut record: Item, read: fn(Item) -> Result<Item, String>) -> Result<Fields, String> {
+fn change(mut record: Item, read: fn(Item) -> Result<Item, Reason>) -> Result<Fields, Reason> {
     let mut take = |name| match record.remove(name) {
         Some(Value::M(image)) => Some(image),
         _ => None,
@@ -69,12 +70,11 @@ fn change(mut record: Item, read: fn(Item) -> Result<Item, String>) -> Result<Fi
 }
 
 /// Anything beside the content, such as an `UpdateExpression`, would otherwise be ignored.
-fn content_of(mut envelope: Item, name: &str) -> Result<Item, String> {
+fn content_of(mut envelope: Item, name: &str) -> Result<Item, Reason> {
     match (envelope.remove(name), envelope.into_iter().next()) {
         (Some(Value::M(content)), None) => Ok(content),
-        (Some(Value::M(_)), Some((other, _))) => {
-            Err(format!("{} stands beside \"{name}\", and Riffle cannot honour it", quoted(&other)))
-        }
-        _ => Err(format!("the request has no \"{name}\"")),
+        (Some(Value::M(_)), Some((other, _))) => Err(RejectCode::UnsupportedWrite
+            .because(format!("{} stands beside \"{name}\", and Riffle cannot honour it", quoted(&other)))),
+        _ => Err(RejectCode::MalformedRecord.because(format!("the request has no \"{name}\""))),
     }
 }

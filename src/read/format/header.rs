@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use super::columns::{Column, Columns, same_name};
 use super::input::Input;
 use super::record::Sink;
-use crate::error::{Failure, FailureCode, Result, quoted};
+use crate::error::{Failure, FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{Item, Value};
 use crate::settings::{Kind, Settings};
 use crate::transform::{Marks, convert};
 
-pub(super) const NOTE: &str =
-    "the row seems to be a note, not a record with a key; if it is one, delete the empty row above it";
+const NOTE: &str = "the row seems to be a note, not a record with a key; if it is one, delete the empty row above it";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Names {
@@ -178,26 +177,26 @@ impl Header {
         self.unused.get(place) == Some(&true)
     }
 
-    /// Takes the cells that are not empty, each with its place. The error is why the record must be rejected.
-    pub(super) fn item(&self, cells: impl Iterator<Item = (usize, Value)>) -> Result<Item, String> {
+    /// Takes the cells that are not empty, each with its place.
+    pub(super) fn item(&self, cells: impl Iterator<Item = (usize, Value)>) -> Result<Item, Reason> {
         let mut entries = Vec::with_capacity(self.attributes.len().min(cells.size_hint().1.unwrap_or_default()));
         for (place, value) in cells {
             let name = self.attributes.get(place).filter(|name| !name.is_empty());
             let name = name.ok_or_else(|| {
-                format!(
+                RejectCode::UnnamedValue.because(format!(
                     "{0} has a value but no name; --drop '{0}' or --rename '{0}=NAME' can settle it",
                     unnamed(place)
-                )
+                ))
             })?;
             let value = match self.kinds[place].filter(|_| self.remove_marker.as_ref() != Some(&value)) {
-                Some(kind) => convert(value, kind, self.marks).map_err(|why| {
-                    format!("{} {why}; --type can overrule the type that its header gives", quoted(name))
-                })?,
+                Some(kind) => convert(value, kind, self.marks)
+                    .map_err(|why| why.about(name).suffixed("; --type can overrule the type that its header gives"))?,
                 None => value,
             };
             entries.push((name.clone(), value));
         }
-        Item::from_distinct(entries).map_err(|name| format!("{} has a value in two of its columns", quoted(&name)))
+        Item::from_distinct(entries)
+            .map_err(|name| RejectCode::RepeatedName.because("has a value in two of its columns").about(&name))
     }
 
     /// Rejects a later row that is this header again, as when files are joined, and fails on one with other
@@ -206,7 +205,7 @@ impl Header {
         &self,
         line: u64,
         cells: impl Fn() -> I,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<Result<(), Reason>> {
         let cells = || cells().map(|cell| cell.trim_start_matches('\u{feff}'));
         if !self.telling.iter().all(|name| cells().any(|cell| same_name(cell, name))) {
             return Ok(Ok(()));
@@ -222,7 +221,7 @@ impl Header {
         if !is_header {
             Ok(Ok(()))
         } else if their_names == our_names && theirs.iter().zip(&ours).all(|(a, b)| a == b) {
-            Ok(Err("the row repeats the header".to_owned()))
+            Ok(Err(RejectCode::RepeatedHeader.because("the row repeats the header")))
         } else {
             let cure = "give each header a file of its own";
             Err(FailureCode::BadHeader.because(format!("line {line}: a second header has other columns; {cure}")))
@@ -259,12 +258,12 @@ impl Header {
         lone_cell: &str,
         is_set_apart: bool,
         sink: &mut dyn Sink,
-    ) -> Result<(), String> {
+    ) -> Result<(), Reason> {
         let reads_like_one = lone_cell.trim().contains([' ', ':']) || lone_cell.starts_with(['*', '#', '`']);
         if !reads_like_one || !self.first_is_enough || self.names.iter().skip(1).all(String::is_empty) {
             Ok(())
         } else if is_set_apart {
-            Err(NOTE.to_owned())
+            Err(RejectCode::Note.because(NOTE))
         } else {
             sink.warn(line, "a row with only a first cell is stored; if it is a note, put an empty row above it");
             Ok(())

@@ -6,7 +6,7 @@ use super::columns::Columns;
 use super::ion_values;
 use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, as_text, record_too_long};
 use super::text::{Text, count_lines};
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::settings::Format;
 
 /// DynamoDB's 32 levels, inside an export's wrappers.
@@ -47,7 +47,7 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
 }
 
 /// For a record that was not cut out here.
-pub(super) fn fields_of(original: &str, columns: &Columns) -> Result<Fields, String> {
+pub(super) fn fields_of(original: &str, columns: &Columns) -> Result<Fields, Reason> {
     let mut scanner = Scanner::default();
     for byte in original.bytes() {
         scanner.ends_value(byte);
@@ -80,7 +80,7 @@ struct Scanner {
     /// Between `{{` and `}}`, where base64 has slashes that start no comment.
     in_lob: bool,
     word_bytes: usize,
-    fault: Option<String>,
+    fault: Option<Reason>,
 }
 
 impl Scanner {
@@ -130,10 +130,13 @@ impl Scanner {
             _ => {}
         }
         if self.depth > MAX_DEPTH {
-            self.fault.get_or_insert_with(|| "the record is nested deeper than DynamoDB's 32 levels".to_owned());
+            self.fault.get_or_insert_with(|| {
+                RejectCode::InvalidValue.because("the record is nested deeper than DynamoDB's 32 levels")
+            });
         } else if self.word_bytes > MAX_WORD_BYTES {
             self.fault.get_or_insert_with(|| {
-                format!("the record has a number or a bare name of over {MAX_WORD_BYTES} bytes")
+                RejectCode::MalformedRecord
+                    .because(format!("the record has a number or a bare name of over {MAX_WORD_BYTES} bytes"))
             });
         }
         false

@@ -5,7 +5,7 @@ use ion_rs::{Element, Value as Ion};
 use super::columns::Columns;
 use super::envelope;
 use super::record::Fields;
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Item, Number, Value};
 use crate::runtime::unless_it_panics;
 use crate::settings::Kind;
@@ -16,17 +16,21 @@ pub(super) fn holds_nothing(text: &[u8]) -> bool {
     matches!(unless_it_panics(|| Element::read_first([text, b"\n"].concat())), Some(Ok(None)))
 }
 
-pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, String> {
+pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, Reason> {
     // The parser's own message would quote the record.
     let element = unless_it_panics(|| Element::read_one(original)).and_then(Result::ok);
-    let element = element.ok_or("the record is not one valid Ion value")?;
+    let element =
+        element.ok_or_else(|| RejectCode::MalformedRecord.because("the record is not one valid Ion value"))?;
     let record = match value_of(&element) {
         Ok(Value::M(record)) => record,
-        Ok(_) => return Err("the record is not an Ion struct".to_owned()),
+        Ok(_) => return Err(RejectCode::MalformedRecord.because("the record is not an Ion struct")),
         // Names further in may be data.
         Err(Fault { why, names }) => {
             let name = names.iter().rev().find(|name| !["Record", "Item", "NewImage"].contains(&name.as_str()));
-            return Err(name.map_or(format!("the record {why}"), |name| format!("{} {why}", quoted(name))));
+            return Err(match name {
+                Some(name) => why.about(name),
+                None => why.prefixed("the record"),
+            });
         }
     };
     Ok(envelope::open(record, |record| columns.has_plain_key(record), Ok)?.unwrap_or_else(Fields::Typed))
@@ -34,13 +38,13 @@ pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, String> 
 
 /// What is wrong with a value, and the names that lead to it, innermost first.
 struct Fault {
-    why: String,
+    why: Reason,
     names: Vec<String>,
 }
 
-impl<T: Into<String>> From<T> for Fault {
-    fn from(why: T) -> Self {
-        Self { why: why.into(), names: Vec::new() }
+impl From<Reason> for Fault {
+    fn from(why: Reason) -> Self {
+        Self { why, names: Vec::new() }
     }
 }
 
@@ -52,35 +56,46 @@ fn value_of(element: &Element) -> Result<Value, Fault> {
         Ion::Float(float) => Value::N(Number::from_float(float)?),
         Ion::Decimal(decimal) => Value::N(number_of(decimal)?),
         Ion::Timestamp(time) => Value::S(time.to_string().trim_end_matches('T').replace("+00:00", "Z")),
-        Ion::Symbol(symbol) => Value::S(symbol.text().ok_or("holds a symbol with no text")?.to_owned()),
+        Ion::Symbol(symbol) => Value::S(
+            symbol.text().ok_or_else(|| RejectCode::InvalidValue.because("holds a symbol with no text"))?.to_owned(),
+        ),
         Ion::String(text) => Value::S(text.text().to_owned()),
         Ion::Clob(bytes) | Ion::Blob(bytes) => Value::B(Binary(bytes.as_ref().to_vec().into())),
         Ion::List(list) => Value::L(list.iter().map(value_of).collect::<Result<_, _>>()?),
-        Ion::SExp(_) => return Err("holds an S-expression, which DynamoDB has no type for".into()),
+        Ion::SExp(_) => {
+            return Err(RejectCode::InvalidValue
+                .because("holds an S-expression, which DynamoDB has no type for")
+                .into());
+        }
         Ion::Struct(fields) => {
             let mut entries = Vec::with_capacity(fields.len());
             for (name, element) in fields.iter() {
-                let name = name.text().ok_or("holds a name with no text")?.to_owned();
+                let name = name
+                    .text()
+                    .ok_or_else(|| RejectCode::InvalidValue.because("holds a name with no text"))?
+                    .to_owned();
                 match value_of(element) {
                     Ok(value) => entries.push((name, value)),
                     Err(Fault { why, names }) => return Err(Fault { why, names: [names, vec![name]].concat() }),
                 }
             }
-            Value::M(
-                Item::from_distinct(entries)
-                    .map_err(|name| Fault { names: vec![name], .."is given twice under one name".into() })?,
-            )
+            Value::M(Item::from_distinct(entries).map_err(|name| Fault {
+                why: RejectCode::RepeatedName.because("is given twice under one name"),
+                names: vec![name],
+            })?)
         }
     };
     let set_of = |name: &str| name.strip_prefix("$dynamodb_").and_then(Kind::of_dynamodb);
     match element.annotations().iter().map(|symbol| symbol.text().and_then(set_of)).collect::<Vec<_>>().as_slice() {
         [] => Ok(value),
         [Some(kind @ (Kind::Ss | Kind::Ns | Kind::Bs))] => Ok(convert(value, *kind, Marks::default())?),
-        _ => Err("has an annotation other than DynamoDB's three for sets, which would be lost".into()),
+        _ => Err(RejectCode::InvalidValue
+            .because("has an annotation other than DynamoDB's three for sets, which would be lost")
+            .into()),
     }
 }
 
-fn number_of(decimal: &ion_rs::Decimal) -> Result<Number, String> {
+fn number_of(decimal: &ion_rs::Decimal) -> Result<Number, Reason> {
     let (coefficient, exponent) = (decimal.coefficient(), decimal.exponent());
     let sign = if coefficient.is_negative() { "-" } else { "" };
     Number::scaled(format!("{sign}{}", coefficient.magnitude()), exponent)

@@ -8,7 +8,7 @@ use super::json_stream::{self, Path};
 use super::record::{Fields, ReadAs, Record, Sink};
 use super::text::Text;
 use super::{envelope, json_lines};
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::model::{Item, Value, parse_json, typed_item};
 use crate::settings::Format;
 
@@ -84,9 +84,9 @@ fn request_depth(head: &[u8]) -> Option<usize> {
 
 /// What a plain record's key comes from is never absent or an object, so no plain record that could
 /// be loaded is taken for a typed one.
-pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Result<Fields, String> {
+pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Result<Fields, Reason> {
     let Value::M(record) = parse_json(original.as_bytes())? else {
-        return Err("the record is not a JSON object".to_owned());
+        return Err(RejectCode::MalformedRecord.because("the record is not a JSON object"));
     };
     let (key, always_typed) = (columns.first_needed(), format == Format::DynamoDbJson);
     if columns.has_plain_key(&record) && !always_typed {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Failure, FailureCode, Result};
+use crate::error::{Failure, FailureCode, Reason, Result};
 use crate::model::{Expression, Item};
 use crate::settings::{Delimiter, Format};
 
@@ -13,8 +13,8 @@ pub(crate) struct Record<'a> {
     /// The line or row on which it starts, counted from 1.
     pub(crate) line: u64,
     pub(crate) original: &'a str,
-    /// The error is why the record must be rejected.
-    pub(crate) fields: Result<Fields, String>,
+    ///
+    pub(crate) fields: Result<Fields, Reason>,
     /// `None` where the records before it bear on how it is read.
     pub(crate) bookmark: Option<Bookmark>,
     /// For a mended reject, its number in the file that it came from, and that file.
@@ -25,7 +25,7 @@ impl<'a> Record<'a> {
     pub(super) fn new(
         line: u64,
         original: &'a str,
-        fields: Result<Fields, String>,
+        fields: Result<Fields, Reason>,
         bookmark: Option<Bookmark>,
     ) -> Self {
         Self { line, original, fields, bookmark, first_read: None }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::aws::Object;
-use crate::error::{FailureCode, Result, quoted};
+use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{
     Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Packed, Place, Schema, Stored, VALUES, Value, item_size, part,
 };
@@ -65,8 +65,8 @@ impl Fitter<'_> {
         Ok(Fitted { stats: self.measure(&item, size), item, ..Fitted::default() })
     }
 
-    /// The error is why the record must be rejected.
-    pub(crate) fn shrink(&self, item: Item, record: u64) -> Result<Fitted, String> {
+    ///
+    pub(crate) fn shrink(&self, item: Item, record: u64) -> Result<Fitted, Reason> {
         let size = item_size(&item);
         let limited_size = self.schema.limited_size(&item, size);
         // A merge would replace what the stored item has gathered, and lose to its other attributes.
@@ -198,7 +198,7 @@ impl Fitter<'_> {
         }
     }
 
-    fn too_large(&self, size: usize, limited_size: usize, fixed_too_large: bool) -> String {
+    fn too_large(&self, size: usize, limited_size: usize, fixed_too_large: bool) -> Reason {
         let cause = match self.settings.oversize.unwrap_or_default() {
             Oversize::Reject => "--oversize is set to reject",
             _ if fixed_too_large => "the attributes that are never changed exceed that alone",
@@ -211,7 +211,8 @@ impl Fitter<'_> {
         };
         let with_indexes =
             if limited_size > size { format!(" ({limited_size} with its local indexes)") } else { String::new() };
-        format!("the item is {size} bytes{with_indexes}, and DynamoDB allows {MAX_ITEM_BYTES}; {cause}")
+        RejectCode::ItemTooLarge
+            .because(format!("the item is {size} bytes{with_indexes}, and DynamoDB allows {MAX_ITEM_BYTES}; {cause}"))
     }
 }
 

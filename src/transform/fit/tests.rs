@@ -30,7 +30,8 @@ fn settings(toml: &str) -> Settings {
 
 fn fit_in(schema: &Schema, settings: &Settings, item: Item) -> Result<Fitted, String> {
     let fitter = Fitter { schema, settings, load_id: "load" };
-    let fitted = fitter.leave_untouched(item).or_else(|item| fitter.shrink(item, 1))?;
+    let fitted =
+        fitter.leave_untouched(item).or_else(|item| fitter.shrink(item, 1)).map_err(|reason| reason.to_string())?;
     assert_eq!(fitted.stats.bytes, item_size(&fitted.item));
     assert!(schema.limited_size(&fitted.item, fitted.stats.bytes) <= MAX_ITEM_BYTES);
     Ok(fitted)

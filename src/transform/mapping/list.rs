@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Binary, Item, KeyType, Schema, Value, item_size};
 
 const NUMBER_DIGITS: usize = 6;
@@ -12,19 +12,20 @@ const MAX_KEY_BYTES: usize = 32 << 20;
 /// Holds an element that is not a map.
 const VALUE: &str = "value";
 
-/// Leaves the number of elements in the list's place. The error is why the record must be rejected.
+/// Leaves the number of elements in the list's place.
 pub(super) fn split(
     parent: &mut Item,
     name: &str,
     schema: &Schema,
     warn: &mut dyn FnMut(&str),
-) -> Result<Vec<Item>, String> {
+) -> Result<Vec<Item>, Reason> {
     let (Some(sort_key), Some(parent_sort)) = (&schema.sort_key, schema.sort_bytes(parent)) else {
         return Ok(Vec::new());
     };
     let infix = format!("#{name}#");
     if is_element_key(parent_sort, &infix) {
-        return Err(format!("the sort key has the form that the elements of {} take", quoted(name)));
+        return Err(RejectCode::KeyConflict
+            .because(format!("the sort key has the form that the elements of {} take", quoted(name))));
     }
     let prefix = [parent_sort, infix.as_bytes()].concat();
     let key = schema.key_attributes(parent);
@@ -38,7 +39,11 @@ pub(super) fn split(
     };
     let most = MAX_ELEMENTS.min(MAX_KEY_BYTES / (item_size(&key) + infix.len()));
     if list.len() > most {
-        return Err(format!("{} has {} elements, and at most {most} can be split off", quoted(name), list.len()));
+        return Err(RejectCode::TooManyValues.because(format!(
+            "{} has {} elements, and at most {most} can be split off",
+            quoted(name),
+            list.len()
+        )));
     }
     parent.insert(name.to_owned(), Value::N(list.len().into()));
 
@@ -56,7 +61,11 @@ pub(super) fn split(
             key.clone().into_iter().filter(|(it, _)| *it != sort_key.name).chain([(sort_key.name.clone(), sort)])
         {
             if item.get(&key_name).is_some_and(|own| *own != value) {
-                return Err(format!("element {number} of {} has a {} of its own", quoted(name), quoted(&key_name)));
+                return Err(RejectCode::KeyConflict.because(format!(
+                    "element {number} of {} has a {} of its own",
+                    quoted(name),
+                    quoted(&key_name)
+                )));
             }
             item.insert(key_name, value);
         }

@@ -9,7 +9,7 @@ mod version;
 pub(crate) use template::Context;
 
 use super::typing::{Marks, convert};
-use crate::error::{Result, quoted};
+use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Action, Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, check_attribute, part};
 use crate::read::Fields;
 use crate::settings::{Mode, Settings};
@@ -65,8 +65,8 @@ impl Mapper {
         })
     }
 
-    /// The error is why the record must be rejected.
-    pub(crate) fn map(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, String> {
+    ///
+    pub(crate) fn map(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
         let text = Origin::text(self.marks);
         let plain = Origin { keys_as_text: &[], ..text };
         let (typed, mut condition) = (Origin { typed: true, ..plain }, None);
@@ -77,9 +77,8 @@ impl Mapper {
             Fields::Json(item) => (item, Origin { keys_as_text: &[KeyType::B], ..plain }),
             Fields::Typed(item) => (item, typed),
             Fields::Conditional(..) if deletes || self.split_list.is_some() || self.shaper.gives_several() => {
-                return Err(
-                    "the record has a condition of its own, which holds only for the put of one item".to_owned()
-                );
+                return Err(RejectCode::UnsupportedWrite
+                    .because("the record has a condition of its own, which holds only for the put of one item"));
             }
             Fields::Conditional(item, own) => {
                 condition = Some(*own);
@@ -105,14 +104,14 @@ impl Mapper {
     }
 
     /// For a delete that the file itself asks for.
-    fn check_delete(&self, schema: &Schema) -> Result<(), String> {
+    fn check_delete(&self, schema: &Schema) -> Result<(), Reason> {
         let obstacle = match self.writing.mode {
             _ if !self.allows_deletes => "which needs --allow-deletes",
             Mode::Insert | Mode::Newer => "which modes insert and newer never make",
             _ if !self.shaper.can_trace_deletes(schema) => "and under these rules its key does not tell of which item",
             _ => return Ok(()),
         };
-        Err(format!("the record asks for a delete, {obstacle}"))
+        Err(RejectCode::DeleteNotAllowed.because(format!("the record asks for a delete, {obstacle}")))
     }
 
     fn split_off(
@@ -121,33 +120,33 @@ impl Mapper {
         origin: Origin,
         schema: &Schema,
         warn: &mut dyn FnMut(&str),
-    ) -> Result<Vec<Item>, String> {
+    ) -> Result<Vec<Item>, Reason> {
         let Some(name) = &self.split_list else { return Ok(Vec::new()) };
         let mut elements = list::split(item, name, schema, warn)?;
         for (element, number) in elements.iter_mut().zip(1..) {
             check(element, origin, schema, warn)
-                .map_err(|why| format!("in element {number} of {}, {why}", quoted(name)))?;
+                .map_err(|why| why.prefixed(&format!("in element {number} of {},", quoted(name))))?;
         }
         Ok(elements)
     }
 }
 
 /// Gives the key's attributes their types.
-pub(crate) fn key_from_text(mut key: Item, schema: &Schema) -> Result<Item, String> {
+pub(crate) fn key_from_text(mut key: Item, schema: &Schema) -> Result<Item, Reason> {
     check_keys(&mut key, Origin::text(Marks::default()), schema).map(|()| key)
 }
 
-fn check_keys(item: &mut Item, origin: Origin, schema: &Schema) -> Result<(), String> {
+fn check_keys(item: &mut Item, origin: Origin, schema: &Schema) -> Result<(), Reason> {
     for key in schema.table_keys() {
         let typed = item.get_mut(&key.name).map(|value| type_key(value, key, origin));
         typed
-            .unwrap_or_else(|| Err(missing(item, key)))
-            .map_err(|why| format!("the key {} {why}", quoted(&key.name)))?;
+            .unwrap_or_else(|| Err(RejectCode::MissingKey.because(missing(item, key))))
+            .map_err(|why| why.about(&key.name).prefixed("the key"))?;
     }
     Ok(())
 }
 
-fn check(item: &mut Item, origin: Origin, schema: &Schema, warn: &mut dyn FnMut(&str)) -> Result<(), String> {
+fn check(item: &mut Item, origin: Origin, schema: &Schema, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
     check_keys(item, origin, schema)?;
     for key in schema.index_keys() {
         let Some(value) = item.get_mut(&key.name) else {
@@ -158,19 +157,19 @@ fn check(item: &mut Item, origin: Origin, schema: &Schema, warn: &mut dyn FnMut(
             item.remove(&key.name);
             warn(&format!("the index key {} is empty or null, and was left off the item", quoted(&key.name)));
         } else {
-            type_key(value, key, origin).map_err(|why| format!("the index key {} {why}", quoted(&key.name)))?;
+            type_key(value, key, origin).map_err(|why| why.about(&key.name).prefixed("the index key"))?;
         }
     }
     for (name, value) in &*item {
         let checked = check_attribute(name, value).and_then(|()| check_stored_form(name, value, origin, schema, warn));
-        checked.map_err(|why| format!("{} {why}", quoted(name)))?;
+        checked.map_err(|why| why.about(name))?;
     }
     let looks_like_a_part = part::has_reserved_key(schema, item) || item.contains_key(part::DATA);
     if looks_like_a_part && !(origin.typed && part::is_part(schema, item)) {
         let (prefix, data) = (part::RESERVED_PREFIX, part::DATA);
-        return Err(format!(
+        return Err(RejectCode::ReservedForm.because(format!(
             "a sort key that starts with {prefix}, or an attribute {data}, marks the parts of split values"
-        ));
+        )));
     }
     Ok(())
 }
@@ -182,18 +181,19 @@ fn check_stored_form(
     origin: Origin,
     schema: &Schema,
     warn: &mut dyn FnMut(&str),
-) -> Result<(), &'static str> {
+) -> Result<(), Reason> {
     match Stored::recognise(name, value) {
         Ok(None) => Ok(()),
-        _ if name == MARK && !origin.typed => Err("is the name under which Riffle gathers attributes; rename it"),
-        _ if !origin.typed || schema.depends_on(name) => {
-            Err("looks like a value that Riffle compressed, offloaded or split, and would be misread as one")
+        _ if name == MARK && !origin.typed => {
+            Err(RejectCode::ReservedForm.because("is the name under which Riffle gathers attributes; rename it"))
         }
+        _ if !origin.typed || schema.depends_on(name) => Err(RejectCode::ReservedForm
+            .because("looks like a value that Riffle compressed, offloaded or split, and would be misread as one")),
         Ok(Some(_)) => {
             warn("a value that Riffle stored was kept as it is, and still needs any object or parts that it names");
             Ok(())
         }
-        Err(why) => Err(why),
+        Err(bad_form) => Err(RejectCode::ReservedForm.because(bad_form.to_string())),
     }
 }
 
@@ -211,7 +211,7 @@ fn missing(item: &Item, key: &KeyAttribute) -> String {
     }
 }
 
-fn type_key(value: &mut Value, key: &KeyAttribute, origin: Origin) -> Result<(), String> {
+fn type_key(value: &mut Value, key: &KeyAttribute, origin: Origin) -> Result<(), Reason> {
     let must_convert = match value {
         Value::S(_) => origin.keys_as_text.contains(&key.kind),
         Value::N(_) | Value::Bool(_) => origin.text_as_numbers && key.kind == KeyType::S,
@@ -221,18 +221,23 @@ fn type_key(value: &mut Value, key: &KeyAttribute, origin: Origin) -> Result<(),
         *value = convert(std::mem::replace(value, Value::Null), shape::kind_of(key.kind), origin.marks)?;
     }
     match (key.kind, &*value) {
-        _ if value.is_empty_or_null() => Err("is empty or null".to_owned()),
-        (KeyType::S, Value::S(_)) | (KeyType::N, Value::N(_)) | (KeyType::B, Value::B(_)) => match value.size() {
-            size if size > key.max_bytes => Err(format!("is {size} bytes long, and DynamoDB allows {}", key.max_bytes)),
-            _ => Ok(()),
-        },
-        (kind, Value::S(_) | Value::N(_) | Value::B(_)) => {
-            Err(format!("has type {}, and the table needs {kind:?}; --type can convert it", value.type_name()))
+        _ if value.is_empty_or_null() => Err(RejectCode::InvalidKey.because("is empty or null")),
+        (KeyType::S, Value::S(_)) | (KeyType::N, Value::N(_)) | (KeyType::B, Value::B(_)) => {
+            match value.size() {
+                size if size > key.max_bytes => Err(RejectCode::InvalidKey
+                    .because(format!("is {size} bytes long, and DynamoDB allows {}", key.max_bytes))),
+                _ => Ok(()),
+            }
         }
+        (kind, Value::S(_) | Value::N(_) | Value::B(_)) => Err(RejectCode::InvalidKey
+            .because(format!("has type {}, and the table needs {kind:?}; --type can convert it", value.type_name()))),
         (_, Value::M(map)) if map.contains_key("0") => {
-            Err("holds a whole column; in pandas, write the JSON with orient=\"records\"".to_owned())
+            Err(RejectCode::InvalidKey
+                .because("holds a whole column; in pandas, write the JSON with orient=\"records\""))
         }
-        (kind, _) => Err(format!("has type {}, and the table needs {kind:?}", value.type_name())),
+        (kind, _) => {
+            Err(RejectCode::InvalidKey.because(format!("has type {}, and the table needs {kind:?}", value.type_name())))
+        }
     }
 }
 

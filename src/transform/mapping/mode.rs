@@ -1,7 +1,7 @@
 //! Decides how a record's item is to be written.
 
 use super::version::Version;
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Action, Expression, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, Value, part};
 use crate::settings::{Mode, Settings};
 
@@ -27,24 +27,24 @@ impl Writing {
         marked.into_iter().map(|(name, _)| name).collect()
     }
 
-    /// Comes before an empty index key is left off. The error is why the record must be rejected.
+    /// Comes before an empty index key is left off.
     pub(super) fn check(
         &self,
         item: &mut Item,
         is_cell: bool,
         schema: &Schema,
         warn: &mut dyn FnMut(&str),
-    ) -> Result<(), String> {
+    ) -> Result<(), Reason> {
         let is_emptied = |key: &&KeyAttribute| {
             !schema.is_table_key(&key.name) && item.get(&key.name).is_some_and(Value::is_empty_or_null)
         };
         if self.merges()
             && let Some(key) = schema.index_keys().find(is_emptied)
         {
-            return Err(format!(
+            return Err(RejectCode::InvalidKey.because(format!(
                 "the index key {} is empty or null; to remove it, use --remove-marker",
                 quoted(&key.name)
-            ));
+            )));
         }
         match &self.version {
             Some(version) if !part::is_part(schema, item) => version.settle(item, is_cell, warn),
@@ -56,14 +56,14 @@ impl Writing {
         matches!(self.mode, Mode::Merge | Mode::Update)
     }
 
-    /// `own` is the record's condition. The error is why the record must be rejected.
+    /// `own` is the record's condition.
     pub(super) fn action(
         &self,
         item: &Item,
         removals: Vec<String>,
         own: Option<Expression>,
         schema: &Schema,
-    ) -> Result<Action, String> {
+    ) -> Result<Action, Reason> {
         let action = match self.mode {
             // A part's key is its value's alone, so it never replaces anything else.
             Mode::Put | Mode::Delete => Action::Put,
@@ -71,21 +71,23 @@ impl Writing {
             Mode::Insert => Action::Insert,
             Mode::Newer => Action::Newer(self.version.as_ref().map(|version| version.name.clone()).unwrap_or_default()),
             Mode::Merge | Mode::Update if item.contains_key(MARK) => {
-                return Err("the record has gathered attributes, which cannot be merged; put it whole".to_owned());
+                return Err(RejectCode::UnsupportedWrite
+                    .because("the record has gathered attributes, which cannot be merged; put it whole"));
             }
             Mode::Merge | Mode::Update => match item.len() - schema.table_keys().count() + removals.len() {
                 ..=MAX_CHANGES => Action::Merge { removals, creates: self.mode == Mode::Merge },
                 count => {
-                    return Err(format!(
+                    return Err(RejectCode::TooManyValues.because(format!(
                         "the record changes {count} attributes, and DynamoDB's 4 KB expression holds {MAX_CHANGES}"
-                    ));
+                    )));
                 }
             },
         };
         match own {
             Some(own) if action == Action::Put => Ok(Action::PutIf(Box::new(own))),
             Some(own) if action.condition(item, schema).is_none_or(|of_mode| of_mode != own) => {
-                Err("the record has a condition of its own, which only mode put honours".to_owned())
+                Err(RejectCode::UnsupportedWrite
+                    .because("the record has a condition of its own, which only mode put honours"))
             }
             _ => Ok(action),
         }

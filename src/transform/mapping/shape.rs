@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::template::{Context, has_value, render};
-use crate::error::{Result, quoted};
+use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, KeyAttribute, KeyType, Schema, Value};
 use crate::settings::{Field, Kind, Mistake, Mode, Named, Piece, Settings, Shape, given_to};
 use crate::transform::typing::{Marks, convert};
@@ -30,13 +30,13 @@ impl Shaper {
         Ok(Self { marks: Marks::of(settings), merges: settings.merges(), column_types, attribute_types, shapes })
     }
 
-    /// Gives each item with the number of its shape, from 1. The error is why the record must be rejected.
+    /// Gives each item with the number of its shape, from 1.
     pub(super) fn shape(
         &self,
         mut record: Item,
         schema: &Schema,
         context: &mut Context,
-    ) -> Result<Vec<(Item, usize)>, String> {
+    ) -> Result<Vec<(Item, usize)>, Reason> {
         for Named { name, value: kind } in &self.column_types {
             if let Some(value) = record.get_mut(name) {
                 *value = typed(name, std::mem::replace(value, Value::Null), *kind, self.marks)?;
@@ -87,11 +87,11 @@ impl Shaper {
             .collect()
     }
 
-    pub(super) fn about_item(&self, number: usize, why: String) -> String {
-        if self.gives_several() { format!("in item {number}, {why}") } else { why }
+    pub(super) fn about_item(&self, number: usize, why: Reason) -> Reason {
+        if self.gives_several() { why.prefixed(&format!("in item {number},")) } else { why }
     }
 
-    fn build(&self, shape: &Shape, record: &Item, schema: &Schema, context: &mut Context) -> Result<Item, String> {
+    fn build(&self, shape: &Shape, record: &Item, schema: &Schema, context: &mut Context) -> Result<Item, Reason> {
         let mut entries = Vec::with_capacity(record.len() + shape.set.len());
         for (column, value) in record {
             if let Some(name) = stored_as(shape, column, schema) {
@@ -105,11 +105,11 @@ impl Shaper {
             let (value, has_file_text) = match render(template, record, context) {
                 Ok(Ok(rendered)) => rendered,
                 Ok(Err(column)) if schema.is_table_key(name) => {
-                    return Err(format!(
+                    return Err(RejectCode::MissingKey.because(format!(
                         "the key {} needs {}, which is missing or empty",
                         quoted(name),
                         quoted(column)
-                    ));
+                    )));
                 }
                 Ok(Err(column)) => {
                     if self.merges && template.columns().any(|other| has_value(record, other)) {
@@ -121,7 +121,7 @@ impl Shaper {
                     }
                     continue;
                 }
-                Err(why) => return Err(format!("{why}, so {} cannot be built", quoted(name))),
+                Err(why) => return Err(why.suffixed(&format!(", so {} cannot be built", quoted(name)))),
             };
             let kind = given_to(&self.attribute_types, name).copied().or(key.map(|key| kind_of(key.kind)));
             // A number is spelled one way in a key, however its file spelled it.
@@ -137,8 +137,10 @@ impl Shaper {
             };
             entries.push((name.clone(), value));
         }
-        Item::from_distinct(entries)
-            .map_err(|name| format!("a column is renamed to {}, which the record has already; drop one", quoted(&name)))
+        Item::from_distinct(entries).map_err(|name| {
+            RejectCode::RepeatedName
+                .because(format!("a column is renamed to {}, which the record has already; drop one", quoted(&name)))
+        })
     }
 }
 
@@ -150,8 +152,8 @@ fn stored_as<'a>(shape: &'a Shape, column: &'a String, schema: &Schema) -> Optio
     (!is_dropped && shape.only.as_ref().is_none_or(is_wanted)).then_some(name)
 }
 
-fn typed(name: &str, value: Value, kind: Kind, marks: Marks) -> Result<Value, String> {
-    convert(value, kind, marks).map_err(|why| format!("{} {why}", quoted(name)))
+fn typed(name: &str, value: Value, kind: Kind, marks: Marks) -> Result<Value, Reason> {
+    convert(value, kind, marks).map_err(|why| why.about(name))
 }
 
 pub(super) fn kind_of(key: KeyType) -> Kind {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, Number, Value};
 use crate::read::{folder_values, without_compression};
 use crate::settings::{Field, Piece, Template};
@@ -20,7 +20,7 @@ pub(super) fn render<'a>(
     template: &'a Template,
     record: &Item,
     context: &mut Context,
-) -> Result<Result<(Value, bool), &'a str>, String> {
+) -> Result<Result<(Value, bool), &'a str>, Reason> {
     let (mut text, mut has_file_text) = (String::new(), false);
     for piece in &template.pieces {
         let (field, width) = match piece {
@@ -54,7 +54,11 @@ pub(super) fn render<'a>(
             Value::S(text) => Cow::Borrowed(text.as_str()),
             Value::N(number) => Cow::Owned(number.canonical().into_text()),
             Value::Bool(flag) => Cow::Owned(flag.to_string()),
-            other => return Err(format!("{} has type {}, which is not text", quoted(name), other.type_name())),
+            other => {
+                return Err(RejectCode::WrongType
+                    .because(format!("has type {}, which is not text", other.type_name()))
+                    .about(name));
+            }
         };
         match width {
             Some(width) => text += &padded(name, &spelled, *width, context)?,
@@ -64,10 +68,11 @@ pub(super) fn render<'a>(
     Ok(Ok((Value::S(text), has_file_text)))
 }
 
-fn padded(name: &str, text: &str, width: usize, context: &mut Context) -> Result<String, String> {
+fn padded(name: &str, text: &str, width: usize, context: &mut Context) -> Result<String, Reason> {
     // Not any spelling of a number: "1.000" is a thousand to some.
     let digits = Some(text.trim()).filter(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()));
-    let digits = digits.ok_or_else(|| format!("{} is not a whole number of zero or more", quoted(name)))?;
+    let digits =
+        digits.ok_or_else(|| RejectCode::WrongType.because("is not a whole number of zero or more").about(name))?;
     let digits = digits.trim_start_matches('0');
     if digits.len() > width {
         (context.warn)(&format!(

@@ -13,7 +13,8 @@ pub(super) fn mapped(rule: &str, fields: Fields, schema: &Schema) -> Result<(Vec
         warn: &mut |_| warnings += 1,
     };
     let items = mapper
-        .map(fields, schema, context)?
+        .map(fields, schema, context)
+        .map_err(|reason| reason.to_string())?
         .into_iter()
         .flat_map(|mapped| [vec![mapped.item], mapped.elements].concat());
     Ok((items.collect(), warnings))

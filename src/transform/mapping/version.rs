@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use jiff::fmt::temporal::Pieces;
 
-use crate::error::quoted;
+use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, Schema, Value};
 use crate::settings::{Settings, given_to};
 use crate::transform::typing::Marks;
@@ -28,14 +28,14 @@ impl Version {
         Self { name, is_typed, marks: Marks::of(settings), length: OnceCell::new() }
     }
 
-    /// `is_cell` says that the format may have only text for a number. The error is why the record must be rejected.
-    pub(super) fn settle(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), String> {
-        let about = |fault: &str| format!("the version {} {fault}", quoted(&self.name));
+    /// `is_cell` says that the format may have only text for a number.
+    pub(super) fn settle(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
+        let about = |fault: &str| RejectCode::InvalidVersion.because(fault).about(&self.name).prefixed("the version");
         let Some(value) = item.get_mut(&self.name) else {
             // In another spelling it would be missing from every stored item, and so replace them all.
             let other = item.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name));
             let hint = other.map(|(name, _)| format!("; the record spells it {}", quoted(name)));
-            return Err(about("is missing") + &hint.unwrap_or_default());
+            return Err(about("is missing").suffixed(&hint.unwrap_or_default()));
         };
         match &*value {
             Value::S(text) if text.is_empty() => return Err(about("is empty")),
@@ -54,7 +54,7 @@ impl Version {
         if let Value::S(text) = value
             && *self.length.get_or_init(|| text.len()) != text.len()
         {
-            warn(&about("differs in length from the first, and is compared as text, in which 9 beats 10"));
+            warn(&about("differs in length from the first, and is compared as text, in which 9 beats 10").to_string());
         }
         Ok(())
     }

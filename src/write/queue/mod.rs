@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::lanes::Lanes;
 use crate::aws::{Object, backoff};
-use crate::error::Result;
+use crate::error::{Reason, Result};
 use crate::model::{Action, ItemWrite, Mutation, Origin, Outcome, Schema};
 use crate::order::{Dedupe, KeyGroup};
 use crate::report::KeyResult;
@@ -232,7 +232,7 @@ impl Queue {
         &mut self,
         now: Instant,
         mut batch: Vec<Queued>,
-        reason: String,
+        reason: Reason,
     ) -> Result<Option<KeyResult>> {
         if let [write] = batch.as_slice() {
             return self.answered(now, write, Outcome::WriteRejected(reason));

@@ -3,6 +3,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::*;
+use crate::error::RejectCode;
 use crate::report::Tally;
 
 fn queue() -> Queue {
@@ -65,7 +66,7 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
             assert_eq!(batch.iter().map(name).collect::<HashSet<_>>().len(), batch.len());
             let is_part = |write: &Queued| name(write).contains('/');
             if batch.iter().any(|write| !is_part(write) && !records[write.ticket.record as usize].2) {
-                settled.extend(queue.invalid(now, batch, String::new()).unwrap());
+                settled.extend(queue.invalid(now, batch, RejectCode::RejectedByTable.because("")).unwrap());
                 continue;
             }
             for write in batch {
@@ -113,6 +114,6 @@ fn a_keys_next_write_waits_until_an_unanswered_one_has_settled() {
     let (mut queue, now) = (queue(), Instant::now());
     queue.admit(group((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect())).unwrap();
     let write = Queued { unanswered: 1, ..queue.take_batch(now, 1).unwrap().remove(0) };
-    queue.invalid(now, vec![write], String::new()).unwrap();
+    queue.invalid(now, vec![write], RejectCode::RejectedByTable.because("")).unwrap();
     assert_eq!(queue.ready_at(now), Some(now + Duration::from_secs(15)));
 }

@@ -13,7 +13,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::damage::{call, damaged};
 use super::pages::Pages;
 use super::scalar::{Meaning, Scalar};
-use crate::error::Result;
+use crate::error::{Reason, Result};
 use crate::model::Value;
 
 pub(super) struct Column {
@@ -38,7 +38,7 @@ struct Levels {
 trait Values {
     /// Gives how many levels the row has.
     fn next_row(&mut self, levels: &mut Levels) -> Result<usize>;
-    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, String>>;
+    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, Reason>>;
 }
 
 struct Typed<T: DataType>(ColumnReaderImpl<T>, Vec<T::T>);
@@ -53,7 +53,7 @@ impl<T: DataType<T: Scalar>> Values for Typed<T> {
         call(|| reader.read_records(1, Some(definition), Some(repetition), values)).map(|(_, _, levels)| levels)
     }
 
-    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, String>> {
+    fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, Reason>> {
         self.1.get(place).map(|value| value.to_value(meaning))
     }
 }
@@ -108,7 +108,7 @@ impl Column {
     }
 
     /// The inner error completes a sentence about a value that cannot be stored.
-    pub(super) fn take(&mut self) -> Result<Result<Value, String>> {
+    pub(super) fn take(&mut self) -> Result<Result<Value, Reason>> {
         let most = self.descriptor.max_def_level();
         let value = self.values.get(self.value, self.meaning).filter(|_| most == 0 || self.is_defined_to(most));
         (self.level, self.value) = (self.level + 1, self.value + 1);

@@ -18,7 +18,7 @@ use super::header::{Header, Names, Search};
 use super::input::{Input, spool};
 use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink};
 use super::sniff::folder_values;
-use crate::error::{Result, quoted};
+use crate::error::{Reason, Result, quoted};
 use crate::model::{Item, Value};
 use crate::read::source::{Files, Reader};
 use crate::settings::Format;
@@ -107,7 +107,7 @@ fn read_row(
     header: &Header,
     padded: &[&String],
     line: u64,
-) -> Result<(String, Result<Item, String>)> {
+) -> Result<(String, Result<Item, Reason>)> {
     for column in &mut *columns {
         if !column.next_row()? {
             return Err(damaged("a column has fewer rows than its row group"));
@@ -118,7 +118,7 @@ fn read_row(
     for (place, (node, name)) in nodes.iter().zip(&header.attributes).enumerate() {
         let (value, fault) = (row.read(node)?, row.fault.take());
         if value != Value::Null && !(fault.is_some() && header.is_unused(place)) {
-            reason = reason.or(fault.map(|why| format!("{} {why}", quoted(name))));
+            reason = reason.or(fault.map(|why| why.about(name)));
             entries.push((name.clone(), if padded.contains(&name) { with_all_decimals(value) } else { value }));
         }
     }

@@ -8,7 +8,7 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::column::Column;
-use crate::error::Result;
+use crate::error::{Reason, RejectCode, Result};
 use crate::model::{Item, Number, Value};
 use crate::read::format::record::record_too_long;
 
@@ -86,7 +86,7 @@ pub(super) struct Row<'a> {
     /// How many more bytes the record may have.
     pub(super) room: usize,
     /// Why a value that was read cannot be stored.
-    pub(super) fault: Option<String>,
+    pub(super) fault: Option<Reason>,
 }
 
 impl Row<'_> {
@@ -122,7 +122,7 @@ impl Row<'_> {
             }
         };
         Ok(made.unwrap_or_else(|why| {
-            let placeholder = Value::N(Number::placeholder(&why));
+            let placeholder = Value::N(Number::placeholder(&why.to_string()));
             self.fault.get_or_insert(why);
             placeholder
         }))
@@ -135,17 +135,19 @@ impl Row<'_> {
     }
 }
 
-fn map_of(entries: Value) -> Result<Value, String> {
+fn map_of(entries: Value) -> Result<Value, Reason> {
     let entry = |entry| match <[Value; 2]>::try_from(if let Value::L(pair) = entry { pair } else { Vec::new() }) {
         Ok([Value::S(key), value]) => Ok((key, value)),
         Ok([Value::N(key), value]) => Ok((key.into_text(), value)),
         Ok([Value::Bool(key), value]) => Ok((key.to_string(), value)),
-        _ => Err("holds a map whose keys are not text, numbers or booleans"),
+        _ => Err(RejectCode::InvalidValue.because("holds a map whose keys are not text, numbers or booleans")),
     };
     let entries = if let Value::L(entries) = entries { entries } else { Vec::new() };
     distinct(entries.into_iter().map(entry).collect::<Result<_, _>>()?)
 }
 
-fn distinct(entries: Vec<(String, Value)>) -> Result<Value, String> {
-    Item::from_distinct(entries).map(Value::M).map_err(|_| "holds a map with a repeated key".to_owned())
+fn distinct(entries: Vec<(String, Value)>) -> Result<Value, Reason> {
+    Item::from_distinct(entries)
+        .map(Value::M)
+        .map_err(|_| RejectCode::RepeatedName.because("holds a map with a repeated key"))
 }

@@ -7,6 +7,7 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
+use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value};
 use crate::transform::EPOCH;
 
@@ -68,30 +69,30 @@ impl Meaning {
 
 pub(super) trait Scalar {
     /// The error completes a sentence about the value.
-    fn to_value(&self, meaning: Meaning) -> Result<Value, String>;
+    fn to_value(&self, meaning: Meaning) -> Result<Value, Reason>;
 }
 
 impl Scalar for bool {
-    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+    fn to_value(&self, _: Meaning) -> Result<Value, Reason> {
         Ok(Value::Bool(*self))
     }
 }
 
 impl Scalar for i32 {
-    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         integer(if meaning == Meaning::Unsigned { self.cast_unsigned().into() } else { (*self).into() }, meaning)
     }
 }
 
 impl Scalar for i64 {
-    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         integer(if meaning == Meaning::Unsigned { self.cast_unsigned().into() } else { (*self).into() }, meaning)
     }
 }
 
 /// A Julian day and the nanoseconds into it, in no stated zone.
 impl Scalar for Int96 {
-    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+    fn to_value(&self, _: Meaning) -> Result<Value, Reason> {
         const JULIAN_1970: i128 = 2_440_588;
         let word = |place: usize| self.data().get(place).copied().unwrap_or_default();
         let nanoseconds = (i128::from(word(1).cast_signed()) << 32) + i128::from(word(0));
@@ -101,33 +102,33 @@ impl Scalar for Int96 {
 }
 
 impl Scalar for f32 {
-    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+    fn to_value(&self, _: Meaning) -> Result<Value, Reason> {
         Number::from_float(self).map(Value::N)
     }
 }
 
 impl Scalar for f64 {
-    fn to_value(&self, _: Meaning) -> Result<Value, String> {
+    fn to_value(&self, _: Meaning) -> Result<Value, Reason> {
         Number::from_float(self).map(Value::N)
     }
 }
 
 impl Scalar for ByteArray {
-    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         const LONGEST_DECIMAL: usize = 64;
         match (meaning, self.data()) {
-            (Meaning::Text, bytes) => {
-                String::from_utf8(bytes.to_vec()).map(Value::S).map_err(|_| "is not valid UTF-8".to_owned())
-            }
+            (Meaning::Text, bytes) => String::from_utf8(bytes.to_vec())
+                .map(Value::S)
+                .map_err(|_| RejectCode::InvalidValue.because("is not valid UTF-8")),
             (Meaning::Decimal { .. }, bytes) if bytes.len() > LONGEST_DECIMAL => {
-                Err("is too long a decimal".to_owned())
+                Err(RejectCode::NumberOutOfRange.because("is too long a decimal"))
             }
             (Meaning::Decimal { scale }, bytes) => {
                 Number::scaled(BigInt::from_signed_bytes_be(bytes), -i64::from(scale)).map(Value::N)
             }
-            (Meaning::Uuid, bytes) => {
-                uuid::Uuid::from_slice(bytes).map(|id| Value::S(id.to_string())).map_err(|_| "is no UUID".to_owned())
-            }
+            (Meaning::Uuid, bytes) => uuid::Uuid::from_slice(bytes)
+                .map(|id| Value::S(id.to_string()))
+                .map_err(|_| RejectCode::InvalidValue.because("is no UUID")),
             (Meaning::Half, &[low, high]) => half(f16::from_le_bytes([low, high])),
             (_, bytes) => Ok(Value::B(Binary(bytes.to_vec().into()))),
         }
@@ -135,17 +136,20 @@ impl Scalar for ByteArray {
 }
 
 impl Scalar for FixedLenByteArray {
-    fn to_value(&self, meaning: Meaning) -> Result<Value, String> {
+    fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         ByteArray::to_value(self, meaning)
     }
 }
 
-fn integer(number: i128, meaning: Meaning) -> Result<Value, String> {
+fn integer(number: i128, meaning: Meaning) -> Result<Value, Reason> {
     let moment = |nanoseconds: i128| {
         let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok();
         let since = seconds.map(|seconds| SignedDuration::new(seconds, nanoseconds.rem_euclid(SECOND) as i32));
         let moment = since.and_then(|since| EPOCH.checked_add(since).ok()).filter(|moment| moment.year() >= 0);
-        moment.ok_or_else(|| format!("is {} days from 1970, outside ISO 8601's years of 0 to 9999", nanoseconds / DAY))
+        moment.ok_or_else(|| {
+            RejectCode::InvalidValue
+                .because(format!("is {} days from 1970, outside ISO 8601's years of 0 to 9999", nanoseconds / DAY))
+        })
     };
     Ok(match meaning {
         Meaning::Decimal { scale } => Value::N(Number::scaled(number, -i64::from(scale))?),
@@ -153,7 +157,7 @@ fn integer(number: i128, meaning: Meaning) -> Result<Value, String> {
         Meaning::Time { unit } if (0..DAY).contains(&(number * unit)) => {
             Value::S(moment(number * unit)?.time().to_string())
         }
-        Meaning::Time { .. } => return Err("is a time outside the day".to_owned()),
+        Meaning::Time { .. } => return Err(RejectCode::InvalidValue.because("is a time outside the day")),
         Meaning::Timestamp { unit, is_utc } => {
             Value::S(format!("{}{}", moment(number * unit)?, if is_utc { "Z" } else { "" }))
         }
@@ -170,7 +174,7 @@ pub(super) fn with_all_decimals(timestamp: Value) -> Value {
 }
 
 /// The fewest digits that read back as the same 16 bits.
-fn half(float: f16) -> Result<Value, String> {
+fn half(float: f16) -> Result<Value, Reason> {
     let rounded = (0..5).filter_map(|decimals| format!("{:.decimals$e}", float.to_f64()).parse::<f64>().ok());
     let shortest = rounded.into_iter().find(|short| f16::from_f64(*short) == float);
     Number::from_float(shortest.unwrap_or(float.to_f64())).map(Value::N)

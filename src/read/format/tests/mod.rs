@@ -39,7 +39,7 @@ impl Sink for Found {
                 self.items.push(fields.item().clone());
                 self.lines.push(line);
             }
-            Err(reason) => self.rejects.push((line, original.to_owned(), reason)),
+            Err(reason) => self.rejects.push((line, original.to_owned(), reason.to_string())),
         }
         Ok(())
     }

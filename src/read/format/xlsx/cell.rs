@@ -4,13 +4,14 @@ use calamine::{DataRef, ExcelDateTime};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
+use crate::error::{Reason, RejectCode};
 use crate::model::{Number, Value};
 
 /// From here on, a workbook's floats skip whole numbers.
 const LEAST_INEXACT: f64 = 9_007_199_254_740_992.0;
 
 /// `None` for an empty cell. `format` is its number format's code. The error completes a sentence about it.
-pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, String>> {
+pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, Reason>> {
     let text = |text: &str| (!text.is_empty()).then(|| Ok(Value::S(text.to_owned())));
     Some(match cell {
         DataRef::Empty => return None,
@@ -20,17 +21,17 @@ pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, Str
         DataRef::Int(int) => Number::parse(&int.to_string()).map(Value::N),
         DataRef::Float(float) => number(*float, format),
         DataRef::DateTime(time) => moment(time, format).map(Value::S),
-        DataRef::Error(error) => Err(format!("holds the error {error}")),
+        DataRef::Error(error) => Err(RejectCode::InvalidValue.because(format!("holds the error {error}"))),
     })
 }
 
-fn number(float: f64, format: &str) -> Result<Value, String> {
+fn number(float: f64, format: &str) -> Result<Value, Reason> {
     if let Some(code) = as_code(float, format) {
         Ok(Value::S(code))
     } else if float.abs() >= LEAST_INEXACT && !format.contains("E+") {
-        Err(format!(
+        Err(RejectCode::NumberOutOfRange.because(format!(
             "is about {float:.2e}, and a workbook keeps only 15 digits of a number; format the cell as text and enter it again"
-        ))
+        )))
     } else {
         Number::from_float(float).map(Value::N)
     }
@@ -51,7 +52,7 @@ fn as_code(float: f64, format: &str) -> Option<String> {
     Some(code.into_iter().rev().collect())
 }
 
-fn moment(time: &ExcelDateTime, format: &str) -> Result<String, String> {
+fn moment(time: &ExcelDateTime, format: &str) -> Result<String, Reason> {
     const DAYS_TO_YEAR_10000: f64 = 2_958_466.0;
     let (days, format) = (time.as_f64(), letters_of(format));
     if time.is_duration() && days.abs() < DAYS_TO_YEAR_10000 {
@@ -66,7 +67,10 @@ fn moment(time: &ExcelDateTime, format: &str) -> Result<String, String> {
             let has_time = format.contains(['h', 's']) || clock != jiff::civil::Time::midnight();
             Ok(if has_time { DateTime::from_parts(date, clock).to_string() } else { date.to_string() })
         }
-        _ => Err(format!("is formatted as a date, and day {days} of a workbook is none")),
+        _ => {
+            Err(RejectCode::InvalidValue
+                .because(format!("is formatted as a date, and day {days} of a workbook is none")))
+        }
     }
 }
 
@@ -87,7 +91,7 @@ pub(super) fn may_have_lost_digits(value: &Value) -> bool {
 }
 
 /// A header's cell, which may be a year or a date.
-pub(super) fn as_name(cell: &Option<Result<Value, String>>) -> String {
+pub(super) fn as_name(cell: &Option<Result<Value, Reason>>) -> String {
     match cell {
         Some(Ok(Value::S(text))) => text.trim().to_owned(),
         Some(Ok(Value::N(number))) => number.clone().into_text(),

@@ -14,7 +14,7 @@ use super::guard::Guard;
 use super::header::{Header, Names, unnamed};
 use super::input::{Input, spool};
 use super::record::{Fields, ReadAs, Record, Sink};
-use crate::error::{Result, quoted};
+use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, Plain, Value};
 use crate::read::source::Reader;
 use crate::settings::Format;
@@ -71,14 +71,14 @@ fn texts(cells: &[Cell]) -> impl Iterator<Item = &str> {
     })
 }
 
-fn fields_of(cells: Vec<Cell>, header: &Header, warn: &mut dyn FnMut(&str)) -> Result<Fields, String> {
+fn fields_of(cells: Vec<Cell>, header: &Header, warn: &mut dyn FnMut(&str)) -> Result<Fields, Reason> {
     let mut values = Vec::with_capacity(cells.len());
     for (place, cell) in cells.into_iter().enumerate().filter_map(|(place, cell)| Some((place, cell?))) {
         if cell.is_err() && header.is_unused(place) {
             continue;
         }
         let name = || quoted(&name_at(header, place));
-        let value = cell.map_err(|why| format!("{} {why}", name()))?;
+        let value = cell.map_err(|why| why.about(&name_at(header, place)))?;
         if cell::may_have_lost_digits(&value) {
             warn(&format!("{} has a number of 16 digits, and Excel keeps 15 of those that are typed in", name()));
         }
@@ -94,7 +94,7 @@ fn name_at(header: &Header, place: usize) -> String {
 /// The row as a JSON object, by its header's names.
 fn original_of(cells: &[Cell], header: &Header) -> Result<String> {
     let entry = |(place, cell): (usize, &Cell)| {
-        let unreadable = |why| Value::M(Item::from_iter([(UNREADABLE.to_owned(), Value::S(why))]));
+        let unreadable = |why: Reason| Value::M(Item::from_iter([(UNREADABLE.to_owned(), Value::S(why.to_string()))]));
         Some((name_at(header, place), cell.clone()?.unwrap_or_else(unreadable)))
     };
     let row: Item = cells.iter().enumerate().filter_map(entry).collect();
@@ -102,18 +102,22 @@ fn original_of(cells: &[Cell], header: &Header) -> Result<String> {
 }
 
 /// Reads one row again, as a reject has it.
-pub(super) fn reread(original: Item, was_note: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, String> {
+pub(super) fn reread(original: Item, was_note: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, Reason> {
     let mut cells = Vec::new();
     for (name, value) in original {
         let place = (0..header.names.len()).position(|place| name_at(header, place) == name);
-        let place = place.ok_or_else(|| format!("{} is not in the header, which read_as has", quoted(&name)))?;
+        let place = place.ok_or_else(|| {
+            RejectCode::UnnamedValue.because(format!("{} is not in the header, which read_as has", quoted(&name)))
+        })?;
         cells.resize(cells.len().max(place + 1), None);
         cells[place] = Some(match value {
-            Value::M(map) if map.contains_key(UNREADABLE) => Err("has not been mended".to_owned()),
+            Value::M(map) if map.contains_key(UNREADABLE) => {
+                Err(RejectCode::InvalidValue.because("has not been mended"))
+            }
             value => Ok(value),
         });
     }
-    header.check_row(0, || texts(&cells)).map_err(|error| error.to_string())??;
+    header.check_row(0, || texts(&cells)).map_err(|failure| RejectCode::MalformedRecord.because(failure.message))??;
     lone_cell(&cells).map_or(Ok(()), |cell| header.check_note(0, cell, was_note, sink))?;
     fields_of(cells, header, &mut |_| {})
 }

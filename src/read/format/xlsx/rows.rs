@@ -8,7 +8,7 @@ use calamine::{DataRef, XlsxCellReader};
 
 use super::workbook::{Workbook, unreadable};
 use super::{audit, cell};
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::model::Value;
 use crate::read::format::header::Header;
 use crate::read::format::record::{MAX_RECORD_BYTES, record_too_long};
@@ -17,7 +17,7 @@ const MAX_COLUMNS: u32 = 16_384;
 const MAX_ROWS: u32 = 1_048_576;
 
 /// A cell that is not empty, with its row and column from 0.
-type Placed = ((u32, u32), Result<Value, String>);
+type Placed = ((u32, u32), Result<Value, Reason>);
 
 /// A program that writes formulas may leave them for Excel to work out. They would pass for empty cells or zeros.
 /// Gives the column of each row's first.
@@ -44,7 +44,7 @@ pub(super) fn uncomputed_formulas(
 }
 
 /// `None` for an empty one. The error completes a sentence about the cell.
-pub(super) type Cell = Option<Result<Value, String>>;
+pub(super) type Cell = Option<Result<Value, Reason>>;
 
 /// It has a cell that is not blank, and its last is not empty.
 pub(super) struct Row {
@@ -100,7 +100,8 @@ impl<'a> Rows<'a> {
             }
             let format = self.reader.styles().get(style).and_then(|style| style.number_format.as_ref());
             let value = match self.uncomputed.get(&row) == Some(&column) {
-                true => Some(Err("is a formula with no saved result; open the workbook and save it".to_owned())),
+                true => Some(Err(RejectCode::InvalidValue
+                    .because("is a formula with no saved result; open the workbook and save it"))),
                 false => cell::value_of(cell.get_value(), format.map_or("", |format| &format.format_code)),
             };
             self.ahead = value.map(|value| (place, value));
