@@ -9,9 +9,9 @@ use crate::model::{
     value_of,
 };
 use crate::order::{Bin, ItemOrder, Positions, RunIndex};
-use crate::read::Fields;
+use crate::read::{Fields, Typing};
 use crate::settings::{Kind, Named, Piece, Settings, Template};
-use crate::transform::{Context, Mapper, Marks, convert};
+use crate::transform::{Context, Mapping, Marks, convert};
 
 /// Runs one input through the parser of that name.
 pub fn check(parser: &str, input: &[u8]) {
@@ -60,7 +60,7 @@ fn templates(input: &str) {
         let settings = Settings { set: vec![Named { name: "pk".to_owned(), value: template }], ..Settings::default() };
         assert_eq!(serde_json::from_str::<Settings>(&serde_json::to_string(&settings).unwrap()).unwrap(), settings);
         let (schema, context) = (Schema::simple(), &mut Context { record: 1, file: cell, warn: &mut |_| {} });
-        Mapper::new(&settings, &schema).unwrap().map(Fields::Cells(record), &schema, context)
+        Mapping::compile(&settings, &schema).unwrap().map(Fields::put(record, Typing::Text), &schema, context)
     };
     text.parse().into_iter().for_each(|template| drop(fill(template)));
     let escaped: Template = text.replace('{', "{{").replace('}', "}}").parse().unwrap();

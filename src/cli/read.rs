@@ -10,7 +10,7 @@ use super::output::{Exit, Stop, check_output, inert_json};
 use crate::commands::Restorer;
 use crate::model::{Item, Plain, Value};
 use crate::settings::parse_units;
-use crate::transform::mapping;
+use crate::transform::key_from_text;
 
 #[derive(clap::Args)]
 pub(super) struct GetArguments {
@@ -98,7 +98,7 @@ pub(super) async fn get(
     }
     let values = std::iter::once(partition_key).chain(sort_key).map(Value::S);
     let cells = schema.table_keys().map(|key| key.name.clone()).zip(values).collect();
-    let key = mapping::key_from_text(cells, schema).map_err(Stop::usage)?;
+    let key = key_from_text(cells, schema).map_err(Stop::usage)?;
     let stored = restorer.get(key).await?;
     let stored =
         stored.ok_or_else(|| Stop(Exit::Failed, format!("table {} has no item with that key", schema.table)))?;

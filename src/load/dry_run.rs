@@ -14,7 +14,7 @@ use crate::aws::Clients;
 use crate::error::{Failure, FailureCode, Result, scratch_failed};
 use crate::model::{Mutation, Outcome, Schema};
 use crate::order::{Bin, Budget, Dedupe, ItemOrder, KeyGroup, Positions, Shuffle, slots_of};
-use crate::read::{Columns, Fields, Files, Input, PinnedFiles, ReadAs, Record, Sink, Source, format};
+use crate::read::{Fields, Files, Input, PinnedFiles, ReadAs, Record, Sink, Source, format};
 use crate::report::{CountedFiles, Fate, Progress, Reject, RejectsFile, Report, Status};
 use crate::runtime::{stopped, unless_stopped};
 use crate::settings::Settings;
@@ -142,7 +142,7 @@ impl<A: Audience> Stage<A> {
         if self.rehearsal.is_table_new {
             transformer.assume_no_ttl();
         }
-        let columns = Columns::new(settings, &self.schema);
+        let columns = transformer.mapping.columns().clone();
         let input = Input { files: &files, name: &name, from: None, settings, columns: &columns };
         let mut reading = Reading { stage: self, transformer, source, name: &name, records: 0, rejected: 0 };
         let read = format::read(bytes, input, &mut reading).and(reading.keep_rejects());

@@ -10,7 +10,7 @@ use super::feed::Feed;
 use super::ledger::{Place, Runs, Segment, Staging, Step, order_export};
 use crate::error::{FailureCode, Result, scratch_failed};
 use crate::order::{Budget, Shuffle, Summary};
-use crate::read::{Columns, Files, Input, Pinned, PinnedFiles, ReadAs, Reader, Record, Sink, format};
+use crate::read::{Files, Input, Pinned, PinnedFiles, ReadAs, Reader, Record, Sink, format};
 use crate::report::{CountedFiles, Fate};
 use crate::runtime::stopped;
 use crate::transform::Transformer;
@@ -66,8 +66,7 @@ impl<'a> Intake<'a> {
         let files: Arc<dyn Files> =
             Arc::new(CountedFiles(PinnedFiles::new(&pinned, &clients, &stop), progress.clone()));
         let bytes = bytes.map_or_else(|| files.open(0..u64::MAX), |bytes| Ok(progress.counting(bytes, 0)))?;
-        let (settings, columns) =
-            (self.transformer.settings.clone(), Columns::new(&self.transformer.settings, &self.transformer.schema));
+        let (settings, columns) = (self.transformer.settings.clone(), self.transformer.mapping.columns().clone());
         let from = self.start.bookmark.map(|(from, _)| from);
         if let Err(error) = format::read(
             bytes,

@@ -5,8 +5,8 @@ mod rules;
 mod source;
 
 pub(crate) use format::{
-    Bookmark, Columns, Fields, Input, Part, ReadAs, Record, RejectLine, Sink, UnseenColumns, Window, export,
-    folder_values, without_compression,
+    Bookmark, Column, Columns, Fields, Input, Operation, Part, ReadAs, Record, RejectLine, Selection, Sink, Typing,
+    UnseenColumns, Window, export, folder_values, without_compression,
 };
 pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, exists, fetch};
 pub use source::{S3Object, Source};

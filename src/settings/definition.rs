@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use super::kind::Kind;
 use super::mistake::Mistake;
 use super::mode::Mode;
-use super::named::{self, Named, given_to};
+use super::named::{self, Named};
 use super::shape::Shape;
 use super::template::Template;
 use super::values::{
@@ -190,10 +190,8 @@ impl Settings {
         }
     }
 
-    /// Says on which line of the rules the mistake is, if it comes from there.
-    pub(crate) fn locate(&self, Mistake { name, problem }: Mistake) -> Failure {
-        let place = given_to(&self.lines, &name).map(|line| format!("line {line} of the rules: "));
-        FailureCode::InvalidSettings.because(place.unwrap_or_default() + &problem)
+    pub(crate) fn locate(&self, mistake: Mistake) -> Failure {
+        FailureCode::InvalidSettings.because(mistake.located(&self.lines))
     }
 
     /// Fails once there are more than `max_rejects`.

@@ -3,12 +3,12 @@
 use tokio::runtime::Handle;
 
 use super::fit::{Fitted, Fitter};
-use super::mapping::{Context, Mapped, Mapper};
+use super::mapping::{Context, Mapped, Mapping};
 use crate::aws::{Clients, ttl_attribute};
 use crate::error::{Failure, Reason, RejectCode, Result};
 use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
 use crate::order::Frame;
-use crate::read::{Columns, ReadAs, Record, UnseenColumns};
+use crate::read::{ReadAs, Record, UnseenColumns};
 use crate::report::{Fate, Progress, Reject};
 use crate::settings::Settings;
 
@@ -33,7 +33,7 @@ pub(crate) struct Transformer {
     pub(crate) schema: Schema,
     pub(crate) settings: Settings,
     pub(crate) unseen: UnseenColumns,
-    mapper: Mapper,
+    pub(crate) mapping: Mapping,
     load_id: String,
     progress: Progress,
     /// Kept until the TTL attribute has been asked for. Most loads never need it, and DynamoDB
@@ -49,9 +49,10 @@ impl Transformer {
         load_id: &str,
         progress: &Progress,
     ) -> Result<Self> {
+        let mapping = Mapping::compile(settings, &schema)?;
         let transformer = Self {
-            unseen: UnseenColumns::new(Columns::new(settings, &schema)),
-            mapper: Mapper::new(settings, &schema)?,
+            unseen: UnseenColumns::new(mapping.columns().clone()),
+            mapping,
             schema,
             settings: settings.clone(),
             load_id: load_id.to_owned(),
@@ -110,8 +111,8 @@ impl Transformer {
         }
         let (record, file) = first_read.unwrap_or((number, file));
         let fields = fields?;
-        self.unseen.see(fields.item());
-        let all = self.mapper.map(fields, &self.schema, &mut Context { record, file, warn })?;
+        self.unseen.see(&fields.item);
+        let all = self.mapping.map(fields, &self.schema, &mut Context { record, file, warn })?;
         let (count, mut frames) = (all.len(), Vec::<Frame>::with_capacity(all.len()));
         for (mapped, place) in all.into_iter().zip(0..) {
             let origin = Origin { record: number, line, original: original.to_owned() };

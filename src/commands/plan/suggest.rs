@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::model::{Schema, Value};
-use crate::read::Fields;
+use crate::read::{Fields, Typing};
 use crate::settings::{Kind, Settings, given_to};
 use crate::transform::{Marks, convert};
 
@@ -35,9 +35,9 @@ impl TypeSurvey {
 
     pub(super) fn see(&mut self, fields: &Fields) {
         // Where the format has types, text was meant as text, but no format has a type for an expiry.
-        let first = if matches!(fields, Fields::Cells(_)) { &CANDIDATES[..] } else { &[Kind::Ttl] };
+        let first = if fields.typing == Typing::Text { &CANDIDATES[..] } else { &[Kind::Ttl] };
         let marks = Marks::of(&self.settings);
-        for (name, value) in fields.item() {
+        for (name, value) in &fields.item {
             if self.candidates.len() < MOST_COLUMNS && !self.candidates.contains_key(name) {
                 self.candidates.insert(name.clone(), first.to_vec());
             }

@@ -3,7 +3,7 @@
 use super::columns::same_name;
 use super::header::{Header, Names, Search};
 use super::input::Input;
-use super::record::{Bookmark, Fields, ReadAs, Record, Sink};
+use super::record::{Bookmark, Fields, ReadAs, Record, Sink, Typing};
 use super::rows::{Row, Rows};
 use super::text::Text;
 use crate::error::{FailureCode, Reason, RejectCode, Result};
@@ -199,5 +199,5 @@ fn fields_of(row: &Row, well_quoted: bool, header: &Header, sink: &mut dyn Sink)
     } else if values > columns {
         sink.warn(row.line, "a row has empty cells past the header's last column");
     }
-    Ok(Fields::Cells(item))
+    Ok(Fields::put(item, Typing::Text))
 }

@@ -1,55 +1,69 @@
 //! Takes an item out of what DynamoDB's requests and exports wrap it in.
 
-use super::record::Fields;
+use std::collections::BTreeMap;
+
+use super::record::{Fields, Operation, Typing};
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Expression, Item, Value};
 
-/// Finds the put or the delete in a record that is no item itself. `read` gives an item its types.
-pub(super) fn open(
-    mut record: Item,
-    is_item: impl Fn(&Item) -> bool,
-    read: fn(Item) -> Result<Item, Reason>,
-) -> Result<Result<Fields, Item>, Reason> {
+type ReadTypes = fn(Item) -> Result<Item, Reason>;
+
+/// What a parsed record turns out to be.
+pub(super) enum Opened {
+    Envelope(Fields),
+    /// It had no envelope, and is given back unchanged.
+    Bare(Item),
+}
+
+/// Finds the put or the delete inside a record's envelopes. `is_item` tells an item that merely has an
+/// attribute with an envelope's name, and `read_types` gives an item DynamoDB's types.
+pub(super) fn open(mut record: Item, is_item: impl Fn(&Item) -> bool, read_types: ReadTypes) -> Result<Opened, Reason> {
+    let envelope =
+        |item, operation| Ok(Opened::Envelope(Fields { item: read_types(item)?, typing: Typing::DynamoDb, operation }));
     let mut was_wrapped = false;
     for name in ["Record", "PutRequest", "Item", "DeleteRequest"] {
         let is_envelope = matches!(record.get(name), Some(Value::M(content)) if name != "Record" || is_change(content));
-        if is_envelope && !is_item(&record) {
-            let condition = if name == "Item" { take_condition(&mut record, read)? } else { None };
-            (record, was_wrapped) = (content_of(record, name)?, true);
-            if let Some(condition) = condition {
-                return Ok(Ok(Fields::Conditional(read(record)?, Box::new(condition))));
-            }
-            match name {
-                "Item" => return read(record).map(Fields::Typed).map(Ok),
-                "DeleteRequest" => return read(content_of(record, "Key")?).map(Fields::Delete).map(Ok),
-                _ => {}
-            }
+        if !is_envelope || is_item(&record) {
+            continue;
         }
+        match name {
+            "Item" => {
+                let operation = take_condition(&mut record, read_types)?;
+                return envelope(content_of(record, name)?, operation);
+            }
+            "DeleteRequest" => return envelope(content_of(content_of(record, name)?, "Key")?, Operation::Delete),
+            _ => record = content_of(record, name)?,
+        }
+        was_wrapped = true;
     }
     if is_change(&record) && !is_item(&record) {
-        return change(record, read).map(Ok);
+        let (item, operation) = open_change(record);
+        return envelope(item, operation);
     }
-    if was_wrapped { read(record).map(Fields::Typed).map(Ok) } else { Ok(Err(record)) }
+    if was_wrapped { envelope(record, Operation::Put) } else { Ok(Opened::Bare(record)) }
 }
 
-/// As DynamoDB's bulk put takes it.
-fn take_condition(line: &mut Item, read: fn(Item) -> Result<Item, Reason>) -> Result<Option<Expression>, Reason> {
-    let Some(text) = line.remove("ConditionExpression") else { return Ok(None) };
+/// Takes out the condition that a line for DynamoDB's bulk put may have beside its item.
+fn take_condition(line: &mut Item, read_types: ReadTypes) -> Result<Operation, Reason> {
+    let Some(text) = line.remove("ConditionExpression") else { return Ok(Operation::Put) };
     let malformed =
-        |name: &str| RejectCode::MalformedRecord.because(format!("the record's {name} is not as PutItem takes it"));
-    let mut map = |name| match line.remove(name) {
+        |field: &str| RejectCode::MalformedRecord.because(format!("the record's {field} is not as PutItem takes it"));
+    let mut take_map = |field| match line.remove(field) {
         Some(Value::M(map)) => Ok(map),
-        Some(_) => Err(malformed(name)),
+        Some(_) => Err(malformed(field)),
         None => Ok(Item::new()),
     };
-    let text_of = |value, name| if let Value::S(text) = value { Ok(text) } else { Err(malformed(name)) };
-    let names = map("ExpressionAttributeNames")?.into_iter();
-    let names = names.map(|(tag, name)| Ok((tag, text_of(name, "ExpressionAttributeNames")?)));
-    let (names, values) = (names.collect::<Result<_, Reason>>()?, read(map("ExpressionAttributeValues")?)?);
-    Expression::given(text_of(text, "ConditionExpression")?, names, values).map(Some)
+    let mut names = BTreeMap::new();
+    for (placeholder, name) in take_map("ExpressionAttributeNames")? {
+        let Value::S(name) = name else { return Err(malformed("ExpressionAttributeNames")) };
+        names.insert(placeholder, name);
+    }
+    let values = read_types(take_map("ExpressionAttributeValues")?)?;
+    let Value::S(text) = text else { return Err(malformed("ConditionExpression")) };
+    Ok(Operation::PutIf(Box::new(Expression::given(text, names, values)?)))
 }
 
-/// A record of an incremental export.
+/// Whether this is a record of an incremental export.
 fn is_change(record: &Item) -> bool {
     let is_known = |(name, value): (&String, &Value)| {
         ["Keys", "Metadata", "NewImage", "OldImage"].contains(&name.as_str()) && matches!(value, Value::M(_))
@@ -57,16 +71,18 @@ fn is_change(record: &Item) -> bool {
     record.contains_key("Keys") && record.iter().all(is_known)
 }
 
-/// With no new image it is a delete. The old image may hold what a key is built from.
-fn change(mut record: Item, read: fn(Item) -> Result<Item, Reason>) -> Result<Fields, Reason> {
+/// A change with no new image is a delete. Its old image is kept, as the rules may build the key from it.
+fn open_change(mut record: Item) -> (Item, Operation) {
     let mut take = |name| match record.remove(name) {
         Some(Value::M(image)) => Some(image),
         _ => None,
     };
-    match take("NewImage") {
-        Some(image) => read(image).map(Fields::Typed),
-        None => read([take("OldImage"), take("Keys")].into_iter().flatten().flatten().collect()).map(Fields::Delete),
+    if let Some(image) = take("NewImage") {
+        return (image, Operation::Put);
     }
+    let mut item = take("OldImage").unwrap_or_default();
+    item.extend(take("Keys").unwrap_or_default());
+    (item, Operation::Delete)
 }
 
 /// Anything beside the content, such as an `UpdateExpression`, would otherwise be ignored.

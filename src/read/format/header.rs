@@ -47,12 +47,12 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub(super) fn new(columns: &'a Columns) -> Self {
-        Self { columns, missing: columns.needed.iter().collect(), nearest: Vec::new() }
+        Self { columns, missing: columns.key.iter().collect(), nearest: Vec::new() }
     }
 
     pub(super) fn is_header(&mut self, cells: &[impl AsRef<str>]) -> bool {
         let lacks = |column: &&Column| !cells.iter().map(AsRef::as_ref).enumerate().any(|cell| holds(cell, column));
-        let missing: Vec<_> = self.columns.needed.iter().filter(lacks).collect();
+        let missing: Vec<_> = self.columns.key.iter().filter(lacks).collect();
         let is_header = missing.is_empty() && cells.iter().any(|cell| !cell.as_ref().trim().is_empty());
         if missing.len() < self.missing.len()
             || (missing.len() == self.missing.len() && cells.len() > self.nearest.len())
@@ -124,7 +124,9 @@ impl Header {
         let is_partly_typed = attributes.iter().zip(&kinds).any(|(name, kind)| kind.is_none() && !name.is_empty());
         for ((name, attribute), kind) in names.iter().zip(&attributes).zip(&mut kinds) {
             // Such a header may mean millions or newtons.
-            if let Some(kind) = kind.take_if(|_| columns.is_typed(attribute)).xor(*kind).filter(|_| is_partly_typed) {
+            if let Some(kind) =
+                kind.take_if(|_| columns.typed.contains(attribute)).xor(*kind).filter(|_| is_partly_typed)
+            {
                 warnings.push(format!(
                     "column {} is read as {}, of type {}",
                     quoted(name),
@@ -136,7 +138,7 @@ impl Header {
         let unused: Vec<bool> = attributes.iter().map(|name| columns.is_unused(name)).collect();
         kinds.iter_mut().zip(&unused).filter(|(_, unused)| **unused).for_each(|(kind, _)| *kind = None);
         let place_of = |column| names.iter().map(String::as_str).enumerate().position(|name| holds(name, column));
-        let mut places: Vec<usize> = columns.needed.iter().filter_map(place_of).collect();
+        let mut places: Vec<usize> = columns.key.iter().filter_map(place_of).collect();
         let first_is_enough = places.iter().all(|place| *place == 0);
         places.extend(names.iter().position(|name| !name.is_empty()).filter(|_| places.is_empty()));
         let telling = places.into_iter().map(|place| names[place].clone()).collect();
@@ -167,7 +169,7 @@ impl Header {
         header
             .warnings
             .iter()
-            .chain(&input.columns.likely_slips(&header.attributes))
+            .chain(&input.columns.likely_typos(&header.attributes))
             .for_each(|warning| sink.warn(line, warning));
         Ok(header)
     }

@@ -3,8 +3,8 @@
 use ion_rs::{Element, Value as Ion};
 
 use super::columns::Columns;
-use super::envelope;
-use super::record::Fields;
+use super::envelope::{self, Opened};
+use super::record::{Fields, Typing};
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Item, Number, Value};
 use crate::runtime::unless_it_panics;
@@ -33,7 +33,10 @@ pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, Reason> 
             });
         }
     };
-    Ok(envelope::open(record, |record| columns.has_plain_key(record), Ok)?.unwrap_or_else(Fields::Typed))
+    match envelope::open(record, |record| columns.has_plain_key(record), Ok)? {
+        Opened::Envelope(fields) => Ok(fields),
+        Opened::Bare(item) => Ok(Fields::put(item, Typing::DynamoDb)),
+    }
 }
 
 /// What is wrong with a value, and the names that lead to it, innermost first.

@@ -3,11 +3,12 @@
 use jiter::{Jiter, Peek};
 
 use super::columns::Columns;
+use super::envelope::{self, Opened};
 use super::input::Input;
+use super::json_lines;
 use super::json_stream::{self, Path};
-use super::record::{Fields, ReadAs, Record, Sink};
+use super::record::{Fields, ReadAs, Record, Sink, Typing};
 use super::text::Text;
-use super::{envelope, json_lines};
 use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::model::{Item, Value, parse_json, typed_item};
 use crate::settings::Format;
@@ -88,15 +89,18 @@ pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Re
     let Value::M(record) = parse_json(original.as_bytes())? else {
         return Err(RejectCode::MalformedRecord.because("the record is not a JSON object"));
     };
-    let (key, always_typed) = (columns.first_needed(), format == Format::DynamoDbJson);
+    let key = columns.first_of_key();
+    let always_typed = format == Format::DynamoDbJson;
     if columns.has_plain_key(&record) && !always_typed {
-        return Ok(Fields::Json(record));
+        return Ok(Fields::put(record, Typing::Json));
     }
     let has_typed_key = |record: &Item| matches!(record.get(key), Some(Value::M(key)) if has_key_tag(key));
     match envelope::open(record, has_typed_key, typed_item)? {
-        Ok(fields) => Ok(fields),
-        Err(record) if always_typed || has_typed_key(&record) => typed_item(record).map(Fields::Typed),
-        Err(record) => Ok(Fields::Json(record)),
+        Opened::Envelope(fields) => Ok(fields),
+        Opened::Bare(record) if always_typed || has_typed_key(&record) => {
+            Ok(Fields::put(typed_item(record)?, Typing::DynamoDb))
+        }
+        Opened::Bare(record) => Ok(Fields::put(record, Typing::Json)),
     }
 }
 

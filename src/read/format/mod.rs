@@ -23,10 +23,10 @@ mod xlsx;
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-pub(crate) use columns::{Columns, UnseenColumns};
+pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
 pub(crate) use export::Part;
 pub(crate) use input::Input;
-pub(crate) use record::{Bookmark, Fields, ReadAs, Record, Sink, Window};
+pub(crate) use record::{Bookmark, Fields, Operation, ReadAs, Record, Sink, Typing, Window};
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
 

@@ -50,29 +50,40 @@ impl Bookmark {
     }
 }
 
-/// A record's attributes, by how much the format says about their types.
+/// What a record holds, and what it asks to have done.
 #[derive(Debug)]
-pub(crate) enum Fields {
-    /// Strings, but for what a typed header declares.
-    Cells(Item),
-    /// A spreadsheet's types, which it chose by what was typed in.
-    Sheet(Item),
+pub(crate) struct Fields {
+    pub(crate) item: Item,
+    pub(crate) typing: Typing,
+    pub(crate) operation: Operation,
+}
+
+/// How much a format says about the types of its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Typing {
+    /// Every value is a string, unless a typed header declares otherwise.
+    Text,
+    /// A spreadsheet's types, which it guessed from what was typed in.
+    Spreadsheet,
     /// JSON's or Parquet's types, which lack sets.
-    Json(Item),
+    Json,
     /// DynamoDB's own types.
-    Typed(Item),
-    /// The same, with the condition under which alone it is to be put.
-    Conditional(Item, Box<Expression>),
-    /// What is known of an item to delete.
-    Delete(Item),
+    DynamoDb,
+}
+
+/// What the file asks for. The load's mode then decides how a put is written.
+#[derive(Debug)]
+pub(crate) enum Operation {
+    Put,
+    /// A put under a condition that the record brings.
+    PutIf(Box<Expression>),
+    Delete,
 }
 
 impl Fields {
-    pub(crate) fn item(&self) -> &Item {
-        match self {
-            Self::Cells(item) | Self::Sheet(item) | Self::Json(item) => item,
-            Self::Typed(item) | Self::Conditional(item, _) | Self::Delete(item) => item,
-        }
+    /// A record that asks for a plain put, as most do.
+    pub(crate) fn put(item: Item, typing: Typing) -> Self {
+        Self { item, typing, operation: Operation::Put }
     }
 }
 

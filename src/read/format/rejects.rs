@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::header::{Header, Names};
 use super::input::Input;
-use super::record::{Fields, ReadAs, Record, Sink};
+use super::record::{Fields, ReadAs, Record, Sink, Typing};
 use super::text::Text;
 use super::{delimited, ion, json, json_lines, xlsx};
 use crate::error::{Reason, RejectCode, Result};
@@ -72,7 +72,7 @@ fn reread(
     match read_as.format {
         Format::Csv | Format::Tsv => delimited::reread(original, was_note, read_as, &header(&read_as.columns)?, sink),
         Format::Ion => ion::fields_of(original, input.columns),
-        Format::Parquet => typed_item(object()?).map(Fields::Json),
+        Format::Parquet => typed_item(object()?).map(|item| Fields::put(item, Typing::Json)),
         Format::Xlsx => xlsx::reread(object()?, was_note, &header(&read_as.columns)?, sink),
         format => json::fields_of(original, format, input.columns),
     }

@@ -87,5 +87,5 @@ pub(super) fn is_rejects(head: &[u8], columns: &Columns) -> bool {
         name = parser.next_skip().and_then(|()| parser.next_key());
     }
     let is_own = |name: &str| ["record", "line", "reason", "original", "source"].contains(&name);
-    telling == 3 && (columns.needed.is_empty() || !columns.needed.iter().all(|column| is_own(&column.name)))
+    telling == 3 && (columns.key.is_empty() || !columns.key.iter().all(|column| is_own(&column.name)))
 }

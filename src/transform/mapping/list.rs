@@ -86,13 +86,13 @@ mod tests {
     use serde_json::json;
 
     use crate::model::{Item, KeyType, Schema, item_of};
-    use crate::read::Fields;
+    use crate::read::{Fields, Typing};
     use crate::transform::mapping::tests::mapped;
 
     fn split(record: serde_json::Value) -> Result<Vec<Item>, String> {
         let schema = Schema::simple().with_sort_key("sk", KeyType::S).with_index("by", KeyType::S, None);
         let schema = Schema { ttl_attribute: Some("ttl".to_owned()), ..schema };
-        mapped("split_list = 'replies'", Fields::Json(item_of(&record)), &schema).map(|(items, _)| items)
+        mapped("split_list = 'replies'", Fields::put(item_of(&record), Typing::Json), &schema).map(|(items, _)| items)
     }
 
     #[test]

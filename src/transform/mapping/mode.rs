@@ -3,7 +3,7 @@
 use super::version::Version;
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Action, Expression, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, Value, part};
-use crate::settings::{Mode, Settings};
+use crate::settings::{Mode, Settings, Shape};
 
 pub(super) struct Writing {
     pub(super) mode: Mode,
@@ -12,9 +12,9 @@ pub(super) struct Writing {
 }
 
 impl Writing {
-    pub(super) fn new(settings: &Settings, schema: &Schema) -> Self {
+    pub(super) fn new(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Self {
         let mode = settings.mode.unwrap_or_default();
-        let version = (mode == Mode::Newer).then(|| Version::new(settings, schema));
+        let version = (mode == Mode::Newer).then(|| Version::new(settings, shapes, schema));
         Self { mode, remove_marker: settings.remove_marker.clone(), version }
     }
 
@@ -47,7 +47,7 @@ impl Writing {
             )));
         }
         match &self.version {
-            Some(version) if !part::is_part(schema, item) => version.settle(item, is_cell, warn),
+            Some(version) if !part::is_part(schema, item) => version.check(item, is_cell, warn),
             _ => Ok(()),
         }
     }

@@ -19,9 +19,11 @@ pub(super) struct Shaper {
 }
 
 impl Shaper {
-    pub(super) fn new(settings: &Settings, schema: &Schema) -> Result<Self> {
-        let mut shapes = settings.shapes();
-        settings.check().and_then(|()| check_keys(settings, &shapes, schema)).map_err(|it| settings.locate(it))?;
+    pub(super) fn new(settings: &Settings, mut shapes: Vec<Shape>, schema: &Schema) -> Result<Self> {
+        settings
+            .check()
+            .and_then(|()| check_key_settings(settings, &shapes, schema))
+            .map_err(|it| settings.locate(it))?;
         let is_made = |pair: &Named<Kind>| shapes.iter().any(|shape| shape.makes(&pair.name));
         let is_made_always = |pair: &Named<Kind>| shapes.iter().all(|shape| shape.makes(&pair.name));
         let attribute_types = settings.types.iter().filter(|pair| is_made(pair)).cloned().collect();
@@ -164,7 +166,7 @@ pub(super) fn kind_of(key: KeyType) -> Kind {
     }
 }
 
-fn check_keys(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Result<(), Mistake> {
+fn check_key_settings(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Result<(), Mistake> {
     for key in schema.all_keys() {
         let stored_as =
             given_to(&settings.types, &key.name).map(|kind| if *kind == Kind::Ttl { Kind::N } else { *kind });

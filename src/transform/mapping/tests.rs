@@ -1,18 +1,35 @@
 use serde_json::json;
 
 use super::*;
-use crate::model::{Binary, Packed, item_of};
+use crate::model::{Binary, Item, KeyType, Packed, Schema, Value, item_of};
+use crate::read::{Fields, Operation, Typing};
+
+fn cells(item: Item) -> Fields {
+    Fields::put(item, Typing::Text)
+}
+
+fn sheet(item: Item) -> Fields {
+    Fields::put(item, Typing::Spreadsheet)
+}
+
+fn plain_json(item: Item) -> Fields {
+    Fields::put(item, Typing::Json)
+}
+
+fn deletion(item: Item) -> Fields {
+    Fields { item, typing: Typing::DynamoDb, operation: Operation::Delete }
+}
 
 /// The items that the record gives under a rule, and the warnings.
 pub(super) fn mapped(rule: &str, fields: Fields, schema: &Schema) -> Result<(Vec<Item>, usize), String> {
-    let mapper = Mapper::new(&toml::from_str(rule).unwrap(), schema).map_err(|error| error.to_string())?;
+    let mapping = Mapping::compile(&toml::from_str(rule).unwrap(), schema).map_err(|error| error.to_string())?;
     let mut warnings = 0;
     let context = &mut Context {
         record: 7,
         file: "in/day=a%2Fb/no=__HIVE_DEFAULT_PARTITION__/2026.05.csv.gz",
         warn: &mut |_| warnings += 1,
     };
-    let items = mapper
+    let items = mapping
         .map(fields, schema, context)
         .map_err(|reason| reason.to_string())?
         .into_iter()
@@ -28,7 +45,7 @@ fn map(fields: fn(Item) -> Fields, record: serde_json::Value) -> Result<serde_js
 #[test]
 fn only_key_cells_get_a_type() {
     assert_eq!(
-        map(Fields::Cells, json!({"pk": "007", "n": " 007", "hash": "AP8=", "zip": "01100"})),
+        map(cells, json!({"pk": "007", "n": " 007", "hash": "AP8=", "zip": "01100"})),
         Ok(json!({"pk": {"S": "007"}, "n": {"N": "007"}, "hash": {"B": "AP8="}, "zip": {"S": "01100"}}))
     );
 }
@@ -36,20 +53,20 @@ fn only_key_cells_get_a_type() {
 #[test]
 fn a_bad_key_gives_its_name_and_fault() {
     let reason = |fields, record| map(fields, record).unwrap_err();
-    assert_eq!(reason(Fields::Json, json!({"n": 1})), r#"the key "pk" is missing"#);
-    assert!(reason(Fields::Json, json!({"PK": "a"})).ends_with(r#"the record spells it "PK""#));
-    assert_eq!(reason(Fields::Json, json!({"pk": "", "n": 1})), r#"the key "pk" is empty or null"#);
+    assert_eq!(reason(plain_json, json!({"n": 1})), r#"the key "pk" is missing"#);
+    assert!(reason(plain_json, json!({"PK": "a"})).ends_with(r#"the record spells it "PK""#));
+    assert_eq!(reason(plain_json, json!({"pk": "", "n": 1})), r#"the key "pk" is empty or null"#);
     assert!(
-        reason(Fields::Json, json!({"pk": 1, "n": 1})).starts_with(r#"the key "pk" has type N, and the table needs S"#)
+        reason(plain_json, json!({"pk": 1, "n": 1})).starts_with(r#"the key "pk" has type N, and the table needs S"#)
     );
-    assert!(reason(Fields::Json, json!({"Items": [{"pk": "a"}]})).ends_with(r#"--records at them, as in "/Items""#));
-    assert!(reason(Fields::Cells, json!({"pk": "a", "n": "6,718"})).starts_with(r#"the key "n" is not a number"#));
+    assert!(reason(plain_json, json!({"Items": [{"pk": "a"}]})).ends_with(r#"--records at them, as in "/Items""#));
+    assert!(reason(cells, json!({"pk": "a", "n": "6,718"})).starts_with(r#"the key "n" is not a number"#));
     assert_eq!(
-        reason(Fields::Json, json!({"pk": "é".repeat(1025), "n": 1})),
+        reason(plain_json, json!({"pk": "é".repeat(1025), "n": 1})),
         r#"the key "pk" is 2050 bytes long, and DynamoDB allows 2048"#
     );
     assert_eq!(
-        reason(Fields::Json, json!({"pk": "a", "n": 1, "hash": true})),
+        reason(plain_json, json!({"pk": "a", "n": 1, "hash": true})),
         r#"the index key "hash" has type BOOL, and the table needs B"#
     );
 }
@@ -58,7 +75,7 @@ fn a_bad_key_gives_its_name_and_fault() {
 fn an_empty_index_key_is_left_off_with_a_warning() {
     let schema = Schema::simple().with_index("day", KeyType::S, None);
     for empty in [json!(null), json!("")] {
-        let record = Fields::Json(item_of(&json!({"pk": "a", "day": empty})));
+        let record = plain_json(item_of(&json!({"pk": "a", "day": empty})));
         assert_eq!(mapped("", record, &schema), Ok((vec![item_of(&json!({"pk": "a"}))], 1)));
     }
 }
@@ -66,7 +83,7 @@ fn an_empty_index_key_is_left_off_with_a_warning() {
 #[test]
 fn plain_input_may_not_imitate_a_stored_value() {
     let schema = Schema::simple().with_sort_key("sk", KeyType::S);
-    let reason = |record| mapped("", Fields::Json(item_of(&record)), &schema).unwrap_err();
+    let reason = |record| mapped("", plain_json(item_of(&record)), &schema).unwrap_err();
     assert!(reason(json!({"pk": "a", "sk": "b", "body": {"_riffle": 1}})).starts_with(r#""body" looks like"#));
     assert!(reason(json!({"pk": "a", "sk": "b", "_riffle": "x"})).contains("rename it"));
     assert!(reason(json!({"pk": "a", "sk": "~riffle#1"})).contains("marks the parts"));
@@ -77,7 +94,8 @@ fn typed_input_keeps_a_stored_value_only_if_it_is_well_formed() {
     let packed = Packed::new(&Value::S("x".repeat(100))).unwrap();
     let load = |value: Value| {
         let item = Item::from_iter([("pk".to_owned(), Value::S("a".into())), ("body".to_owned(), value)]);
-        mapped("", Fields::Typed(item.clone()), &Schema::simple()).map(|(items, warnings)| (items == [item], warnings))
+        mapped("", Fields::put(item.clone(), Typing::DynamoDb), &Schema::simple())
+            .map(|(items, warnings)| (items == [item], warnings))
     };
     assert_eq!(load(Value::B(Binary(packed.body))), Ok((true, 1)));
     assert!(load(Value::M(item_of(&json!({"_riffle": 1})))).unwrap_err().contains("malformed"));
@@ -94,9 +112,7 @@ fn a_number_gives_one_key_however_its_file_spelled_it() {
     let rule =
         "set = { pk = '{id}', sk = 'N#{id}#{id:03}', rank = '{id}' }\ndrop = ['id']\ntype.id = 'N'\ndecimal = ','";
     let expected = vec![item_of(&json!({"pk": "70", "sk": "N#70#070", "rank": 70}))];
-    for (fields, id) in
-        [(Fields::Cells as fn(_) -> _, json!("070,0")), (Fields::Json, json!(70.0)), (Fields::Sheet, json!(70))]
-    {
+    for (fields, id) in [(cells as fn(_) -> _, json!("070,0")), (plain_json, json!(70.0)), (sheet, json!(70))] {
         assert_eq!(shaped(rule, fields, json!({"id": id})), Ok(expected.clone()));
     }
 }
@@ -107,13 +123,13 @@ fn templates_read_the_record_as_the_file_has_it() {
         set = { pk = '{a}{m.l.1}', sk = '{$stem}|{$file}|{$record:03}', copy = '{m.l}', half = '{$record}.5', gone = 'x{c}', on = true }";
     let record = json!({"a": "1,5", "b": "two", "c": "", "gone": 1, "m": {"l": [0, true]}});
     let item = json!({"pk": "1,5true", "sk": "2026.05|2026.05.csv.gz|007", "a": "two", "b": 1.5, "c": "", "copy": [0, true], "half": 7.5, "on": true});
-    assert_eq!(shaped(rule, Fields::Json, record), Ok(vec![item_of(&item)]));
+    assert_eq!(shaped(rule, plain_json, record), Ok(vec![item_of(&item)]));
 }
 
 #[test]
 fn a_record_is_rejected_whole_for_any_of_its_items() {
     let rule = "set.pk = '{id}'\n[[item]]\nset.sk = 'A'\nonly = []\n[[item]]\nwhen = 'n'\nset.sk = '{n:02}'\nrename.id = 'user'";
-    let shaped = |record| shaped(rule, Fields::Cells, record);
+    let shaped = |record| shaped(rule, cells, record);
     let (first, second) = (json!({"pk": "a", "sk": "A"}), json!({"pk": "a", "sk": "05", "user": "a", "n": "5"}));
     assert_eq!(shaped(json!({"id": "a", "n": "5"})), Ok(vec![item_of(&first), item_of(&second)]));
     assert_eq!(shaped(json!({"id": "a"})), Ok(vec![item_of(&first)]));
@@ -124,7 +140,7 @@ fn a_record_is_rejected_whole_for_any_of_its_items() {
 
 #[test]
 fn settings_that_break_the_key_are_refused_before_any_record() {
-    let refusal = |rule| shaped(rule, Fields::Cells, json!({"pk": "a", "sk": "b"})).unwrap_err();
+    let refusal = |rule| shaped(rule, cells, json!({"pk": "a", "sk": "b"})).unwrap_err();
     assert!(refusal("drop = ['sk']").contains("cannot be dropped"));
     assert!(refusal("rename.pk = 'id'").contains("copy it with set"));
     assert!(refusal("type.rank = 'S'").contains("is a key of type N"));
@@ -134,24 +150,21 @@ fn settings_that_break_the_key_are_refused_before_any_record() {
 #[test]
 fn only_a_spreadsheets_number_passes_for_a_string_key() {
     let record = json!({"pk": 12, "sk": "a", "n": 12});
-    assert_eq!(shaped("", Fields::Sheet, record.clone()), Ok(vec![item_of(&json!({"pk": "12", "sk": "a", "n": 12}))]));
-    assert_eq!(shaped("type.pk = 'S'", Fields::Json, record.clone()), shaped("", Fields::Sheet, record));
+    assert_eq!(shaped("", sheet, record.clone()), Ok(vec![item_of(&json!({"pk": "12", "sk": "a", "n": 12}))]));
+    assert_eq!(shaped("type.pk = 'S'", plain_json, record.clone()), shaped("", sheet, record));
 }
 
 #[test]
 fn a_delete_needs_permission_and_keeps_only_the_key() {
     let record = json!({"pk": "a", "sk": "b", "old": 1});
-    assert!(shaped("", Fields::Delete, record.clone()).unwrap_err().contains("--allow-deletes"));
-    assert_eq!(
-        shaped("allow_deletes = true", Fields::Delete, record),
-        Ok(vec![item_of(&json!({"pk": "a", "sk": "b"}))])
-    );
+    assert!(shaped("", deletion, record.clone()).unwrap_err().contains("--allow-deletes"));
+    assert_eq!(shaped("allow_deletes = true", deletion, record), Ok(vec![item_of(&json!({"pk": "a", "sk": "b"}))]));
 }
 
 #[test]
 fn a_delete_is_rejected_where_the_rules_hide_which_item_it_means() {
     let rules = ["set.sk = '{$record}'", "[[item]]\nwhen = 'sk'", "[[item]]\n[[item]]\nset.sk = 'PROFILE'"];
-    let delete = |rule| shaped(&format!("allow_deletes = true\n{rule}"), Fields::Delete, json!({"pk": "a", "sk": "b"}));
+    let delete = |rule| shaped(&format!("allow_deletes = true\n{rule}"), deletion, json!({"pk": "a", "sk": "b"}));
     assert!(rules.into_iter().all(|rule| delete(rule).unwrap_err().contains("does not tell of which item")));
     assert_eq!(delete("set.sk = 'S#{sk}'"), Ok(vec![item_of(&json!({"pk": "a", "sk": "S#b"}))]));
 }
@@ -161,13 +174,13 @@ fn text_from_the_file_keeps_its_marks_in_a_template_and_folders_give_values() {
     let rule = "decimal = ','\nthousands = '.'\ntype = { n = 'N', c = 'N' }
         set = { n = '-{n}', c = '1.234', sk = '{$folder.day}', none = '{$folder.no}' }";
     let item = json!({"pk": "a", "sk": "a/b", "n": -1234, "c": 1.234});
-    assert_eq!(shaped(rule, Fields::Cells, json!({"pk": "a", "n": "1.234"})), Ok(vec![item_of(&item)]));
+    assert_eq!(shaped(rule, cells, json!({"pk": "a", "n": "1.234"})), Ok(vec![item_of(&item)]));
 }
 
 #[test]
 fn a_merge_leaves_nothing_stale_unsaid() {
     let (rule, schema) = ("mode = 'merge'\nset.full = '{a} {b}'", Schema::simple().with_index("day", KeyType::S, None));
-    let merge = |record| mapped(rule, Fields::Json(item_of(&record)), &schema).map(|(_, warnings)| warnings);
+    let merge = |record| mapped(rule, plain_json(item_of(&record)), &schema).map(|(_, warnings)| warnings);
     assert_eq!((merge(json!({"pk": "k"})), merge(json!({"pk": "k", "a": "Ann"}))), (Ok(0), Ok(1)));
     assert!(merge(json!({"pk": "k", "day": null})).unwrap_err().contains("--remove-marker"));
 }

@@ -6,7 +6,7 @@ use jiff::fmt::temporal::Pieces;
 
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, Schema, Value};
-use crate::settings::{Settings, given_to};
+use crate::settings::{Settings, Shape, given_to};
 use crate::transform::typing::Marks;
 
 pub(super) struct Version {
@@ -19,17 +19,17 @@ pub(super) struct Version {
 }
 
 impl Version {
-    pub(super) fn new(settings: &Settings, schema: &Schema) -> Self {
+    pub(super) fn new(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Self {
         let name = settings.version_attribute.clone().unwrap_or_default();
         let has_type = |name: &str| given_to(&settings.types, name).is_some();
         let is_typed = has_type(&name)
-            || settings.shapes().iter().filter_map(|shape| shape.renamed_to(&name)).any(has_type)
+            || shapes.iter().filter_map(|shape| shape.renamed_to(&name)).any(has_type)
             || schema.depends_on(&name);
         Self { name, is_typed, marks: Marks::of(settings), length: OnceCell::new() }
     }
 
     /// `is_cell` says that the format may have only text for a number.
-    pub(super) fn settle(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
+    pub(super) fn check(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
         let about = |fault: &str| RejectCode::InvalidVersion.because(fault).about(&self.name).prefixed("the version");
         let Some(value) = item.get_mut(&self.name) else {
             // In another spelling it would be missing from every stored item, and so replace them all.

@@ -16,7 +16,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::guard::Guard;
 use super::header::{Header, Names, Search};
 use super::input::{Input, spool};
-use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink};
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing};
 use super::sniff::folder_values;
 use crate::error::{Reason, Result, quoted};
 use crate::model::{Item, Value};
@@ -58,7 +58,7 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
     }
     let header = Header::of_file(1, &names, Names::Exact, input, sink)?;
     for (name, _) in folder_values(input.name)
-        .filter(|(name, _)| !header.attributes.contains(name) && !input.columns.uses_folder(name))
+        .filter(|(name, _)| !header.attributes.contains(name) && !input.columns.folders.contains(name))
     {
         let cure = quoted(&format!("{name}={{$folder.{name}}}")).replace(['"', '\''], "'");
         sink.warn(
@@ -73,7 +73,9 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
             .any(|it| it.path().parts() == [name] && matches!(Meaning::of(it), Meaning::Timestamp { is_utc: true, .. }))
     };
     let padded: Vec<&String> = (names.iter().zip(&header.attributes))
-        .filter_map(|(name, attribute)| (input.columns.is_version(attribute) && is_utc(name)).then_some(attribute))
+        .filter_map(|(name, attribute)| {
+            (input.columns.version.contains(attribute) && is_utc(name)).then_some(attribute)
+        })
         .collect();
     let from = input.from.unwrap_or(Bookmark::START);
     let mut line = from.line;
@@ -83,7 +85,12 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         for _ in 0..rows {
             let (original, fields) = read_row(&mut columns, &nodes, &header, &padded, line)?;
             guard.count_unpacked(original.len() as u64, 0)?;
-            sink.record(Record::new(line, &original, fields.map(Fields::Json), bookmark.take()))?;
+            sink.record(Record::new(
+                line,
+                &original,
+                fields.map(|item| Fields::put(item, Typing::Json)),
+                bookmark.take(),
+            ))?;
             line += 1;
         }
         for column in &mut columns {

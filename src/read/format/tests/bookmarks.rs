@@ -1,6 +1,7 @@
 //! Reading from a bookmark must give just what reading from the start gives from there on.
 
 use super::*;
+use crate::transform::Mapping;
 
 type Seen = (u64, String, String, Option<Bookmark>);
 
@@ -21,7 +22,8 @@ impl Sink for Vec<Seen> {
 fn read_from(file: &[u8], bookmark: Option<Bookmark>) -> (Vec<Seen>, bool) {
     let (mut seen, files) = (Vec::new(), Arc::new(InMemory { bytes: file.to_vec(), ..InMemory::default() }));
     let (settings, bytes) = (&Settings::default(), Box::new(Cursor::new(file.to_vec())));
-    let columns = &Columns::new(settings, &Schema::simple());
+    let mapping = Mapping::compile(settings, &Schema::simple()).unwrap();
+    let columns = mapping.columns();
     read(bytes, Input { files: &(files.clone() as _), name: "-", from: bookmark, settings, columns }, &mut seen)
         .unwrap();
     (seen, files.was_opened.load(Ordering::Relaxed))

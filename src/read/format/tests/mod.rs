@@ -14,8 +14,10 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value as Json, json};
 
+use super::record::Operation;
 use super::*;
 use crate::model::{KeyType, Schema, item_of};
+use crate::transform::Mapping;
 
 #[derive(Debug, Default, PartialEq)]
 struct Found {
@@ -34,9 +36,9 @@ impl Sink for Found {
 
     fn record(&mut self, Record { line, original, fields, .. }: Record) -> Result<()> {
         match fields {
-            Ok(Fields::Delete(key)) => self.deletes.push(key),
+            Ok(Fields { item: key, operation: Operation::Delete, .. }) => self.deletes.push(key),
             Ok(fields) => {
-                self.items.push(fields.item().clone());
+                self.items.push(fields.item);
                 self.lines.push(line);
             }
             Err(reason) => self.rejects.push((line, original.to_owned(), reason.to_string())),
@@ -81,7 +83,8 @@ impl Read for Trickle {
 
 fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Result<Found, String> {
     let (mut found, settings) = (Found::default(), &toml::from_str(rule).unwrap());
-    let columns = &Columns::new(settings, &Schema::simple().with_sort_key("sk", KeyType::S));
+    let mapping = Mapping::compile(settings, &Schema::simple().with_sort_key("sk", KeyType::S)).unwrap();
+    let columns = mapping.columns();
     let input = Input { files: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };
     read(Box::new(bytes), input, &mut found).map(|()| found).map_err(|error| error.to_string())
 }

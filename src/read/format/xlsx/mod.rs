@@ -13,7 +13,7 @@ use calamine::Reader as _;
 use super::guard::Guard;
 use super::header::{Header, Names, unnamed};
 use super::input::{Input, spool};
-use super::record::{Fields, ReadAs, Record, Sink};
+use super::record::{Fields, ReadAs, Record, Sink, Typing};
 use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, Plain, Value};
 use crate::read::source::Reader;
@@ -84,7 +84,7 @@ fn fields_of(cells: Vec<Cell>, header: &Header, warn: &mut dyn FnMut(&str)) -> R
         }
         values.push((place, value));
     }
-    header.item(values.into_iter()).map(Fields::Sheet)
+    header.item(values.into_iter()).map(|item| Fields::put(item, Typing::Spreadsheet))
 }
 
 fn name_at(header: &Header, place: usize) -> String {
