@@ -1,59 +1,28 @@
-//! Small, whole objects in one bucket, which is nearly always the work bucket.
+//! Small, whole objects in one S3 bucket, with retries. It is nearly always the work bucket.
 
 use std::ops::Range;
-use std::time::Duration;
 
-use aws_sdk_s3::error::SdkError;
-use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 
-use super::call::{Call, CallErrorKind};
-use super::timing::Timestamp;
-use super::{Clients, S3_TIMEOUT};
-use crate::error::{Failure, FailureCode, Result, internal};
-
-/// Something to store.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Object {
-    pub(crate) key: String,
-    pub(crate) content_type: String,
-    pub(crate) metadata: Vec<(String, String)>,
-    pub(crate) body: Bytes,
-}
-
-impl Object {
-    pub(crate) fn new(key: String, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self { key, content_type: content_type.to_owned(), metadata: Vec::new(), body: body.into() }
-    }
-
-    pub(crate) fn json(key: String, content: &impl Serialize) -> Result<Self> {
-        let body = serde_json::to_vec(content).map_err(internal)?;
-        Ok(Self::new(key, "application/json", body))
-    }
-}
-
-pub(crate) struct Listed {
-    pub(crate) key: String,
-    pub(crate) bytes: u64,
-    /// By S3's clock, which may give whole seconds.
-    pub(crate) modified: Timestamp,
-}
+use super::call::{Call, CallError, CallErrorKind};
+use super::clients::Clients;
+use super::object_store::{ByteRange, GetRequest, Listed, Precondition, PutOptions};
+use super::timing::TRANSFER_TIMEOUT;
+use crate::error::Result;
+use crate::model::Object;
 
 #[derive(Clone, Debug)]
 pub(crate) struct S3Bucket {
-    s3: aws_sdk_s3::Client,
+    clients: Clients,
     pub(crate) name: String,
-    /// For calls that carry little, and on which a lease may hang.
-    short_timeout: Duration,
 }
 
 impl S3Bucket {
     pub(crate) const CALLS_AT_ONCE: usize = 32;
 
     pub(crate) fn new(clients: &Clients, name: &str) -> Self {
-        Self { s3: clients.s3.clone(), name: name.to_owned(), short_timeout: clients.timing.answer }
+        Self { clients: clients.clone(), name: name.to_owned() }
     }
 
     pub(crate) fn address(&self, key: &str) -> String {
@@ -64,89 +33,91 @@ impl S3Bucket {
         self.store_tagged(object, None).await
     }
 
-    /// A lifecycle rule can go by the `tag`, which is written `name=value`.
     pub(crate) async fn store_tagged(&self, object: &Object, tag: Option<&str>) -> Result<()> {
-        let action = if tag.is_some() { "s3:PutObject and s3:PutObjectTagging" } else { "s3:PutObject" };
-        let put = || within(self.timeout(object.body.len()), self.put(object).set_tagging(tag.map(Into::into)).send());
-        self.call(action, &object.key).retry(put).await?;
+        let options = PutOptions { precondition: None, tag };
+        let put = || self.clients.objects.put(&self.name, object, options);
+        self.retry(&options.call(&self.name, &object.key), object.body.len(), put).await?;
         Ok(())
     }
 
     /// Stores the object only over the version `e_tag`, or only where there is none, and gives its new
     /// ETag. `None` means that some write came first, which can be an earlier try of this one.
     pub(crate) async fn swap(&self, object: &Object, e_tag: Option<&str>) -> Result<Option<String>> {
-        let put = || match e_tag {
-            Some(e_tag) => self.put(object).if_match(e_tag),
-            None => self.put(object).if_none_match("*"),
-        };
-        let call = self.call("s3:PutObject", &object.key);
-        match call.retry(|| within(self.short_timeout, put().send())).await {
-            Ok(output) => output.e_tag.map(Some).ok_or_else(|| misbehaved(&call, "no ETag")),
-            Err(fault) if matches!(fault.kind, CallErrorKind::Changed | CallErrorKind::Missing) => Ok(None),
-            Err(fault) => Err(fault.into()),
+        let options =
+            PutOptions { precondition: Some(e_tag.map_or(Precondition::Absent, Precondition::HasETag)), tag: None };
+        let call = options.call(&self.name, &object.key);
+        match self.retry(&call, 0, || self.clients.objects.put(&self.name, object, options)).await {
+            Ok(Some(e_tag)) => Ok(Some(e_tag)),
+            Ok(None) => Err(call.misbehaved("no ETag").into()),
+            Err(error) if matches!(error.kind, CallErrorKind::Changed | CallErrorKind::Missing) => Ok(None),
+            Err(error) => Err(error.into()),
         }
-    }
-
-    fn put(&self, object: &Object) -> PutObjectFluentBuilder {
-        let put = self.s3.put_object().bucket(&self.name).key(&object.key).content_type(&object.content_type);
-        put.set_metadata(Some(object.metadata.iter().cloned().collect())).body(object.body.clone().into())
     }
 
     /// The bytes and ETag of an object or of a `range` of it, or `None` if there is no such object.
     pub(crate) async fn read(&self, key: &str, range: Option<Range<usize>>) -> Result<Option<(Bytes, String)>> {
-        let header = range.as_ref().map(|range| format!("bytes={}-{}", range.start, range.end.saturating_sub(1)));
+        let length = range.as_ref().map(Range::len);
+        let range =
+            range.map(|range| ByteRange { first: range.start as u64, last: Some(range.end.saturating_sub(1) as u64) });
+        let request = GetRequest { bucket: &self.name, key, range, ..GetRequest::default() };
+        let call = request.call();
         let get = || async {
-            let output = self.s3.get_object().bucket(&self.name).key(key).set_range(header.clone()).send().await?;
-            let body = output.body.collect().await.map_err(SdkError::timeout_error)?;
-            Ok((body.into_bytes(), output.e_tag.unwrap_or_default()))
+            let fetched = self.clients.objects.get(request).await?;
+            let chunks: Vec<Bytes> =
+                fetched.body.try_collect().await.map_err(|error| call.failed(CallErrorKind::Unanswered, error))?;
+            Ok((Bytes::from(chunks.concat()), fetched.e_tag.unwrap_or_default()))
         };
-        let (call, length) = (self.call("s3:GetObject", key), range.map(|range| range.len()));
-        match call.retry(|| within(self.timeout(length.unwrap_or_default()), get())).await {
-            Ok((body, _)) if length.is_some_and(|it| it != body.len()) => Err(misbehaved(&call, "the wrong range")),
+        match self.retry(&call, length.unwrap_or_default(), get).await {
+            Ok((body, _)) if length.is_some_and(|length| length != body.len()) => {
+                Err(call.misbehaved("the wrong range").into())
+            }
             Ok(found) => Ok(Some(found)),
-            Err(fault) if fault.kind == CallErrorKind::Missing => Ok(None),
-            Err(fault) => Err(fault.into()),
+            Err(error) if error.kind == CallErrorKind::Missing => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// `None` if S3 would not say.
+    pub(crate) async fn has(&self, key: &str) -> Option<bool> {
+        match self.clients.retry(|| self.clients.objects.head(&self.name, key)).await {
+            Ok(()) => Some(true),
+            Err(error) => (error.kind == CallErrorKind::Missing).then_some(false),
         }
     }
 
     pub(crate) async fn list(&self, prefix: &str) -> Result<Vec<Listed>> {
-        let mut request = self.s3.list_objects_v2().bucket(&self.name).prefix(prefix);
-        let (call, mut listed) = (self.call("s3:ListBucket", prefix), Vec::new());
+        let call = Call::on_object("s3:ListBucket", &self.name, prefix);
+        let mut listed = Vec::new();
+        let mut token = None;
         loop {
-            let page = call.retry(|| within(self.short_timeout, request.clone().send())).await?;
-            listed.extend(page.contents.into_iter().flatten().filter_map(|object| {
-                let modified = Timestamp(object.last_modified?.to_millis().ok()?.try_into().ok()?);
-                Some(Listed { key: object.key?, bytes: object.size?.try_into().ok()?, modified })
-            }));
-            match page.next_continuation_token {
-                Some(token) => request = request.continuation_token(token),
-                None => return Ok(listed),
+            let page = self.retry(&call, 0, || self.clients.objects.list(&self.name, prefix, token.as_deref())).await?;
+            listed.extend(page.objects);
+            token = page.next_token;
+            if token.is_none() {
+                return Ok(listed);
             }
         }
     }
 
     pub(crate) async fn delete(&self, keys: Vec<String>) -> Result<()> {
         let delete = |key: String| async move {
-            let request = self.s3.delete_object().bucket(&self.name).key(&key);
-            self.call("s3:DeleteObject", &key).retry(|| within(self.short_timeout, request.clone().send())).await?;
-            Ok(())
+            let call = Call::on_object("s3:DeleteObject", &self.name, &key);
+            Ok(self.retry(&call, 0, || self.clients.objects.delete(&self.name, &key)).await?)
         };
         stream::iter(keys).map(delete).buffer_unordered(Self::CALLS_AT_ONCE).try_collect().await
     }
 
-    fn call(&self, action: &'static str, key: &str) -> Call {
-        Call::on_object(action, &self.name, key)
+    /// Retries a call that moves this many bytes. A small one times out sooner, as a lease may be waiting on it.
+    async fn retry<T, F>(&self, call: &Call, bytes: usize, mut request: impl FnMut() -> F) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<T, CallError>>,
+    {
+        const SMALL_BYTES: usize = 64 << 10;
+        let limit = if bytes < SMALL_BYTES { self.clients.timing.answer } else { TRANSFER_TIMEOUT };
+        let in_time = || {
+            let answer = tokio::time::timeout(limit, request());
+            async { answer.await.map_err(|_| call.failed(CallErrorKind::Unanswered, "request has timed out"))? }
+        };
+        self.clients.retry(in_time).await
     }
-
-    fn timeout(&self, bytes: usize) -> Duration {
-        if bytes < 64 << 10 { self.short_timeout } else { S3_TIMEOUT }
-    }
-}
-
-async fn within<T, E>(time: Duration, call: impl Future<Output = Result<T, SdkError<E>>>) -> Result<T, SdkError<E>> {
-    tokio::time::timeout(time, call).await.map_err(SdkError::timeout_error)?
-}
-
-fn misbehaved(call: &Call, answer: &str) -> Failure {
-    FailureCode::AwsError.because(format!("{} on {} gave {answer}", call.action, call.resource))
 }

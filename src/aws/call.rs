@@ -1,21 +1,18 @@
-//! Sorts failed AWS calls by what can be done about them, and retries those worth retrying.
+//! Sorts failed AWS calls by what can be done about them, and words their messages.
 
-use std::time::Duration;
+use std::fmt;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 
 use crate::error::{Failure, FailureCode};
 
-/// With `backoff`, a call that keeps failing is given up after about 20 seconds of waiting.
-pub(crate) const MAX_ATTEMPTS: u32 = 10;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallErrorKind {
-    /// Refused for its pace, or in a race. Nothing was written.
+    /// The call came too fast, or lost a race. Nothing was written.
     Throttled,
     /// No clear answer came. A write may have landed, or may yet.
     Unanswered,
-    /// Refused for what it holds.
+    /// The service rejected what the call holds.
     Invalid,
     /// The table or object is not there.
     Missing,
@@ -27,12 +24,35 @@ pub(crate) enum CallErrorKind {
 #[derive(Clone, Debug)]
 pub(crate) struct CallError {
     pub(crate) kind: CallErrorKind,
-    pub(crate) message: String,
+    /// What the load fails with, if the caller has no better use for `kind`.
+    pub(crate) failure: Failure,
+}
+
+impl CallError {
+    pub(crate) fn new(kind: CallErrorKind, message: String) -> Self {
+        let code = match kind {
+            CallErrorKind::Throttled => FailureCode::Throttled,
+            CallErrorKind::Unanswered => FailureCode::NoAnswer,
+            CallErrorKind::Missing => FailureCode::ResourceNotFound,
+            CallErrorKind::Invalid | CallErrorKind::Changed | CallErrorKind::Fatal => FailureCode::AwsError,
+        };
+        Self { kind, failure: code.because(message) }
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self.kind, CallErrorKind::Throttled | CallErrorKind::Unanswered)
+    }
 }
 
 impl From<CallError> for Failure {
-    fn from(fault: CallError) -> Self {
-        FailureCode::AwsError.because(fault.message)
+    fn from(error: CallError) -> Self {
+        error.failure
+    }
+}
+
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> Self {
+        Self { kind: CallErrorKind::Fatal, failure }
     }
 }
 
@@ -52,66 +72,70 @@ impl Call {
         Self { action, resource: format!("s3://{bucket}/{key}") }
     }
 
-    /// Tries `attempt` until it succeeds, fails for good, or has had its attempts.
-    pub(crate) async fn retry<T, E, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, CallError>
+    /// Awaits one request of the SDK.
+    pub(crate) async fn send<T, E>(&self, request: impl Future<Output = Result<T, SdkError<E>>>) -> Result<T, CallError>
     where
-        F: Future<Output = Result<T, SdkError<E>>>,
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        let mut failures = 0;
-        loop {
-            // Boxed, or a caller's future would nest past the compiler's default depth limit.
-            let fault = match Box::pin(attempt()).await {
-                Ok(output) => return Ok(output),
-                Err(error) => self.fault(&error),
-            };
-            failures += 1;
-            if failures == MAX_ATTEMPTS || !matches!(fault.kind, CallErrorKind::Throttled | CallErrorKind::Unanswered) {
-                return Err(fault);
-            }
-            tokio::time::sleep(backoff(failures)).await;
-        }
+        request.await.map_err(|error| self.error(&error))
     }
 
-    pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    pub(crate) fn failed(&self, kind: CallErrorKind, detail: impl fmt::Display) -> CallError {
+        CallError::new(kind, format!("{} on {} failed: {detail}", self.action, self.resource))
+    }
+
+    /// For an answer that breaks the service's own documentation.
+    pub(crate) fn misbehaved(&self, answer: &str) -> CallError {
+        CallError::new(CallErrorKind::Fatal, format!("{} on {} gave {answer}", self.action, self.resource))
+    }
+
+    pub(super) fn error<E: ProvideErrorMetadata + std::error::Error + 'static>(
         &self,
         error: &SdkError<E>,
     ) -> CallError {
         let Self { action, resource } = self;
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code().unwrap_or_default();
+        let kind = kind_of(error, code, status);
         let detail = match (code, status) {
             ("", Some(status @ 300..)) => format!("HTTP {status}"),
             ("", _) => causes(error),
             _ => format!("{code}: {}", error.message().unwrap_or("no details")),
         };
-        let message = match code {
-            "AccessDenied" | "AccessDeniedException" => format!("permission denied: {action} on {resource} ({detail})"),
-            "NoSuchBucket" => format!("bucket {} does not exist", resource.split('/').nth(2).unwrap_or(resource)),
+        let failure = match code {
+            "AccessDenied" | "AccessDeniedException" => {
+                FailureCode::AccessDenied.because(format!("permission denied: {action} on {resource} ({detail})"))
+            }
+            "NoSuchBucket" => {
+                let bucket = resource.split('/').nth(2).unwrap_or(resource);
+                FailureCode::ResourceNotFound.because(format!("bucket {bucket} does not exist"))
+            }
+            // The SDK gives missing credentials no code. Only the wording depends on this, and `kind` does not.
             "" if status.is_none() && detail.contains("credential") => {
                 let cure =
                     "check the profile's name, sign in again, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-                format!("no AWS credentials were found; {cure} ({})", detail.lines().next().unwrap_or_default())
+                let cause = detail.lines().next().unwrap_or_default();
+                FailureCode::NoCredentials.because(format!("no AWS credentials were found; {cure} ({cause})"))
             }
             "" if matches!(error, SdkError::DispatchFailure(failure) if failure.is_io()) => {
-                format!(
-                    "{action} on {resource} could not connect; check the network, the region and any endpoint ({detail})"
-                )
+                let cure = "check the network, the region and any endpoint";
+                FailureCode::NoAnswer.because(format!("{action} on {resource} could not connect; {cure} ({detail})"))
             }
-            "ResourceNotFoundException" => {
-                format!("{resource} does not exist in this account and region, or is not active")
-            }
-            _ => format!("{action} on {resource} failed: {detail}"),
+            "ResourceNotFoundException" => FailureCode::ResourceNotFound
+                .because(format!("{resource} does not exist in this account and region, or is not active")),
+            _ => return self.failed(kind, detail),
         };
-        // A disabled key of the table's has the code of an invalid item, so only its message can tell.
-        let is_of_key = code == "ValidationException" && error.message().is_some_and(|it| it.starts_with("KMS "));
-        CallError { kind: if is_of_key { CallErrorKind::Fatal } else { kind_of(error, code, status) }, message }
+        CallError { kind, failure }
     }
 }
 
-/// Goes by codes alone: the wording of messages differs between regions.
-fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> CallErrorKind {
+/// Goes by codes wherever AWS gives one, as the wording of messages differs between regions.
+fn kind_of<E: ProvideErrorMetadata>(error: &SdkError<E>, code: &str, status: Option<u16>) -> CallErrorKind {
     match (code, status) {
+        // A disabled KMS key has the code of an invalid item, so only DynamoDB's message can tell them apart.
+        ("ValidationException", _) if error.message().is_some_and(|message| message.starts_with("KMS ")) => {
+            CallErrorKind::Fatal
+        }
         ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded", _)
         | ("SlowDown" | "Throttling", _)
         | (_, Some(429)) => CallErrorKind::Throttled,
@@ -141,10 +165,4 @@ fn kind_of<E>(error: &SdkError<E>, code: &str, status: Option<u16>) -> CallError
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// How long to wait after the given number of failures in a row.
-pub(crate) fn backoff(failures: u32) -> Duration {
-    let longest = Duration::from_millis(25 << failures.min(9)).min(Duration::from_secs(8));
-    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
 }

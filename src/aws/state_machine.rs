@@ -1,7 +1,7 @@
 //! Hands a load over to Step Functions.
 
-use super::Clients;
 use super::call::{Call, CallErrorKind};
+use super::clients::Clients;
 use crate::error::Result;
 
 /// Does nothing if an execution has had this name, so it is safe to repeat.
@@ -9,8 +9,8 @@ pub(crate) async fn start_execution(clients: &Clients, machine: &str, name: &str
     let request = aws_sdk_sfn::Client::new(&clients.config).start_execution();
     let request = request.state_machine_arn(machine).name(name).input(input);
     let call = Call { action: "states:StartExecution", resource: machine.to_owned() };
-    match call.retry(|| request.clone().send()).await {
-        Err(fault) if fault.kind != CallErrorKind::Changed => Err(fault.into()),
+    match clients.retry(|| call.send(request.clone().send())).await {
+        Err(error) if error.kind != CallErrorKind::Changed => Err(error.into()),
         _ => Ok(()),
     }
 }

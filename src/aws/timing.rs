@@ -1,9 +1,8 @@
-//! How long a load waits for AWS and for other holders, and the clock that they share.
+//! How long a load waits for AWS and for other holders.
 
-use std::ops::Add;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use aws_config::timeout::TimeoutConfig;
 
 /// How long a load waits. The defaults suit AWS, and shorter waits suit tests on local servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,12 +21,17 @@ pub struct Timing {
 
 impl Default for Timing {
     fn default() -> Self {
-        let [answer, lease, settling, abandonment] = [10, 10, 15, 3600].map(Duration::from_secs);
-        Self { answer, lease, settling, abandonment }
+        Self {
+            answer: Duration::from_secs(10),
+            lease: Duration::from_secs(10),
+            settling: Duration::from_secs(15),
+            abandonment: Duration::from_secs(3600),
+        }
     }
 }
 
 impl Timing {
+    /// How often a holder saves a checkpoint and renews its lease.
     pub(crate) fn heartbeat(&self) -> Duration {
         self.lease / 5
     }
@@ -38,34 +42,11 @@ impl Timing {
     }
 }
 
-/// Milliseconds since 1970. Unlike an `Instant`, it means something to another process, and goes on
-/// while a machine sleeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Timestamp(pub(crate) u64);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
-impl Timestamp {
-    pub(crate) const NEVER: Self = Self(u64::MAX);
+/// For S3 calls that may carry a whole record. It covers an upload's body, but not a download's.
+pub(super) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 
-    pub(crate) fn now() -> Self {
-        Self(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-    }
-
-    pub(crate) fn to_system_time(self) -> SystemTime {
-        /// The last that a four-digit year can show.
-        const LATEST_MILLIS: u64 = 253_402_300_799_000;
-        SystemTime::UNIX_EPOCH + Duration::from_millis(self.0.min(LATEST_MILLIS))
-    }
-
-    /// Zero if `earlier` is later.
-    pub(crate) fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis(self.0.saturating_sub(earlier.0))
-    }
-}
-
-impl Add<Duration> for Timestamp {
-    type Output = Self;
-
-    fn add(self, time: Duration) -> Self {
-        Self(self.0.saturating_add(time.as_millis().try_into().unwrap_or(u64::MAX)))
-    }
+pub(super) fn timeouts(attempt: Duration) -> TimeoutConfig {
+    TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(attempt).build()
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::account::Account;
 use super::output::{Exit, Stop, inert, print, remark};
-use crate::commands::{Collector, Spared, Value};
+use crate::commands::{Collector, Spared, StoredValue};
 use crate::load::Ledger;
 use crate::settings::parse_units;
 
@@ -89,7 +89,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     Ok(Exit::Success)
 }
 
-fn describe(Value { name, bytes, part_keys }: &Value, as_json: bool, deleted: bool) -> String {
+fn describe(StoredValue { name, bytes, part_keys }: &StoredValue, as_json: bool, deleted: bool) -> String {
     let (place, parts) = (&name.place, part_keys.len());
     match (&name.table, as_json) {
         (None, true) => json!({"s3": place, "bytes": bytes, "deleted": deleted}).to_string(),

@@ -11,7 +11,6 @@ use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
 use super::sources::{self, Found};
 use super::summary::Lines;
-use crate::aws::Timestamp;
 use crate::commands::{Destination, Written, prepare};
 use crate::load::Rehearsal;
 use crate::model::Schema;
@@ -83,7 +82,7 @@ pub(super) async fn run(
         file.warning.inspect(|warning| rehearsal.progress.tally().warn(None, warning));
     }
     let schema = key.map(|key| Schema::from_key(&table, &key)).transpose().map_err(Stop::usage)?;
-    let to = Destination { bucket, prefix, schema, keep_until: Timestamp::now() + keep_for };
+    let to = Destination { bucket, prefix, schema, keep_until: clients.clock.now() + keep_for };
     let (work, stop) = (prepare(&rehearsal, &clients, &to), || rehearsal.stop.cancel());
     let written = Runner::new(&account)?.watch(work, &rehearsal.progress, stop, "Writing").await;
     let report = rehearsal.report(written.as_ref().err());

@@ -7,7 +7,7 @@ use super::account::Account;
 use super::output::Stop;
 use crate::aws::{Clients, S3Bucket};
 use crate::error::{FailureCode, Result};
-use crate::read::{Part, S3Object, Source, beside, exists, export, files_in, is_hidden};
+use crate::read::{Part, S3Object, Source, beside, export, files_in, is_hidden};
 use crate::settings::{Rules, Settings};
 
 #[derive(clap::Args)]
@@ -151,7 +151,7 @@ async fn under_prefix(
     S3Object { bucket, key, .. }: &S3Object,
 ) -> Result<Option<Vec<(Source, String)>>> {
     let is_prefix = key.is_empty() || key.ends_with('/');
-    if !is_prefix && exists(&clients.s3, bucket, key).await != Some(false) {
+    if !is_prefix && S3Bucket::new(clients, bucket).has(key).await != Some(false) {
         return Ok(None);
     }
     let prefix = if is_prefix { key.clone() } else { format!("{key}/") };

@@ -1,24 +1,22 @@
 //! Restores every item of a table.
 
-use std::collections::HashMap;
 use std::num::NonZeroU32;
 
-use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 
 use super::restore::Restorer;
-use super::scan::{Page, Scanner};
+use super::scan::Scanner;
 use crate::error::Result;
-use crate::model::{Item, from_sdk};
+use crate::model::{Item, part};
 
 const RESTORED_AT_ONCE: usize = 2;
 
 impl Restorer {
     /// Sends each item, restored, until the table ends or nothing receives them. Parts are left out.
     pub(crate) async fn export(&self, max_rcu: Option<NonZeroU32>, items: mpsc::Sender<Item>) -> Result<()> {
-        let send_page = async |page: Page| {
-            let stored = page.into_iter().filter(|item| !Self::is_part(item));
+        let send_page = async |page: Vec<Item>| {
+            let stored = page.into_iter().filter(|item| !part::has_data(item));
             let mut restored = stream::iter(stored).map(|item| self.restore_or_name(item)).buffered(RESTORED_AT_ONCE);
             while let Some(item) = restored.try_next().await?
                 && items.send(item).await.is_ok()
@@ -32,8 +30,7 @@ impl Restorer {
         }
     }
 
-    async fn restore_or_name(&self, stored: HashMap<String, AttributeValue>) -> Result<Item> {
-        let stored = from_sdk(stored)?;
+    async fn restore_or_name(&self, stored: Item) -> Result<Item> {
         let key = self.schema.key_attributes(&stored);
         self.restore_item(stored).await.map_err(|error| error.within(&format!("item {}", serde_json::json!(key))))
     }

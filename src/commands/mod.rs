@@ -3,11 +3,11 @@
 mod export;
 mod gc;
 pub(crate) mod plan;
-pub(crate) mod prepare;
+mod prepare;
 mod restore;
 mod scan;
 
-pub(crate) use gc::{Collector, Spared, Value};
+pub(crate) use gc::{Collector, Spared, StoredValue};
 pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup};
 pub(crate) use prepare::{Destination, Written, prepare};
 pub use restore::Restorer;

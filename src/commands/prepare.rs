@@ -12,10 +12,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::runtime::Handle;
 
-use crate::aws::{Clients, Object, S3Bucket, Timestamp, describe_table};
+use crate::aws::{Clients, S3Bucket, Timestamp};
 use crate::error::{FailureCode, Result};
 use crate::load::{Audience, Ledger, Rehearsal};
-use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Schema};
+use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Object, Schema};
 
 pub(crate) struct Destination {
     pub(crate) bucket: String,
@@ -43,7 +43,7 @@ pub(crate) async fn prepare(rehearsal: &Rehearsal, clients: &Clients, to: &Desti
     }
     let schema = match to.schema.clone() {
         Some(schema) => schema,
-        None => describe_table(clients, &rehearsal.table()?).await?.0,
+        None => clients.describe_table(&rehearsal.table()?).await?.0,
     };
     let ledger = rehearsal.settings().work_bucket.map(|name| Ledger::new(clients, &name)).transpose()?;
     if let Some(ledger) = &ledger {

@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use crate::aws::{Capacity, Clients, describe_table, get_item};
+use crate::aws::{Capacity, Clients};
 use crate::error::{Error, Result, quoted};
 use crate::model::{
     Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, unreadable, value_of,
@@ -53,7 +53,7 @@ impl Restorer {
     }
 
     pub(crate) async fn open(clients: &Clients, table: &str) -> Result<Self> {
-        let (schema, capacity) = describe_table(clients, table).await?;
+        let (schema, capacity) = clients.describe_table(table).await?;
         Ok(Self { clients: clients.clone(), schema, capacity, buckets: Vec::new(), max_bytes: DEFAULT_MAX_BYTES })
     }
 
@@ -102,7 +102,7 @@ impl Restorer {
     }
 
     pub(crate) async fn get(&self, key: Item) -> Result<Option<Item>> {
-        get_item(&self.clients, &self.schema.table, key).await
+        self.clients.get_item(&self.schema.table, &key).await
     }
 
     /// `None` for an ordinary value.
@@ -133,7 +133,7 @@ impl Restorer {
             }
             Place::Object { bucket, key } => {
                 let object = S3Object { bucket: bucket.clone(), key: key.clone(), version: None };
-                fetch(&self.clients.s3, &object, longest).await?
+                fetch(&self.clients, &object, longest).await?
             }
             Place::Parts { prefix, count } => self.join_parts(parent, prefix, *count, longest).await?,
         };

@@ -10,10 +10,10 @@ use super::answer::{Answer, NOT_STARTED, Retry};
 use super::event::{self, Message, Notice};
 use super::steps::{Carried, Direction, NextStep, Step};
 use super::sweep::sweep;
-use crate::aws::{Clients, start_execution};
+use crate::aws::{Clients, S3Bucket, start_execution};
 use crate::error::{Error, FailureCode, Result};
 use crate::load::{Caller, Ledger, Load, Name, Next, Outcome};
-use crate::read::{Part, S3Object, Source, beside, exists, export};
+use crate::read::{Part, S3Object, Source, beside, export};
 use crate::report::{Report, Status};
 use crate::settings::{Rules, Settings};
 
@@ -117,7 +117,7 @@ impl Function {
 
     async fn take_step(&self, event: Value, deadline: Option<Instant>) -> Result<Answer> {
         let step = serde_json::from_value(event);
-        let deadline = deadline.map(|deadline| deadline.min(Instant::now() + LONGEST_STEP));
+        let deadline = deadline.map(|deadline| deadline.min(self.clients.clock.instant() + LONGEST_STEP));
         match step
             .map_err(|error| FailureCode::InvalidEvent.because(format!("the event is no step of Riffle's: {error}")))?
         {
@@ -183,7 +183,7 @@ impl Function {
 
     async fn is_part_of_export(&self, S3Object { bucket, key, .. }: &S3Object) -> bool {
         match export::is_part(key) {
-            Part::IfBeside(path) => exists(&self.clients.s3, bucket, &beside(key, path)).await == Some(true),
+            Part::IfBeside(path) => S3Bucket::new(&self.clients, bucket).has(&beside(key, path)).await == Some(true),
             part => part == Part::Yes,
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::answer::Answer;
-use crate::aws::{Clients, Timestamp};
+use crate::aws::Clients;
 use crate::error::Result;
 use crate::load::{Caller, Ledger, Load, Name, idle_for};
 use crate::report::Status;
@@ -11,7 +11,7 @@ use crate::report::Status;
 pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<Instant>) -> Result<Answer> {
     let mut answer = Answer::default();
     for (id, marked) in ledger.marked_loads().await? {
-        if Timestamp::now() < marked.newest + ledger.timing.abandonment {
+        if clients.clock.now() < marked.newest + ledger.timing.abandonment {
             continue;
         }
         let name = Name::load(&id);

@@ -15,7 +15,7 @@ use super::journal::Journal;
 use super::ledger::{Entry, Lease, Ledger, Step, order_export};
 use super::staging::Staged;
 use super::{Outcome, Terms, shares, uploads};
-use crate::aws::{Capacity, Clients, describe_table};
+use crate::aws::{Capacity, Clients};
 use crate::error::{FailureCode, Result};
 use crate::model::Schema;
 use crate::order::ItemOrder;
@@ -156,7 +156,7 @@ impl Attempt<'_> {
         let table = self.journal.lock().await.entry.table().to_owned();
         let (schema, capacity) = match described {
             Some(described) => (*described)?,
-            None => unless_stopped(self.stop, describe_table(self.clients, &table)).await?,
+            None => unless_stopped(self.stop, self.clients.describe_table(&table)).await?,
         };
         let (entry, schema) = self.fix_schema(schema).await?;
         let Entry { name, source, attempts, .. } = &entry;

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
 use super::ledger::{Entry, Lease};
-use crate::aws::{Object, Timestamp};
+use crate::aws::Timestamp;
 use crate::error::Result;
+use crate::model::Object;
 use crate::report::{Progress, Reject, RejectsFile};
 use crate::write::Permit;
 

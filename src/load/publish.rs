@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::ledger::{Entry, Lease, Ledger};
-use crate::aws::{Object, Timestamp};
+use crate::aws::Timestamp;
 use crate::error::{Result, internal};
+use crate::model::Object;
 use crate::report::{Report, Status};
 
 /// An entry that others may take is held until its report is stored, so that theirs come later.

@@ -6,8 +6,9 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::ledger::{Name, Runs};
-use crate::aws::{Object, S3Bucket};
+use crate::aws::S3Bucket;
 use crate::error::{FailureCode, Result};
+use crate::model::Object;
 use crate::order::RunIndex;
 
 pub(crate) struct Staged {

@@ -10,7 +10,7 @@ use super::caller::{Caller, can_start_afresh};
 use super::ending::{self, Ending};
 use super::ledger::{Claim, Entry, Lease, Ledger, Name, UploadOrder, hash};
 use super::{Next, Outcome, Subject, Terms, publish};
-use crate::aws::{Clients, describe_table};
+use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
 use crate::read::{Pinned, Source};
 use crate::report::{Report, Status};
@@ -81,7 +81,7 @@ impl Starter<'_> {
         settings.max_wcu = self.terms.max_wcu.or(settings.max_wcu);
         let ledger = settings.work_bucket.as_deref().map(|bucket| Ledger::new(self.clients, bucket)).transpose()?;
         let (described, opened) =
-            tokio::join!(describe_table(self.clients, &self.known.table), source.open(self.clients, self.stop));
+            tokio::join!(self.clients.describe_table(&self.known.table), source.open(self.clients, self.stop));
         let pinned = opened.as_ref().map_or(Pinned::Stream, |opened| opened.pinned.clone());
         let mut entry = Entry::new(&uuid::Uuid::now_v7().simple().to_string(), source, pinned, settings);
         self.terms.warning.inspect(|warning| entry.tally.warn(None, warning));

@@ -7,7 +7,7 @@ use s3s::dto::{self, ETag};
 use super::object::Object;
 
 #[derive(Default)]
-pub(super) struct Page {
+pub(crate) struct Page {
     pub(super) objects: Vec<dto::Object>,
     pub(super) folders: Vec<dto::CommonPrefix>,
     /// Its last entry, if there are more.

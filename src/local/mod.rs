@@ -29,7 +29,7 @@ pub(crate) use names::REGION;
 pub use names::{UPLOAD_BUCKET, WORK_BUCKET};
 pub(crate) use watch::Watcher;
 
-use crate::aws::{Call, Clients, describe_table};
+use crate::aws::{Call, Clients, DynamoDb};
 use crate::error::{Error, FailureCode, Result};
 use crate::model::Schema;
 use store::Store;
@@ -86,9 +86,14 @@ impl Local {
         Ok(self.create(name, key).await?)
     }
 
+    async fn clients(&self) -> Clients {
+        Clients::new(&sdk_config(&self.endpoint()).await)
+    }
+
     async fn create(&self, name: &str, key: &str) -> Result<()> {
         let schema = Schema::from_key(name, key).map_err(|why| FailureCode::InvalidSettings.because(why))?;
-        let dynamodb = Clients::new(&sdk_config(&self.endpoint()).await).dynamodb;
+        let clients = self.clients().await;
+        let DynamoDb(dynamodb) = DynamoDb::new(&clients.config, clients.timing);
         let mut request = dynamodb.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
         let incomplete = |error: BuildError| FailureCode::InvalidSettings.because(error.to_string());
         for (key, role) in schema.table_keys().zip([KeyType::Hash, KeyType::Range]) {
@@ -98,13 +103,14 @@ impl Local {
             request =
                 request.attribute_definitions(definition.map_err(incomplete)?).key_schema(element.map_err(incomplete)?);
         }
-        Call::on_table("dynamodb:CreateTable", name).retry(|| request.clone().send()).await?;
+        let call = Call::on_table("dynamodb:CreateTable", name);
+        clients.retry(|| call.send(request.clone().send())).await?;
         Ok(())
     }
 
     /// Creates the table unless an earlier run did, and gives its key. That must be `wanted`, if one is.
     pub(crate) async fn provide_table(&self, name: &str, wanted: Option<&str>, default: &str) -> Result<String> {
-        let Ok((schema, _)) = describe_table(&Clients::new(&sdk_config(&self.endpoint()).await), name).await else {
+        let Ok((schema, _)) = self.clients().await.describe_table(name).await else {
             let key = wanted.unwrap_or(default);
             return self.create(name, key).await.map(|()| key.to_owned());
         };

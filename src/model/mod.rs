@@ -2,8 +2,9 @@
 
 mod action;
 mod expression;
-pub(crate) mod item;
+mod item;
 mod mutation;
+mod object;
 mod schema;
 mod stored;
 
@@ -16,5 +17,6 @@ pub(crate) use item::{
     typed_item, typed_value, write_units,
 };
 pub(crate) use mutation::{ItemStats, ItemWrite, Mutation, Origin};
+pub(crate) use object::Object;
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
 pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};

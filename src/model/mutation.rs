@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Action;
 use super::item::{Item, Key, Value, write_units};
+use super::object::Object;
 use super::schema::{Index, Schema};
-use crate::aws::Object;
 use crate::error::{Failure, FailureCode, Result};
 use crate::order::Frame;
 

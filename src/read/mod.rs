@@ -8,7 +8,7 @@ pub(crate) use format::{
     Bookmark, Column, Columns, Fields, Input, Operation, Part, ReadAs, Record, RejectLine, Selection, Sink, Typing,
     UnseenColumns, Window, export, folder_values, without_compression,
 };
-pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, exists, fetch};
+pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, fetch};
 pub use source::{S3Object, Source};
 #[cfg(feature = "cli")]
 pub(crate) use source::{files_in, is_hidden};

@@ -4,7 +4,7 @@ use tokio::runtime::Handle;
 
 use super::fit::{Fitted, Fitter};
 use super::mapping::{Context, Mapped, Mapping};
-use crate::aws::{Clients, ttl_attribute};
+use crate::aws::Clients;
 use crate::error::{Failure, Reason, RejectCode, Result};
 use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
 use crate::order::Frame;
@@ -172,7 +172,7 @@ impl Transformer {
 
     fn learn_ttl(&mut self) -> Result<()> {
         if let Some((clients, runtime)) = self.ttl_lookup.take() {
-            self.schema.ttl_attribute = runtime.block_on(ttl_attribute(&clients, &self.schema.table))?;
+            self.schema.ttl_attribute = runtime.block_on(clients.ttl_attribute(&self.schema.table))?;
         }
         Ok(())
     }

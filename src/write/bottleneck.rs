@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::pacer::Bound;
-use super::queue::Queued;
+use super::queued::Queued;
 use crate::model::Schema;
 use crate::report::{HeldBack, Limit};
 

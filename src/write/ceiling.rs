@@ -4,15 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use super::pacer::SHARE_OF_CAPACITY;
-use crate::aws::Capacity;
-
-/// The units that some writes consumed.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Consumed {
-    pub(super) total: f64,
-    /// The part of the total that each global index took. Local indexes draw on the table.
-    pub(super) indexes: HashMap<String, f64>,
-}
+use crate::aws::{Capacity, Consumed};
 
 pub(super) struct Ceiling {
     max_wcu: Option<NonZeroU32>,
@@ -61,6 +53,7 @@ impl Ceiling {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::aws::Consumed;
 
     fn ceiling(max_wcu: u32, table: Option<f64>, index: Option<f64>, index_units: f64) -> f64 {
         let indexes = index.map(|limit| ("by-day".to_owned(), limit)).into_iter().collect();

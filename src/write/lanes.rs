@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::pacer::{Bound, Feedback, Pacer};
-use super::queue::{Queued, fill_batch};
+use super::queued::{Queued, fill_batch};
 
 const MAX_LANES: usize = 16;
 /// Half of a partition's pace, as this one has just been throttling writes.

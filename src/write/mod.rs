@@ -1,13 +1,12 @@
 //! Writes bins to the table, at the pace that it will take.
 
-mod answer;
-mod batch;
 mod bottleneck;
 mod ceiling;
 mod lanes;
 mod pacer;
 mod queue;
-mod single;
+mod queued;
+mod request;
 mod window;
 
 use std::sync::Arc;
@@ -19,19 +18,18 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use pacer::{DEFAULT_START, Feedback, Pacer, SHARE_OF_CAPACITY};
 
-use crate::aws::{
-    CallError, CallErrorKind, Capacity, Clients, MAX_ATTEMPTS, S3Bucket, Timestamp, backoff, describe_table,
-};
-use crate::error::{FailureCode, RejectCode, Result};
+use crate::aws::{Backoff, CallError, CallErrorKind, Capacity, Clients, MAX_TRIES, S3Bucket, Timestamp, WriteAnswer};
+use crate::error::{FailureCode, Result};
 use crate::model::{Outcome, Schema, write_units};
 use crate::order::Bin;
 use crate::report::{KeyResult, Progress};
 use crate::settings::Settings;
-use answer::{Answer, Taken};
 use bottleneck::Bottleneck;
 use ceiling::Ceiling;
 use lanes::LaneId;
-use queue::{Queue, Queued, Ticket};
+use queue::Queue;
+use queued::{Queued, Ticket};
+use request::{judge_failed_condition, reason_for_invalid};
 use window::{Flight, Window};
 
 /// Each takes a connection, and Lambda allows 1,024 descriptors.
@@ -74,7 +72,7 @@ struct Sent {
 }
 
 enum Done {
-    Batch { sent: Sent, flight: Flight, answer: Result<Answer> },
+    Batch { sent: Sent, flight: Flight, answer: Result<WriteAnswer, CallError> },
     Upload { ticket: Ticket, flight: Flight, stored: Result<()> },
     Described(Option<Capacity>),
 }
@@ -120,7 +118,12 @@ impl Writer {
             (clients.timing.settling, channels.progress.tally().settled_at.since(Timestamp::now()));
         Self {
             bottleneck: Bottleneck::new(&schema, now),
-            queue: Queue::new(schema.clone(), now + unsettled.min(settling), settling),
+            queue: Queue::new(
+                schema.clone(),
+                now + unsettled.min(settling),
+                settling,
+                Backoff::new(clients.clock.random()),
+            ),
             surcharge: 0.0,
             target: Arc::new((clients.clone(), schema)),
             work_bucket: settings.work_bucket.as_deref().map(|name| S3Bucket::new(clients, name)),
@@ -250,18 +253,14 @@ impl Writer {
         let flight = self.batches.enter(now, units);
         let target = Arc::clone(&self.target);
         self.tasks.spawn(async move {
-            let answer = match writes.as_slice() {
-                // Boxed, or every batch's task would be as large as three more calls.
-                [write] if is_single => Box::pin(single::send(&target.0, &target.1, write)).await,
-                writes => batch::send(&target.0, &target.1, writes).await,
-            };
+            let answer = request::send(&*target.0.tables, &target.1, &writes).await;
             Done::Batch { sent: Sent { writes, lane, advance }, flight, answer }
         });
         if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
             self.described_at = now;
             let target = Arc::clone(&self.target);
             self.tasks.spawn(async move {
-                Done::Described(describe_table(&target.0, &target.1.table).await.ok().map(|(_, capacity)| capacity))
+                Done::Described(target.0.describe_table(&target.1.table).await.ok().map(|(_, capacity)| capacity))
             });
         }
     }
@@ -271,9 +270,9 @@ impl Writer {
         let settled = match done {
             Done::Batch { sent, flight, answer } => {
                 self.batches.leave(now, flight);
-                match answer? {
-                    Answer::Taken(taken) => self.taken(now, flight.sent_at, sent, taken)?,
-                    Answer::Failed(fault) => self.failed(now, sent.writes, fault)?.into_iter().collect(),
+                match answer {
+                    Ok(answer) => self.taken(now, flight.sent_at, sent, answer)?,
+                    Err(error) => self.failed(now, sent.writes, error)?.into_iter().collect(),
                 }
             }
             Done::Upload { ticket, flight, stored } => {
@@ -308,8 +307,14 @@ impl Writer {
         now: Instant,
         sent_at: Instant,
         Sent { writes, lane, advance }: Sent,
-        taken: Taken,
+        mut taken: WriteAnswer,
     ) -> Result<Vec<KeyResult>> {
+        let mut outcome = Outcome::Landed;
+        if let (Some(failed), [write]) = (&taken.failed_condition, writes.as_slice()) {
+            let (judged, consumed) = judge_failed_condition(write, failed.stored.as_ref())?;
+            outcome = judged;
+            taken.consumed = Some(consumed);
+        }
         let is_throttled = |write: &Queued| taken.throttled.contains(&write.item.key);
         self.bottleneck.count(&writes, is_throttled);
         self.bottleneck.blamed(taken.throttled_index);
@@ -324,7 +329,7 @@ impl Writer {
                 self.queue.throttled(now, write);
             } else {
                 expected_units += f64::from(write.item.units);
-                settled.extend(self.queue.answered(now, &write, taken.unmet.clone().unwrap_or(Outcome::Landed))?);
+                settled.extend(self.queue.answered(now, &write, outcome.clone())?);
             }
         }
         if let Some(consumed) = &taken.consumed {
@@ -363,12 +368,12 @@ impl Writer {
         }
         match fault.kind {
             CallErrorKind::Invalid => {
-                self.queue.invalid(now, writes, RejectCode::RejectedByTable.because(fault.message))
+                let reason = reason_for_invalid(&writes, fault.failure.message);
+                self.queue.invalid(now, writes, reason)
             }
-            CallErrorKind::Unanswered if attempts < MAX_ATTEMPTS => {
+            CallErrorKind::Unanswered if attempts < MAX_TRIES => {
                 for write in writes {
-                    let unanswered = write.unanswered + 1;
-                    self.queue.retry_at(now + backoff(unanswered), Queued { unanswered, ..write });
+                    self.queue.unanswered(now, write);
                 }
                 Ok(None)
             }

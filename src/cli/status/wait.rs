@@ -25,7 +25,7 @@ pub(super) async fn ended(clients: &Clients, ledger: &Ledger, load: &str) -> Res
     loop {
         let entry = ledger.known_load(&id).await?;
         let may_be_retried =
-            entry.retryable && entry.arrival.is_some() && Timestamp::now() < entry.worked_at + RETRYING;
+            entry.retryable && entry.arrival.is_some() && clients.clock.now() < entry.worked_at + RETRYING;
         if may_be_retried && std::mem::replace(&mut told_of, entry.attempts) != entry.attempts {
             remark(&format!(
                 "waiting for the function to try again, after: {}",

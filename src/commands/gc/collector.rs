@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use crate::aws::{Capacity, Clients, describe_table};
+use crate::aws::{Capacity, Clients};
 use crate::error::Result;
 use crate::load::Ledger;
 use crate::model::Schema;
@@ -31,7 +31,7 @@ impl Collector {
     ) -> Result<Self> {
         let mut tables = Vec::new();
         for name in collected.iter().chain(checked).collect::<std::collections::BTreeSet<_>>() {
-            let (schema, capacity) = describe_table(&clients, name).await?;
+            let (schema, capacity) = clients.describe_table(name).await?;
             tables.push(Table { schema, capacity, is_collected: collected.contains(name) });
         }
         Ok(Self { clients, ledger, tables, max_rcu })

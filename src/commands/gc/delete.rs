@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::collector::Collector;
-use super::survey::{Owner, Value};
-use crate::aws::Call;
+use super::survey::{Owner, StoredValue};
+use crate::aws::{Call, CallErrorKind, Clients};
 use crate::error::{FailureCode, Result};
 use crate::load::{Claim, Entry, Holder, Verdict};
-use crate::model::{Item, from_sdk, part, to_sdk};
+use crate::model::{Action, Item, ItemStats, ItemWrite, Schema, part};
 use crate::write::SHARE_OF_CAPACITY;
 
 /// What one partition takes, in write units a second. A value's parts all share one.
@@ -18,7 +18,7 @@ pub(crate) struct Orphans {
     pub(super) owner: Owner,
     /// As it was before the last scan. A load with no work bucket has none.
     pub(super) entry: Option<Entry>,
-    pub(crate) values: Vec<Value>,
+    pub(crate) values: Vec<StoredValue>,
 }
 
 impl Collector {
@@ -48,7 +48,7 @@ impl Collector {
         deleted.and(lease.release(&mut entry).await).map(|()| true)
     }
 
-    async fn delete_values(&self, owner: &Owner, values: &[Value]) -> Result<()> {
+    async fn delete_values(&self, owner: &Owner, values: &[StoredValue]) -> Result<()> {
         if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
             let root = bucket.address("");
             let objects = values.iter().filter(|value| value.name.table.is_none());
@@ -61,7 +61,7 @@ impl Collector {
             let pace = SHARE_OF_CAPACITY * table.capacity.table.unwrap_or(f64::INFINITY).min(PARTITION_UNITS);
             for value in values.iter().filter(|value| value.name.table.as_ref() == Some(name)) {
                 for key in &value.part_keys {
-                    self.delete_part(name, key, owner).await?;
+                    self.delete_part(&table.schema, key, owner).await?;
                     // A delete costs what the item's put did.
                     let units = value.bytes as f64 / 1024.0 / value.part_keys.len() as f64;
                     tokio::time::sleep(Duration::from_secs_f64(units / pace)).await;
@@ -71,17 +71,21 @@ impl Collector {
         Ok(())
     }
 
-    /// Looks first, as a load of the table's export may have written the same key since the scan.
-    async fn delete_part(&self, table: &str, key: &Item, owner: &Owner) -> Result<()> {
-        let (dynamodb, key) = (&self.clients.dynamodb, Some(to_sdk(key.clone())));
-        let get = dynamodb.get_item().table_name(table).set_key(key.clone()).consistent_read(true);
-        let get = get.projection_expression("#load").expression_attribute_names("#load", part::LOAD);
-        let found = Call::on_table("dynamodb:GetItem", table).retry(|| get.clone().send()).await?;
-        let found = from_sdk(found.item.unwrap_or_default())?;
-        if part::load_of(&found) == Some((&owner.work_bucket, &owner.id)) {
-            let delete = dynamodb.delete_item().table_name(table).set_key(key);
-            Call::on_table("dynamodb:DeleteItem", table).retry(|| delete.clone().send()).await?;
+    /// Checks the part's stamp first, as a load of the table's export may have written the same key since the scan.
+    async fn delete_part(&self, schema: &Schema, key: &Item, owner: &Owner) -> Result<()> {
+        let Clients { tables, .. } = &self.clients;
+        let found = self.clients.retry(|| tables.get(&schema.table, key, Some(part::LOAD))).await?;
+        if found.as_ref().and_then(part::load_of) != Some((&owner.work_bucket, &owner.id)) {
+            return Ok(());
         }
-        Ok(())
+        let write = ItemWrite { action: Action::Delete, ..ItemWrite::new(key, ItemStats::default(), schema)? };
+        let delete = || async {
+            if tables.write_one(schema, &write).await?.throttled.is_empty() {
+                return Ok(());
+            }
+            Err(Call::on_table("dynamodb:DeleteItem", &schema.table)
+                .failed(CallErrorKind::Throttled, "the table throttled it"))
+        };
+        Ok(self.clients.retry(delete).await?)
     }
 }

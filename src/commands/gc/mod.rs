@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(crate) use collector::Collector;
-pub(crate) use survey::Value;
+pub(crate) use survey::StoredValue;
 
 use crate::aws::Timestamp;
 use crate::error::Result;
@@ -60,7 +60,7 @@ impl Collector {
             tokio::time::sleep(self.clients.timing.settling).await;
         }
         let mut still_unnamed = self.survey().await?;
-        let (mut orphans, size) = (Vec::new(), |value: &Value| (value.name.clone(), value.bytes));
+        let (mut orphans, size) = (Vec::new(), |value: &StoredValue| (value.name.clone(), value.bytes));
         for (owner, entry, suspected) in suspects {
             let values = still_unnamed.remove(&owner).unwrap_or_default();
             // With no entry, only a change between the scans shows that a load is at work.
@@ -81,7 +81,7 @@ impl Collector {
         name: &ValueName,
         older_than: Duration,
     ) -> Option<Spared> {
-        let now = Timestamp::now();
+        let now = self.clients.clock.now();
         let loaded_at = match entry {
             // A table that was made anew under the same name is another table.
             Some(entry)
@@ -109,7 +109,7 @@ impl Collector {
         if name.table.is_none() && !self.collects(table, table_id.as_ref()) {
             return Some(Spared::OtherTable);
         }
-        (Timestamp::now() < *until).then_some(Spared::Prepared)
+        (self.clients.clock.now() < *until).then_some(Spared::Prepared)
     }
 
     /// A table that did not exist yet has no id.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use super::collector::{Collector, Table};
-use crate::commands::scan::{Page, Scanner};
+use crate::commands::scan::Scanner;
 use crate::error::Result;
-use crate::model::{Item, VALUES, from_sdk, item, part};
+use crate::model::{Item, VALUES, Value, item_size, part};
 
 /// The load that stored a value. Either text is empty where it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,13 +23,13 @@ pub(crate) struct ValueName {
 }
 
 #[derive(Debug)]
-pub(crate) struct Value {
+pub(crate) struct StoredValue {
     pub(crate) name: ValueName,
     pub(crate) bytes: u64,
     pub(crate) part_keys: Vec<Item>,
 }
 
-pub(super) type Unnamed = BTreeMap<Owner, BTreeMap<ValueName, Value>>;
+pub(super) type Unnamed = BTreeMap<Owner, BTreeMap<ValueName, StoredValue>>;
 
 #[derive(Default)]
 struct Survey {
@@ -49,9 +49,12 @@ impl Collector {
         }
         let survey = Mutex::new(survey);
         for table in &self.tables {
-            let note_page = async |page: Page| {
+            let note_page = async |page: Vec<Item>| {
                 let mut survey = survey.lock().unwrap_or_else(PoisonError::into_inner);
-                page.into_iter().try_for_each(|item| from_sdk(item).map(|item| survey.note(table, &item)))
+                for item in &page {
+                    survey.note(table, item);
+                }
+                Ok(())
             };
             Scanner::new(&self.clients, &table.schema.table, &table.capacity, self.max_rcu).visit(note_page).await?;
         }
@@ -63,9 +66,9 @@ impl Collector {
 }
 
 impl Survey {
-    fn value(&mut self, owner: Owner, name: ValueName) -> &mut Value {
+    fn value(&mut self, owner: Owner, name: ValueName) -> &mut StoredValue {
         let values = self.stored.entry(owner).or_default();
-        values.entry(name.clone()).or_insert(Value { name, bytes: 0, part_keys: Vec::new() })
+        values.entry(name.clone()).or_insert(StoredValue { name, bytes: 0, part_keys: Vec::new() })
     }
 
     fn note(&mut self, Table { schema, is_collected, .. }: &Table, item: &Item) {
@@ -76,13 +79,13 @@ impl Survey {
             let (work_bucket, id) = part::load_of(item).unwrap_or_default();
             let owner = Owner { work_bucket: work_bucket.to_owned(), id: id.to_owned() };
             let value = self.value(owner, ValueName { table: Some(schema.table.clone()), place: prefix.to_owned() });
-            value.bytes += item::item_size(item) as u64;
+            value.bytes += item_size(item) as u64;
             value.part_keys.push(schema.key_attributes(item));
         }
     }
 
     /// Any text counts, at any depth: an application may have moved a pointer, or kept a part of it.
-    fn note_names(&mut self, table: &str, value: &item::Value) {
+    fn note_names(&mut self, table: &str, value: &Value) {
         let mut note = |text: &String| {
             if text.starts_with("s3://") && text.contains(VALUES) {
                 self.named.insert(ValueName { table: None, place: text.clone() });
@@ -91,10 +94,10 @@ impl Survey {
             }
         };
         match value {
-            item::Value::S(text) => note(text),
-            item::Value::Ss(texts) => texts.iter().for_each(note),
-            item::Value::L(values) => values.iter().for_each(|value| self.note_names(table, value)),
-            item::Value::M(map) => map.iter().for_each(|(_, value)| self.note_names(table, value)),
+            Value::S(text) => note(text),
+            Value::Ss(texts) => texts.iter().for_each(note),
+            Value::L(values) => values.iter().for_each(|value| self.note_names(table, value)),
+            Value::M(map) => map.iter().for_each(|(_, value)| self.note_names(table, value)),
             _ => {}
         }
     }

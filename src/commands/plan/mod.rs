@@ -11,7 +11,7 @@ use serde::Serialize;
 pub(crate) use findings::{Findings, RejectGroup};
 pub(crate) use preview::{Change, Preview};
 
-use crate::aws::{Clients, describe_table, ttl_attribute};
+use crate::aws::Clients;
 use crate::error::Result;
 use crate::load::Rehearsal;
 use crate::report::Report;
@@ -32,10 +32,10 @@ pub(crate) async fn forecast(rehearsal: &Rehearsal, clients: &Clients) -> Foreca
 }
 
 async fn survey(rehearsal: &Rehearsal, clients: &Clients) -> Result<Findings> {
-    let (schema, capacity) = describe_table(clients, &rehearsal.table()?).await?;
+    let (schema, capacity) = clients.describe_table(&rehearsal.table()?).await?;
     let survey = rehearsal.run(clients, &schema, Survey::new(&schema, &rehearsal.settings())).await?;
     // Only a suggestion hangs on it, so a role that may not ask is no failure.
-    let ttl = ttl_attribute(clients, &schema.table).await.ok().flatten();
+    let ttl = clients.ttl_attribute(&schema.table).await.ok().flatten();
     let preview = survey.sample.preview(clients, &schema).await.unwrap_or_else(|error| {
         rehearsal.progress.tally().warn(None, &format!("no stored item could be looked at: {error}"));
         None

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::aws::{Clients, get_item};
+use crate::aws::Clients;
 use crate::error::{Result, quoted};
 use crate::model::{Action, Item, ItemWrite, MAX_ITEM_BYTES, Outcome, Schema, Value, item_size, write_units};
 
@@ -53,7 +53,7 @@ impl Sample {
         }
         let try_out = async |(line, write): &(u64, ItemWrite)| {
             let item = write.to_item()?;
-            let stored = get_item(clients, &schema.table, schema.key_attributes(&item)).await?;
+            let stored = clients.get_item(&schema.table, &schema.key_attributes(&item)).await?;
             Result::<_>::Ok(change(*line, write, item, stored, schema))
         };
         let mut tried: Vec<_> = stream::iter(&self.0).map(try_out).buffered(READS_AT_ONCE).try_collect().await?;

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Ledger, VERSION, hash};
-use crate::aws::Object;
 use crate::error::{FailureCode, Result};
-use crate::model::Schema;
+use crate::model::{Object, Schema};
 use crate::read::Window;
 
 /// Times in the exported table's history, in milliseconds since 1970.

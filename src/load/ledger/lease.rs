@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::entry::{Entry, Name};
-use crate::aws::{MAX_ATTEMPTS, Object, Timestamp};
+use crate::aws::{MAX_TRIES, Timestamp};
 use crate::error::{FailureCode, Result};
+use crate::model::Object;
 use crate::report::Status;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,7 +151,7 @@ impl Lease {
 
     async fn save(&mut self, entry: &mut Entry) -> Result<()> {
         let (key, bucket) = (entry.name.key(), &self.ledger.bucket);
-        for _ in 0..MAX_ATTEMPTS {
+        for _ in 0..MAX_TRIES {
             if let Some(e_tag) = bucket.swap(&Object::json(key.clone(), entry)?, self.e_tag.as_deref()).await? {
                 self.e_tag = Some(e_tag);
                 return Ok(());

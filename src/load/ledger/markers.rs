@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::entry::{Entry, Name};
 use super::{Ledger, hash};
-use crate::aws::{Object, Timestamp};
+use crate::aws::Timestamp;
 use crate::error::Result;
+use crate::model::Object;
 
 const ACTIVE: &str = "ledger/active/";
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, VERSION};
-use crate::aws::Object;
 use crate::error::Result;
+use crate::model::Object;
 use crate::report::Report;
 
 const OUTBOX: &str = "ledger/outbox/";

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, VERSION};
-use crate::aws::{Object, Timestamp};
+use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::model::Schema;
+use crate::model::{Object, Schema};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Retention {

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::entry::{Entry, Name};
 use super::{Ledger, VERSION, hash};
-use crate::aws::{Object, Timestamp};
+use crate::aws::Timestamp;
 use crate::error::Result;
+use crate::model::Object;
 
 /// When an object was uploaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -38,7 +38,12 @@ pub(crate) fn has_reserved_key(schema: &Schema, item: &Item) -> bool {
 }
 
 pub(crate) fn is_part(schema: &Schema, item: &Item) -> bool {
-    has_reserved_key(schema, item) && matches!(item.get(DATA), Some(Value::B(_)))
+    has_reserved_key(schema, item) && has_data(item)
+}
+
+/// Tells a part in a table, where no other item can have this attribute.
+pub(crate) fn has_data(item: &Item) -> bool {
+    matches!(item.get(DATA), Some(Value::B(_)))
 }
 
 /// What a pointer holds to name this part, if the item is one.

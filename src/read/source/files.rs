@@ -56,7 +56,7 @@ impl Files for PinnedFiles {
                 let object = S3Object { bucket: own.bucket.clone(), key: beside(&own.key, path), version: None };
                 match self
                     .runtime
-                    .block_on(unless_stopped(&self.stop, s3::open(&self.clients.s3, &object, self.stop.clone())))
+                    .block_on(unless_stopped(&self.stop, s3::open(&self.clients, &object, self.stop.clone())))
                 {
                     Err(failure) if failure.code == FailureCode::SourceNotFound => Ok(None),
                     opened => opened.map(|opened| Some(opened.bytes)),

@@ -17,7 +17,7 @@ pub(crate) use files::{Files, PinnedFiles, Reader, beside};
 #[cfg(feature = "cli")]
 pub(crate) use folder::{files_in, is_hidden};
 pub(crate) use pinned::{Pinned, PinnedObject};
-pub(crate) use s3::{exists, fetch};
+pub(crate) use s3::fetch;
 
 use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
@@ -109,7 +109,7 @@ impl Source {
                 .map(|(file, pinned)| Opened { bytes: Box::new(file), pinned })
                 .map_err(|error| FailureCode::SourceNotFound.because(format!("cannot open {self}: {error}"))),
             Self::Stdin => Ok(Opened { bytes: Box::new(io::stdin()), pinned: Pinned::Stream }),
-            Self::S3(object) => s3::open(&clients.s3, object, stop.clone()).await,
+            Self::S3(object) => s3::open(clients, object, stop.clone()).await,
         }
     }
 }

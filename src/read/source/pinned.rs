@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::s3::Download;
 use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
 
@@ -52,7 +53,7 @@ impl Pinned {
         stop: &CancellationToken,
     ) -> Result<super::Reader> {
         match self {
-            Self::Object(object) => super::s3::reopen(&clients.s3, object, range, stop.clone()).await,
+            Self::Object(object) => Ok(Download::of_range(clients, object, range).into_reader(stop.clone())),
             Self::File { path, .. } => {
                 // The file may be on another machine, where the load can still be resumed.
                 let cannot_open =

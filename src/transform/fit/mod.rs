@@ -6,10 +6,10 @@ mod plan;
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::aws::Object;
 use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{
-    Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Packed, Place, Schema, Stored, VALUES, Value, item_size, part,
+    Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Object, Packed, Place, Schema, Stored, VALUES, Value,
+    item_size, part,
 };
 use crate::settings::{Oversize, Settings, Threshold};
 use plan::{Attribute, Form, Planner};

@@ -4,72 +4,19 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::lanes::Lanes;
-use crate::aws::{Object, backoff};
+use super::queued::{MAX_BATCH_ITEMS, MAX_BATCH_UNITS, Queued, Ticket, fill_batch};
+use crate::aws::Backoff;
 use crate::error::{Reason, Result};
-use crate::model::{Action, ItemWrite, Mutation, Origin, Outcome, Schema};
+use crate::model::{ItemWrite, Mutation, Object, Origin, Outcome, Schema};
 use crate::order::{Dedupe, KeyGroup};
 use crate::report::KeyResult;
 
-const MAX_BATCH_ITEMS: usize = 25;
-/// One full-size item. Even number sets, which JSON swells the most, then stay under 16 MB.
-const MAX_BATCH_UNITS: u32 = 400;
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
 /// What tracking a record takes, beside its own bytes.
 const TRACKING_BYTES: usize = 768;
 /// Prompt retries tell a busy partition from a stray throttle. Later ones only hammer it.
 const PROMPT_RETRIES: u32 = 3;
-
-/// Tells apart what the queue holds: a record, or one of its several primary keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Ticket {
-    pub(super) record: u64,
-    sibling: Option<u32>,
-}
-
-#[cfg(test)]
-impl From<u64> for Ticket {
-    fn from(record: u64) -> Self {
-        Self { record, sibling: None }
-    }
-}
-
-pub(super) struct Queued {
-    pub(super) ticket: Ticket,
-    pub(super) item: ItemWrite,
-    pub(super) throttles: u32,
-    pub(super) unanswered: u32,
-}
-
-impl Queued {
-    pub(super) fn new(ticket: impl Into<Ticket>, item: ItemWrite) -> Self {
-        Self { ticket: ticket.into(), item, throttles: 0, unanswered: 0 }
-    }
-
-    pub(super) fn is_single(&self) -> bool {
-        self.item.action != Action::Put
-    }
-}
-
-/// Takes one write at least, and no more than `units` otherwise. `next_if` gives the next if it fits.
-pub(super) fn fill_batch(
-    units: u32,
-    mut next_if: impl FnMut(&dyn Fn(&Queued) -> bool) -> Option<Queued>,
-) -> Vec<Queued> {
-    let mut batch = Vec::new();
-    let mut room = units.min(MAX_BATCH_UNITS);
-    while batch.len() < MAX_BATCH_ITEMS
-        && let Some(write) = next_if(&|write| batch.is_empty() || (write.item.units <= room && !write.is_single()))
-    {
-        if write.is_single() {
-            return vec![write];
-        }
-        batch.reserve(MAX_BATCH_ITEMS - batch.len());
-        room = room.saturating_sub(write.item.units);
-        batch.push(write);
-    }
-    batch
-}
 
 struct Held {
     ticket: Ticket,
@@ -91,6 +38,7 @@ pub(super) struct Queue {
     /// When the writes that an earlier attempt left unanswered will have landed, and how long any takes.
     calm_at: Instant,
     settling: Duration,
+    backoff: Backoff,
     held: HashMap<Ticket, Held>,
     held_bytes: usize,
     uploads: VecDeque<(Ticket, Object)>,
@@ -130,8 +78,9 @@ impl Timetable {
 }
 
 impl Queue {
-    pub(super) fn new(schema: Schema, calm_at: Instant, settling: Duration) -> Self {
+    pub(super) fn new(schema: Schema, calm_at: Instant, settling: Duration, backoff: Backoff) -> Self {
         Self {
+            backoff,
             schema,
             calm_at,
             settling,
@@ -217,14 +166,19 @@ impl Queue {
 
     pub(super) fn throttled(&mut self, now: Instant, mut write: Queued) {
         write.throttles += 1;
-        let wait = write.throttles.checked_sub(PROMPT_RETRIES).map_or(Duration::ZERO, |late| backoff(late.min(6)));
+        let wait = match write.throttles.checked_sub(PROMPT_RETRIES) {
+            Some(late_retries) => self.backoff.after(late_retries.min(6)),
+            None => Duration::ZERO,
+        };
         if let Some(write) = self.lanes.throttled(now, write) {
             self.retries.add(now + wait, write);
         }
     }
 
-    pub(super) fn retry_at(&mut self, time: Instant, write: Queued) {
-        self.retries.add(time, write);
+    /// Schedules the retry of a write that got no answer.
+    pub(super) fn unanswered(&mut self, now: Instant, mut write: Queued) {
+        write.unanswered += 1;
+        self.retries.add(now + self.backoff.after(write.unanswered), write);
     }
 
     /// DynamoDB does not say which item it found invalid, so the batch is halved until one is left.

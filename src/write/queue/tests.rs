@@ -3,11 +3,13 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::*;
+use crate::aws::Backoff;
 use crate::error::RejectCode;
 use crate::report::Tally;
+use crate::write::queued::{MAX_BATCH_UNITS, Queued};
 
 fn queue() -> Queue {
-    Queue::new(Schema::simple(), Instant::now(), Duration::from_secs(15))
+    Queue::new(Schema::simple(), Instant::now(), Duration::from_secs(15), Backoff::new(1))
 }
 
 fn body(record: u64, objects: usize, stages: &[Vec<(String, u32)>]) -> Bytes {

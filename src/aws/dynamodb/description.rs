@@ -1,37 +1,14 @@
-//! Asks a table for its schema, its capacity or one item.
+//! Reads a table's schema and capacity out of its description.
 
 use aws_sdk_dynamodb::types::{
     BillingMode, KeySchemaElement, KeyType as KeyRole, OnDemandThroughput, Projection, ProjectionType,
     ProvisionedThroughputDescription, ScalarAttributeType, TableDescription,
 };
 
-use super::Clients;
-use super::call::Call;
-use crate::error::{FailureCode, Result};
-use crate::model::{Index, Item, KeyAttribute, KeyType, Schema, from_sdk, to_sdk};
+use crate::aws::table_store::Capacity;
+use crate::model::{Index, KeyAttribute, KeyType, Schema};
 
-/// The limits that a table's owner has set, in write units a second.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Capacity {
-    pub(crate) table: Option<f64>,
-    /// The global indexes that have a limit, by name.
-    pub(crate) indexes: Vec<(String, f64)>,
-    /// The pace for which the table is already scaled.
-    pub(crate) warm: Option<f64>,
-    /// The table's limit in read units.
-    pub(crate) reads: Option<f64>,
-}
-
-pub(crate) async fn describe_table(clients: &Clients, table: &str) -> Result<(Schema, Capacity)> {
-    let call = Call::on_table("dynamodb:DescribeTable", table);
-    let described = call.retry(|| clients.dynamodb.describe_table().table_name(table).send()).await?;
-    described
-        .table()
-        .and_then(|description| Some((schema_of(table, description)?, capacity_of(description))))
-        .ok_or_else(|| FailureCode::AwsError.because(format!("table {table} has a key schema that Riffle cannot read")))
-}
-
-fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
+pub(super) fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
     let key = |element: &KeySchemaElement| key_attribute(table, element);
     let with_role = |role| table.key_schema().iter().find(|element| element.key_type == role);
     let index = |name: Option<&str>, global, elements: &[KeySchemaElement], projection: Option<&Projection>| {
@@ -66,7 +43,7 @@ fn schema_of(name: &str, table: &TableDescription) -> Option<Schema> {
     })
 }
 
-fn capacity_of(table: &TableDescription) -> Capacity {
+pub(super) fn capacity_of(table: &TableDescription) -> Capacity {
     // An on-demand table shows -1 when it has no maximum. AWS shows it as provisioned with 0, but
     // not every emulator does. A table that was never on demand may name no mode.
     let mode = table.billing_mode_summary().and_then(|summary| summary.billing_mode());
@@ -106,20 +83,6 @@ fn key_attribute(table: &TableDescription, element: &KeySchemaElement) -> Option
     };
     let with_role = if element.key_type == KeyRole::Hash { KeyAttribute::partition } else { KeyAttribute::sort };
     Some(with_role(name, kind))
-}
-
-/// The attribute by which the table's items expire, if they do.
-pub(crate) async fn ttl_attribute(clients: &Clients, table: &str) -> Result<Option<String>> {
-    let call = Call::on_table("dynamodb:DescribeTimeToLive", table);
-    let described = call.retry(|| clients.dynamodb.describe_time_to_live().table_name(table).send()).await?;
-    Ok(described.time_to_live_description.and_then(|description| description.attribute_name))
-}
-
-/// Reads consistently.
-pub(crate) async fn get_item(clients: &Clients, table: &str, key: Item) -> Result<Option<Item>> {
-    let request = clients.dynamodb.get_item().table_name(table).set_key(Some(to_sdk(key))).consistent_read(true);
-    let found = Call::on_table("dynamodb:GetItem", table).retry(|| request.clone().send()).await?;
-    found.item.map(from_sdk).transpose()
 }
 
 #[cfg(test)]

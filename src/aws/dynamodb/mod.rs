@@ -1,0 +1,91 @@
+//! The table store, through the DynamoDB SDK.
+
+mod answer;
+mod batch;
+mod description;
+mod single;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_sdk_dynamodb::types::ReturnConsumedCapacity;
+use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
+
+use super::call::{Call, CallError, CallErrorKind};
+use super::table_store::{Capacity, ScanPage, ScanRequest, TableStore, WriteAnswer};
+use super::timing::{Timing, timeouts};
+use crate::error::Result;
+use crate::model::{Item, ItemWrite, Schema, from_sdk, to_sdk};
+use description::{capacity_of, schema_of};
+
+#[derive(Debug)]
+pub(crate) struct DynamoDb(pub(crate) aws_sdk_dynamodb::Client);
+
+impl DynamoDb {
+    pub(crate) fn new(config: &SdkConfig, timing: Timing) -> Self {
+        let config = aws_sdk_dynamodb::config::Builder::from(config)
+            // A batch brings its own body, in JSON.
+            .protocol(AwsJsonRpcProtocol::aws_json_1_0().with_default_namespace("com.amazonaws.dynamodb"))
+            // This must be set here: DynamoDB's default of four tries overrules the shared configuration.
+            .retry_config(RetryConfig::disabled())
+            // The guard against stalled streams costs every request CPU, and the timeout ends one anyway.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .timeout_config(timeouts(timing.answer));
+        Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
+    }
+}
+
+#[async_trait]
+impl TableStore for DynamoDb {
+    async fn describe(&self, table: &str) -> Result<(Schema, Capacity), CallError> {
+        let request = self.0.describe_table().table_name(table);
+        let output = Call::on_table("dynamodb:DescribeTable", table).send(request.send()).await?;
+        let described =
+            output.table().and_then(|description| Some((schema_of(table, description)?, capacity_of(description))));
+        described.ok_or_else(|| {
+            CallError::new(CallErrorKind::Fatal, format!("table {table} has a key schema that Riffle cannot read"))
+        })
+    }
+
+    async fn ttl_attribute(&self, table: &str) -> Result<Option<String>, CallError> {
+        let request = self.0.describe_time_to_live().table_name(table);
+        let output = Call::on_table("dynamodb:DescribeTimeToLive", table).send(request.send()).await?;
+        Ok(output.time_to_live_description.and_then(|description| description.attribute_name))
+    }
+
+    async fn get(&self, table: &str, key: &Item, only: Option<&str>) -> Result<Option<Item>, CallError> {
+        let mut request = self.0.get_item().table_name(table).set_key(Some(to_sdk(key.clone()))).consistent_read(true);
+        if let Some(attribute) = only {
+            request = request.projection_expression("#only").expression_attribute_names("#only", attribute);
+        }
+        let output = Call::on_table("dynamodb:GetItem", table).send(request.send()).await?;
+        Ok(output.item.map(from_sdk).transpose()?)
+    }
+
+    async fn scan(&self, ScanRequest { table, range, ranges, after }: ScanRequest<'_>) -> Result<ScanPage, CallError> {
+        let request = self
+            .0
+            .scan()
+            .table_name(table)
+            .consistent_read(true)
+            .segment(range)
+            .total_segments(ranges)
+            .set_exclusive_start_key(after.cloned().map(to_sdk))
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        let output = Call::on_table("dynamodb:Scan", table).send(request.send()).await?;
+        Ok(ScanPage {
+            items: output.items.into_iter().flatten().map(from_sdk).collect::<Result<_>>()?,
+            last_key: output.last_evaluated_key.filter(|key| !key.is_empty()).map(from_sdk).transpose()?,
+            read_units: output.consumed_capacity.and_then(|consumed| consumed.capacity_units),
+        })
+    }
+
+    async fn put_batch(&self, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError> {
+        batch::send(&self.0, schema, writes).await
+    }
+
+    async fn write_one(&self, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError> {
+        single::send(&self.0, schema, write).await
+    }
+}

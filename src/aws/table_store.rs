@@ -1,0 +1,82 @@
+//! The seam for DynamoDB. Each method is one try of one request, and callers add the retries.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+
+use super::call::CallError;
+use crate::model::{Item, ItemWrite, Key, Schema};
+
+#[async_trait]
+pub(crate) trait TableStore: Debug + Send + Sync {
+    async fn describe(&self, table: &str) -> Result<(Schema, Capacity), CallError>;
+
+    /// The attribute by which the table's items expire, if they do.
+    async fn ttl_attribute(&self, table: &str) -> Result<Option<String>, CallError>;
+
+    /// Reads an item consistently, or `only` one of its attributes.
+    async fn get(&self, table: &str, key: &Item, only: Option<&str>) -> Result<Option<Item>, CallError>;
+
+    /// Reads one page consistently.
+    async fn scan(&self, request: ScanRequest<'_>) -> Result<ScanPage, CallError>;
+
+    /// Puts up to 25 items with distinct keys and no conditions. Throttling is an answer, and no error.
+    async fn put_batch(&self, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError>;
+
+    /// Writes one item with any action. Throttling and a failed condition are answers, and no errors.
+    async fn write_one(&self, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError>;
+}
+
+/// The limits that a table's owner has set, in write units a second.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Capacity {
+    pub(crate) table: Option<f64>,
+    /// The global indexes that have a limit, by name.
+    pub(crate) indexes: Vec<(String, f64)>,
+    /// The pace for which the table is already scaled.
+    pub(crate) warm: Option<f64>,
+    /// The table's limit in read units.
+    pub(crate) reads: Option<f64>,
+}
+
+/// The units that some writes consumed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Consumed {
+    pub(crate) total: f64,
+    /// The part of the total that each global index took. Local indexes draw on the table.
+    pub(crate) indexes: HashMap<String, f64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct WriteAnswer {
+    /// The keys that were not written, and must be sent again.
+    pub(crate) throttled: HashSet<Key>,
+    /// The index that DynamoDB blames. It gives reasons only when it throttles a whole request.
+    pub(crate) throttled_index: Option<String>,
+    pub(crate) consumed: Option<Consumed>,
+    pub(crate) failed_condition: Option<FailedCondition>,
+}
+
+#[derive(Debug)]
+pub(crate) struct FailedCondition {
+    /// The item under the write's key, if there is one.
+    pub(crate) stored: Option<Item>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ScanRequest<'a> {
+    pub(crate) table: &'a str,
+    /// Which of the parallel scan's ranges to read, from 0, and how many there are.
+    pub(crate) range: i32,
+    pub(crate) ranges: i32,
+    /// The last key of the page before.
+    pub(crate) after: Option<&'a Item>,
+}
+
+pub(crate) struct ScanPage {
+    pub(crate) items: Vec<Item>,
+    /// `None` on the range's last page.
+    pub(crate) last_key: Option<Item>,
+    pub(crate) read_units: Option<f64>,
+}
