@@ -1,0 +1,98 @@
+//! What became of one key group's records.
+
+use crate::model::{Action, ItemWrite, Items, LargeItem, Origin, Outcome, Reject};
+use crate::order::shuffle::Position;
+
+/// How a record ends that is not rejected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RecordEnd {
+    Written,
+    Superseded,
+    Skipped,
+}
+
+/// It is counted only once the whole group is done, as a resume would repeat all of the group.
+#[derive(Debug, Default)]
+pub(crate) struct KeyResult {
+    pub(crate) position: Position,
+    /// How many mutations the group had, as the shuffle gave it.
+    mutations: u64,
+    /// How many of them were not the first of their record.
+    later_siblings: u64,
+    pub(crate) written: u64,
+    pub(crate) superseded: u64,
+    pub(crate) skipped: u64,
+    pub(crate) rejects: Vec<Reject>,
+    /// The rejects of records that have other mutations, which may have been written.
+    pub(crate) partial_rejects: Vec<Reject>,
+    pub(crate) items: Items,
+    pub(crate) largest_item: Option<LargeItem>,
+}
+
+impl KeyResult {
+    pub(super) fn new(position: Position, mutations: usize) -> Self {
+        Self { position, mutations: mutations as u64, ..Self::default() }
+    }
+
+    /// How many records are no longer pending. This comes from the group's size and not from the counts
+    /// of its outcomes, so that a mutation that is lost or counted twice breaks the report's sum.
+    pub(crate) fn records(&self) -> u64 {
+        self.mutations.saturating_sub(self.later_siblings)
+    }
+
+    pub(crate) fn has_rejects(&self) -> bool {
+        !self.rejects.is_empty() || !self.partial_rejects.is_empty()
+    }
+
+    /// `if_landed` is the record's end if the write that stood for it landed.
+    pub(super) fn count_mutation(
+        &mut self,
+        origin: Origin,
+        sibling: Option<u32>,
+        outcome: &Outcome,
+        if_landed: RecordEnd,
+    ) {
+        // The mutations of one record end apart. The first counts the record as written, whatever becomes of each.
+        match sibling {
+            Some(0) => self.written += 1,
+            Some(_) => self.later_siblings += 1,
+            None => {}
+        }
+        let end = match outcome {
+            Outcome::Landed => if_landed,
+            Outcome::Skipped => RecordEnd::Skipped,
+            Outcome::KeyRejected(reason) | Outcome::WriteRejected(reason) => {
+                let rejects = if sibling.is_some() { &mut self.partial_rejects } else { &mut self.rejects };
+                rejects.push(Reject { origin, reason: reason.clone() });
+                return;
+            }
+        };
+        match (end, sibling) {
+            (RecordEnd::Written, None) => self.written += 1,
+            (RecordEnd::Superseded, None) => self.superseded += 1,
+            (RecordEnd::Skipped, None) => self.skipped += 1,
+            (RecordEnd::Written, Some(_)) => {}
+            (RecordEnd::Superseded, Some(_)) => self.items.superseded += 1,
+            (RecordEnd::Skipped, Some(_)) => self.items.skipped += 1,
+        }
+    }
+
+    /// Counts a write that has landed.
+    pub(crate) fn count_item(&mut self, ItemWrite { stats, action, .. }: &ItemWrite, origin: &Origin) {
+        if *action == Action::Delete {
+            self.items.deleted += 1;
+            return;
+        }
+        self.items.add(Items {
+            written: 1,
+            compressed: stats.compressed.into(),
+            split: stats.split.into(),
+            offloaded: stats.offloaded.into(),
+            near_limit: stats.near_limit.into(),
+            ..Items::default()
+        });
+        if self.largest_item.is_none_or(|largest| stats.bytes > largest.bytes) {
+            self.largest_item = Some(LargeItem { record: origin.record, line: origin.line, bytes: stats.bytes });
+        }
+    }
+}

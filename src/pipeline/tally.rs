@@ -1,0 +1,112 @@
+//! What a load has achieved: its checkpoint, its counts and its diagnostics.
+
+use crate::aws::Timestamp;
+use crate::error::{FailureCode, Result};
+use crate::order::Positions;
+use crate::read::ReadAs;
+use crate::report::{Counts, Diagnostics, RejectSummary, Report, Status};
+
+/// The three parts are always saved together, so that the counts cover exactly what the checkpoint does.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) counts: Counts,
+    pub(crate) diagnostics: Diagnostics,
+}
+
+/// What a later attempt needs, beside the write order, to go on from here.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Checkpoint {
+    /// The key groups that are done.
+    pub(crate) confirmed: Positions,
+    /// When every write that got no answer will have landed, if it ever does.
+    pub(crate) settled_at: Timestamp,
+    /// The file holds parts of split values as records of their own, which a resume does not write again.
+    pub(crate) has_loose_parts: bool,
+    /// How the file was read, which every reject must say.
+    pub(crate) read_as: Option<ReadAs>,
+}
+
+impl Checkpoint {
+    pub(crate) fn settle_no_sooner_than(&mut self, time: Timestamp) {
+        self.settled_at = self.settled_at.max(time);
+    }
+}
+
+impl Tally {
+    /// What a worker starts from: the load's checkpoint, and no counts.
+    pub(crate) fn for_share(&self) -> Self {
+        Self { checkpoint: Checkpoint { has_loose_parts: false, ..self.checkpoint.clone() }, ..Self::default() }
+    }
+
+    /// Adds what a worker has done.
+    pub(crate) fn add_share(&mut self, share: Self) {
+        self.checkpoint.confirmed.add_all(share.checkpoint.confirmed);
+        self.checkpoint.settle_no_sooner_than(share.checkpoint.settled_at);
+        self.counts.add(share.counts);
+        self.diagnostics.add(share.diagnostics);
+    }
+
+    /// The status of a worker whose share is all written.
+    pub(crate) fn share_verdict(&self) -> Result<Status> {
+        let Counts { pending, .. } = self.counts;
+        let missing = self.counts.without_outcome() - pending;
+        if missing != 0 {
+            return Err(FailureCode::RecordsUnaccounted
+                .because(format!("the counts are off by {missing} records; load the file anew")));
+        }
+        Ok(if self.counts.records().rejected > 0 { Status::LoadedWithRejects } else { Status::Loaded })
+    }
+
+    /// The status of a load whose source is all written.
+    pub(crate) fn verdict(&self) -> Result<Status> {
+        let status = self.share_verdict()?;
+        let records = self.counts.records();
+        match (self.counts.pending, self.diagnostics.first_rejects.first()) {
+            (0, Some(RejectSummary { line, reason, .. })) if records.rejected == records.read => {
+                Err(FailureCode::AllRejected
+                    .because(format!("every record was rejected; the first, on line {line}: {reason}")))
+            }
+            (0, _) => Ok(status),
+            (pending, _) => Err(FailureCode::RecordsUnaccounted
+                .because(format!("{pending} records were never confirmed; load the file anew"))),
+        }
+    }
+
+    /// A report with the counts and the diagnostics filled in.
+    pub(crate) fn to_report(&self) -> Report {
+        let Self { counts, diagnostics, .. } = self;
+        Report {
+            warnings: diagnostics.warnings.iter().map(ToString::to_string).collect(),
+            write_units: counts.write_units.round() as u64,
+            records: counts.records(),
+            items: counts.items,
+            largest_items: counts.largest_items.clone(),
+            first_rejects: diagnostics.first_rejects.clone(),
+            throttled_writes: counts.throttled_writes,
+            held_back: diagnostics.held_back.clone(),
+            ..Report::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::FailureCode;
+    use crate::report::{Counts, Status};
+
+    fn verdict(read: u64, written: u64, pending: i64) -> Result<Status, FailureCode> {
+        let tally = Tally { counts: Counts { read, written, pending, ..Counts::default() }, ..Tally::default() };
+        tally.verdict().map_err(|failure| failure.code)
+    }
+
+    #[test]
+    fn a_load_whose_counts_do_not_add_up_fails() {
+        assert_eq!(verdict(3, 3, 0), Ok(Status::Loaded));
+        assert_eq!(verdict(3, 2, 0), Err(FailureCode::RecordsUnaccounted), "a record was lost");
+        assert_eq!(verdict(3, 4, 0), Err(FailureCode::RecordsUnaccounted), "a record was counted twice");
+        assert_eq!(verdict(3, 2, 1), Err(FailureCode::RecordsUnaccounted), "a key group was never written");
+        assert_eq!(verdict(3, 4, -1), Err(FailureCode::RecordsUnaccounted), "a key group was written twice");
+    }
+}

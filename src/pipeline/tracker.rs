@@ -1,0 +1,138 @@
+//! Owns a running load's tally. The driver and the writer tell it what happened, and the journal copies it.
+
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::chunk::LineWarning;
+use super::tally::{Checkpoint, Tally};
+use crate::error::Result;
+use crate::model::Reject;
+use crate::read::ReadAs;
+use crate::report::{Fate, Progress, Records, append_reject};
+use crate::write::WriteEvent;
+
+/// Clones share one tally. Its lock is taken nowhere else, and never held across a wait.
+#[derive(Clone)]
+pub(crate) struct Tracker {
+    state: Arc<Mutex<Tracked>>,
+    progress: Progress,
+}
+
+struct Tracked {
+    tally: Tally,
+    /// The address of the source that is being read, which every reject names.
+    source: String,
+    /// The rejects that were counted since the last checkpoint, as JSON Lines.
+    reject_lines: Vec<u8>,
+    is_outpaced: bool,
+}
+
+impl Tracker {
+    pub(crate) fn new(tally: Tally, source: &str, progress: Progress) -> Self {
+        progress.publish_records(tally.counts.records());
+        let state = Tracked { tally, source: source.to_owned(), reject_lines: Vec::new(), is_outpaced: false };
+        Self { state: Arc::new(Mutex::new(state)), progress }
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.lock().tally.clone()
+    }
+
+    pub(crate) fn records(&self) -> Records {
+        self.lock().tally.counts.records()
+    }
+
+    pub(crate) fn checkpoint(&self) -> Checkpoint {
+        self.lock().tally.checkpoint.clone()
+    }
+
+    /// Whether the table has long been ready for more than this process can send.
+    pub(crate) fn is_outpaced(&self) -> bool {
+        self.lock().is_outpaced
+    }
+
+    /// The tally as it stands, and the rejects that must be stored before it is.
+    pub(crate) fn take_for_saving(&self) -> (Tally, Vec<u8>) {
+        let mut state = self.lock();
+        (state.tally.clone(), mem::take(&mut state.reject_lines))
+    }
+
+    pub(super) fn unsaved_reject_bytes(&self) -> usize {
+        self.lock().reject_lines.len()
+    }
+
+    /// Starts again from another tally. Nothing may have been counted yet.
+    pub(crate) fn replace(&self, tally: Tally) {
+        self.progress.publish_records(tally.counts.records());
+        self.lock().tally = tally;
+    }
+
+    pub(crate) fn warn(&self, line: Option<u64>, text: &str) {
+        self.lock().tally.diagnostics.warn(line, text);
+    }
+
+    pub(super) fn begin_file(&self, source: &str, read_as: ReadAs) {
+        let mut state = self.lock();
+        source.clone_into(&mut state.source);
+        state.tally.checkpoint.read_as = Some(read_as);
+    }
+
+    pub(super) fn note_loose_part(&self) {
+        self.lock().tally.checkpoint.has_loose_parts = true;
+    }
+
+    /// Notes how many key groups a bin has, so that the checkpoint can tell when all of them are done.
+    pub(super) fn note_bin(&self, number: u32, groups: u32) {
+        self.lock().tally.checkpoint.confirmed.add_beyond(number, groups);
+    }
+
+    /// Counts a record together with its warnings, so that a checkpoint has both or neither.
+    pub(super) fn count_read(&self, fate: &Fate, warnings: &[LineWarning]) -> Result<()> {
+        let mut state = self.lock();
+        for LineWarning { line, text } in warnings {
+            state.tally.diagnostics.warn(Some(*line), text);
+        }
+        if let Fate::Rejected(reject) = fate {
+            state.keep(reject)?;
+        }
+        state.tally.counts.count_read(fate);
+        self.progress.publish_records(state.tally.counts.records());
+        Ok(())
+    }
+
+    pub(crate) fn apply(&self, event: WriteEvent) -> Result<()> {
+        let mut state = self.lock();
+        match event {
+            WriteEvent::Answered { keys, write_units, throttled_writes } => {
+                state.tally.counts.write_units += write_units;
+                state.tally.counts.throttled_writes += throttled_writes;
+                for key in keys {
+                    state.tally.checkpoint.confirmed.add(key.position);
+                    for reject in state.tally.counts.count_key(key) {
+                        state.keep(&reject)?;
+                    }
+                }
+                self.progress.publish_records(state.tally.counts.records());
+            }
+            WriteEvent::Unanswered { settled_at } => state.tally.checkpoint.settle_no_sooner_than(settled_at),
+            WriteEvent::Outpaced(is_outpaced) => state.is_outpaced = is_outpaced,
+            WriteEvent::HeldBack(held_back) => state.tally.diagnostics.held_back = Some(held_back),
+        }
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Tracked> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Tracked {
+    fn keep(&mut self, reject: &Reject) -> Result<()> {
+        self.tally.diagnostics.note_reject(reject);
+        append_reject(&mut self.reject_lines, reject, &self.source, self.tally.checkpoint.read_as.as_ref())
+    }
+}

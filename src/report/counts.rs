@@ -1,0 +1,140 @@
+//! The running counts of a load's records, items and write units.
+
+use std::cmp::Reverse;
+
+use rangemap::RangeSet;
+
+use super::fields::Records;
+use crate::model::{Items, LargeItem, Reject};
+use crate::order::KeyResult;
+
+const LARGEST_ITEMS: usize = 5;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Counts {
+    pub(crate) read: u64,
+    pub(crate) written: u64,
+    pub(crate) superseded: u64,
+    pub(crate) skipped: u64,
+    pub(crate) rejected: u64,
+    /// Rises as records enter the shuffle, and falls as their key groups leave the writer. A worker's
+    /// is negative, as it writes records that its load has read.
+    pub(crate) pending: i64,
+    /// Records of several items, of which the table rejected one. Their items end apart, even in different
+    /// workers, so `written` includes these records, and `records` moves them to `rejected`.
+    pub(crate) partly_rejected: RangeSet<u64>,
+    pub(crate) items: Items,
+    pub(crate) largest_items: Vec<LargeItem>,
+    pub(crate) write_units: f64,
+    pub(crate) throttled_writes: u64,
+}
+
+/// What is known of a record once it has been read and transformed.
+pub(crate) enum Fate {
+    Pending,
+    Skipped,
+    Rejected(Box<Reject>),
+}
+
+impl Counts {
+    pub(crate) fn count_read(&mut self, fate: &Fate) {
+        self.read += 1;
+        match fate {
+            Fate::Pending => self.pending += 1,
+            Fate::Skipped => self.skipped += 1,
+            Fate::Rejected(_) => self.rejected += 1,
+        }
+    }
+
+    /// Gives back the rejects of the records that had none before.
+    pub(crate) fn count_key(&mut self, key: KeyResult) -> Vec<Reject> {
+        self.pending -= key.records().cast_signed();
+        self.written += key.written;
+        self.superseded += key.superseded;
+        self.skipped += key.skipped;
+        self.rejected += key.rejects.len() as u64;
+        self.items.add(key.items);
+        if let Some(item) = key.largest_item {
+            self.rank(item);
+        }
+        let mut rejects = key.rejects;
+        for reject in key.partial_rejects {
+            let record = reject.origin.record;
+            if !self.partly_rejected.contains(&record) {
+                self.partly_rejected.insert(record..record + 1);
+                rejects.push(reject);
+            }
+        }
+        rejects
+    }
+
+    /// Adds what a worker has counted.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.read += other.read;
+        self.written += other.written;
+        self.superseded += other.superseded;
+        self.skipped += other.skipped;
+        self.rejected += other.rejected;
+        self.pending += other.pending;
+        self.partly_rejected.extend(other.partly_rejected);
+        self.items.add(other.items);
+        for item in other.largest_items {
+            self.rank(item);
+        }
+        self.write_units += other.write_units;
+        self.throttled_writes += other.throttled_writes;
+    }
+
+    fn rank(&mut self, item: LargeItem) {
+        let rank = |item: &LargeItem| (Reverse(item.bytes), item.record);
+        let place = self.largest_items.partition_point(|other| rank(other) <= rank(&item));
+        if place < LARGEST_ITEMS {
+            self.largest_items.insert(place, item);
+            self.largest_items.truncate(LARGEST_ITEMS);
+        }
+    }
+
+    /// The records that were read and have no outcome. Unless some were lost, this equals `pending`.
+    pub(crate) fn without_outcome(&self) -> i64 {
+        let ended = self.written + self.superseded + self.skipped + self.rejected;
+        self.read.cast_signed() - ended.cast_signed()
+    }
+
+    pub(crate) fn records(&self) -> Records {
+        let partly_rejected: u64 = self.partly_rejected.iter().map(|records| records.end - records.start).sum();
+        let moved = partly_rejected.min(self.written);
+        Records {
+            read: self.read,
+            written: self.written - moved,
+            superseded: self.superseded,
+            skipped: self.skipped,
+            rejected: self.rejected + moved,
+            pending: self.pending.try_into().unwrap_or(0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{ItemStats, ItemWrite, Origin};
+    use crate::order::KeyResult;
+
+    #[test]
+    fn the_largest_items_name_each_record_once() {
+        let mut counts = Counts::default();
+        for (sizes, record) in [&[10][..], &[90, 95, 20], &[50], &[60], &[70], &[80], &[50]].into_iter().zip(1..) {
+            let mut key = KeyResult::default();
+            let origin = Origin { record, line: record + 1, original: String::new() };
+            for &bytes in sizes {
+                key.count_item(
+                    &ItemWrite { stats: ItemStats { bytes, ..ItemStats::default() }, ..ItemWrite::empty("", 1) },
+                    &origin,
+                );
+            }
+            counts.count_key(key);
+        }
+        let largest: Vec<_> = counts.largest_items.iter().map(|item| (item.record, item.line, item.bytes)).collect();
+        assert_eq!(largest, [(2, 3, 95), (6, 7, 80), (5, 6, 70), (4, 5, 60), (3, 4, 50)]);
+    }
+}

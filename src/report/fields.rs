@@ -1,0 +1,132 @@
+//! The report and its parts. Their JSON is public, so no name here ever changes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Failure;
+use crate::model::{Items, LargeItem};
+use crate::write::HeldBack;
+
+/// What became of one source. Serialised as JSON, it is the stored report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Names the load's folder in the work bucket.
+    pub id: String,
+    /// A path, `-` or an `s3://` address.
+    pub source: String,
+    /// The table that was loaded.
+    pub table: String,
+    /// How the load stands.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// The kind of failure, as one of the stable codes that the manual lists.
+    pub code: Option<String>,
+    /// Whatever was passed over or assumed.
+    pub warnings: Vec<String>,
+    /// The capacity that the writes consumed, indexes included.
+    pub write_units: u64,
+    /// The file's records, by outcome.
+    pub records: Records,
+    /// The items that were written.
+    pub items: Items,
+    /// The largest items as stored, the largest first.
+    pub largest_items: Vec<LargeItem>,
+    /// The first few rejects, without their originals.
+    pub first_rejects: Vec<RejectSummary>,
+    /// The `s3://` prefix of the stored rejects.
+    pub rejects: Option<String>,
+    /// How many times the table throttled a write.
+    pub throttled_writes: u64,
+    /// What kept the load from going faster.
+    pub held_back: Option<HeldBack>,
+    /// How long the load took, from its first attempt to its last.
+    pub seconds: f64,
+    /// How many processes and invocations have held the load.
+    pub attempts: u32,
+    /// How many workers it was shared among, in all.
+    pub workers: u32,
+    /// Whether the load failed for a reason other than its input, so that a retry may succeed.
+    pub retryable: bool,
+}
+
+impl Report {
+    pub(crate) fn failed(self, failure: &Failure) -> Self {
+        Self {
+            status: Status::Failed,
+            error: Some(failure.message.clone()),
+            code: Some(failure.code.name().to_owned()),
+            retryable: failure.retryable,
+            ..self
+        }
+    }
+}
+
+/// How a load stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every record was written, superseded or skipped.
+    Loaded,
+    /// Some records were rejected, and every other was written, superseded or skipped.
+    LoadedWithRejects,
+    /// It stopped early, or rejected every record. What it wrote stays.
+    #[default]
+    Failed,
+    /// It is under way, or waits to be resumed.
+    Running,
+    /// It was stopped on request. What it wrote stays.
+    Cancelled,
+    /// The event was repeated or stale, or its object was no data.
+    Ignored,
+}
+
+impl Status {
+    /// As the report's JSON has it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Loaded => "loaded",
+            Self::LoadedWithRejects => "loaded_with_rejects",
+            Self::Failed => "failed",
+            Self::Running => "running",
+            Self::Cancelled => "cancelled",
+            Self::Ignored => "ignored",
+        }
+    }
+}
+
+/// `read` is the sum of the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Records {
+    /// Found in the file.
+    pub read: u64,
+    /// Confirmed by the table. One that gives several items counts here even if they are replaced or skipped.
+    pub written: u64,
+    /// Replaced by a later record with the same primary key.
+    pub superseded: u64,
+    /// Left out by the mode, by its own condition, or by the rules.
+    pub skipped: u64,
+    /// Found invalid, by Riffle or by the table.
+    pub rejected: u64,
+    /// Not confirmed. A finished load has none.
+    pub pending: u64,
+}
+
+/// A rejected record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RejectSummary {
+    /// Its number, counted from 1.
+    pub record: u64,
+    /// The line on which it starts.
+    pub line: u64,
+    /// The kind of reason, as one of the stable codes that the manual lists. Empty if an earlier release gave none.
+    #[serde(default)]
+    pub code: String,
+    /// Why it was rejected.
+    pub reason: String,
+}
