@@ -1,0 +1,57 @@
+//! Finds and reads loads' entries.
+
+use std::cmp::Reverse;
+
+use futures::future::try_join_all;
+
+use super::entry::Entry;
+use super::name::{LOADS, Name};
+use super::store::Ledger;
+use super::stored::{entry_from_json, entry_to_json};
+use crate::aws::Timestamp;
+use crate::error::{Failure, FailureCode, Result, internal};
+use crate::model::Object;
+
+impl Ledger {
+    pub(crate) async fn entry(&self, name: &Name) -> Result<Option<Entry>> {
+        Ok(self.entry_and_e_tag(name).await?.map(|(entry, _)| entry))
+    }
+
+    pub(super) async fn entry_and_e_tag(&self, name: &Name) -> Result<Option<(Entry, String)>> {
+        self.read_with(&name.key(), entry_from_json).await
+    }
+
+    /// Stores an entry over the version `e_tag`, or where there is none. `None` if another write came first.
+    pub(super) async fn swap_entry(&self, entry: &Entry, e_tag: Option<&str>) -> Result<Option<String>> {
+        let json = entry_to_json(entry).map_err(internal)?;
+        self.bucket.swap(&Object::new(entry.name.key(), "application/json", json), e_tag).await
+    }
+
+    /// Adds to an entry what its workers have done so far. The result is for showing, and must never be saved.
+    pub(crate) async fn with_shares(&self, mut entry: Entry) -> Result<Entry> {
+        let names = entry.share_names();
+        for share in try_join_all(names.iter().map(|name| self.entry(name))).await?.into_iter().flatten() {
+            entry.worked_at = entry.worked_at.max(share.worked_at);
+            entry.tally.add_share(share.tally);
+        }
+        Ok(entry)
+    }
+
+    /// The loads that have changed since a time, the latest first.
+    pub(crate) async fn loads_changed(&self, since: Timestamp) -> Result<Vec<Name>> {
+        let mut listed = self.bucket.list(LOADS).await?;
+        listed.retain(|object| object.modified >= since);
+        listed.sort_by_key(|object| Reverse(object.modified));
+        let name_of = |key: &str| Some(Name::load(key.strip_prefix(LOADS)?.strip_suffix(".json")?));
+        Ok(listed.iter().filter_map(|object| name_of(&object.key)).collect())
+    }
+
+    pub(crate) async fn known_load(&self, id: &str) -> Result<Entry> {
+        self.entry(&Name::load(id)).await?.ok_or_else(|| self.no_such_load(id))
+    }
+
+    pub(crate) fn no_such_load(&self, id: &str) -> Failure {
+        let hint = if id.contains(['/', '.']) { "; riffle status lists each load's id" } else { "" };
+        FailureCode::CannotResume.because(format!("work bucket {} has no load {id}{hint}", self.bucket.name))
+    }
+}

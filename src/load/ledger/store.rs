@@ -1,0 +1,87 @@
+//! Reads and swaps the ledger's JSON files.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::aws::{Clients, Clock, S3Bucket, Timing, retry_while};
+use crate::error::{FailureCode, Result};
+use crate::settings::Settings;
+
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ledger {
+    pub(crate) bucket: S3Bucket,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) timing: Timing,
+}
+
+impl Ledger {
+    pub(crate) fn new(clients: &Clients, bucket: &str) -> Result<Self> {
+        if bucket.is_empty() || bucket.starts_with("s3://") {
+            return Err(FailureCode::InvalidSettings.because("--work-bucket takes a bucket's name, without s3://"));
+        }
+        Ok(Self { bucket: S3Bucket::new(clients, bucket), clock: Arc::clone(&clients.clock), timing: clients.timing })
+    }
+
+    /// `None` if the settings name no work bucket.
+    pub(crate) fn of(clients: &Clients, settings: &Settings) -> Result<Option<Self>> {
+        settings.work_bucket.as_deref().map(|bucket| Self::new(clients, bucket)).transpose()
+    }
+
+    /// A file's content and its ETag.
+    pub(super) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, String)>> {
+        self.read_with(key, parse).await
+    }
+
+    pub(super) async fn read_with<T>(
+        &self,
+        key: &str,
+        parse: fn(&[u8]) -> Result<T, Unreadable>,
+    ) -> Result<Option<(T, String)>> {
+        let Some((json, e_tag)) = self.bucket.read(key, None).await? else {
+            return Ok(None);
+        };
+        match parse(&json) {
+            Ok(content) => Ok(Some((content, e_tag))),
+            Err(why) => Err(FailureCode::LedgerUnreadable.because(format!("{} {why}", self.bucket.address(key)))),
+        }
+    }
+
+    /// Repeats a change to the file at `key` until it wins its race. `change` gives `None` when it has lost.
+    pub(super) async fn until_swapped<T, F>(&self, key: &str, change: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        // Each lost race is another's win, so even a crowd gets through in far fewer.
+        const MAX_RACES: u32 = 30;
+        let has_lost = |result: &Result<Option<T>>, tries| matches!(result, Ok(None)) && tries < MAX_RACES;
+        let swapped = retry_while(&*self.clock, change, has_lost).await?;
+        swapped
+            .ok_or_else(|| FailureCode::LedgerConflict.because(format!("{} keeps changing", self.bucket.address(key))))
+    }
+}
+
+/// Why a file of the ledger cannot be used. The message completes a sentence about the file.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unreadable {
+    #[error("is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error("is in format {0}, which needs a later release of Riffle")]
+    LaterFormat(u32),
+    #[error("has a setting that needs a later release of Riffle: {0}")]
+    LaterSetting(String),
+}
+
+pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Unreadable> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_slice(json)? {
+        Versioned { version: VERSION } => Ok(serde_json::from_slice(json)?),
+        Versioned { version } => Err(Unreadable::LaterFormat(version)),
+    }
+}

@@ -1,0 +1,49 @@
+//! A load's settings, spelled as in a rule.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::error::quoted;
+use crate::load::ledger::store::Unreadable;
+use crate::settings::Settings;
+
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+/// Holds only the settings that are set, so that an entry that uses no new one stays readable by earlier releases.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredSettings(Fields);
+
+impl StoredSettings {
+    pub(super) fn of(settings: &Settings) -> serde_json::Result<Self> {
+        let mut fields = set_fields(settings)?;
+        if let Some(items) = fields.get_mut("item") {
+            let shapes = settings.items.iter().map(set_fields).collect::<Result<Vec<_>, _>>()?;
+            *items = serde_json::value::to_raw_value(&shapes)?;
+        }
+        Ok(Self(fields))
+    }
+
+    /// Fails on a setting that this release lacks, as a load that ignored it would write other items.
+    pub(super) fn into_settings(self) -> Result<Settings, Unreadable> {
+        let known = fields_of(&Settings::default())?;
+        if let Some(name) = self.0.keys().find(|name| !known.contains_key(*name)) {
+            return Err(Unreadable::LaterSetting(quoted(name)));
+        }
+        let json = serde_json::to_string(&self.0)?;
+        serde_json::from_str(&json).map_err(|error| Unreadable::LaterSetting(error.to_string()))
+    }
+}
+
+/// The values stay as raw JSON, which keeps the order of a `set` or a `rename`.
+fn fields_of(value: &impl Serialize) -> serde_json::Result<Fields> {
+    serde_json::from_str(&serde_json::to_string(value)?)
+}
+
+fn set_fields<T: Serialize + Default>(value: &T) -> serde_json::Result<Fields> {
+    let unset = fields_of(&T::default())?;
+    let mut fields = fields_of(value)?;
+    fields.retain(|name, value| unset.get(name).is_none_or(|unset| unset.get() != value.get()));
+    Ok(fields)
+}

@@ -1,0 +1,42 @@
+//! Lays mutations out as frames, one after another in one buffer.
+
+use std::mem;
+
+use bytes::Bytes;
+
+use super::body::encode;
+use super::shuffle::append_frame;
+use crate::error::Result;
+use crate::model::Mutation;
+
+#[derive(Default)]
+pub(crate) struct FrameEncoder {
+    frames: Vec<u8>,
+    /// Kept from one mutation to the next, to spare an allocation each.
+    body: Vec<u8>,
+}
+
+impl FrameEncoder {
+    pub(crate) fn push(&mut self, mutation: Mutation) -> Result<()> {
+        let key = mutation.own()?.key.clone();
+        let record = mutation.origin.record;
+        let units = mutation.writes().fold(0, |units: u32, write| units.saturating_add(write.units));
+        self.body.clear();
+        self.body = encode(mutation, mem::take(&mut self.body))?;
+        append_frame(&mut self.frames, &key, record, units, &self.body);
+        Ok(())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.frames.len()
+    }
+
+    /// Gives the frames so far, and starts anew.
+    pub(crate) fn take(&mut self) -> Bytes {
+        const KEPT_BYTES: usize = 1 << 20;
+        self.body.clear();
+        self.body.shrink_to(KEPT_BYTES);
+        let next = Vec::with_capacity(self.frames.capacity().min(KEPT_BYTES));
+        mem::replace(&mut self.frames, next).into()
+    }
+}
