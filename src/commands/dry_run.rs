@@ -1,0 +1,172 @@
+//! Runs the pipeline into a destination other than the table, as `plan` and `prepare` do.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::aws::Clients;
+use crate::error::{Failure, FailureCode, Result};
+use crate::load::{ExportStep, Ledger, order_export};
+use crate::model::{Mutation, Outcome, Schema};
+use crate::order::{Bin, Dedupe};
+use crate::pipeline::{Access, Destination, Journal, Pipeline, SourceInput, Tally, Tracker, WriteOrder};
+use crate::read::{ExportWindow, Source};
+use crate::report::{Progress, RejectsFile, Report, Status};
+use crate::settings::Settings;
+use crate::write::WriteEvent;
+
+/// Keeps a bulk file, and the time between two looks for Ctrl-C, small.
+pub(super) const MAX_BIN_BYTES: usize = 32 << 20;
+
+/// Sources that are read as if they were one, with no change to the table or the ledger.
+pub(crate) struct DryRun {
+    clients: Clients,
+    /// It has the length of a load's id, so that pointers have their real size.
+    pub(super) id: String,
+    sources: Vec<(Source, Settings)>,
+    rejects_file: Option<PathBuf>,
+    started_at: Instant,
+    pub(crate) tracker: Tracker,
+    pub(crate) stop: CancellationToken,
+}
+
+impl DryRun {
+    pub(crate) fn new(clients: &Clients, sources: Vec<(Source, Settings)>, rejects_file: Option<PathBuf>) -> Self {
+        Self {
+            clients: clients.clone(),
+            id: clients.clock.new_id(),
+            sources,
+            rejects_file,
+            started_at: clients.clock.instant(),
+            tracker: Tracker::new(Tally::default(), "", Progress::default()),
+            stop: CancellationToken::new(),
+        }
+    }
+
+    /// The settings of the first source, which speak for all.
+    pub(crate) fn settings(&self) -> Settings {
+        self.sources.first().map(|(_, settings)| settings.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn table(&self) -> Result<String> {
+        self.settings().table.ok_or_else(|| FailureCode::InvalidSettings.because("no table is named"))
+    }
+
+    pub(super) async fn run(
+        &self,
+        schema: &Schema,
+        is_table_new: bool,
+        destination: &mut dyn Destination,
+    ) -> Result<()> {
+        let settings = self.settings();
+        let rejects_file = match &self.rejects_file {
+            Some(path) => Some(Mutex::new(RejectsFile::open(path).await?)),
+            None => None,
+        };
+        let journal = DryJournal { dry_run: self, rejects_file };
+        let pipeline = Pipeline {
+            clients: &self.clients,
+            schema,
+            is_table_new,
+            load_id: &self.id,
+            memory_bytes: settings.memory_bytes(),
+            order: WriteOrder::default(),
+            runs: None,
+            stages: false,
+            stops_for_workers: false,
+            destination,
+            journal: &journal,
+            tracker: &self.tracker,
+            stop: &self.stop,
+        };
+        let input = |(source, settings): &(Source, Settings)| SourceInput {
+            address: source.to_string(),
+            name: source.name(),
+            settings: settings.clone(),
+            access: Access::Unopened(source.clone()),
+        };
+        let sent = pipeline.run(self.sources.iter().map(input).collect()).await;
+        // A run that failed has rejects to show too.
+        let saved = journal.save_rejects().await;
+        sent.and(saved)
+    }
+
+    /// The report that a load would give.
+    pub(crate) fn report(&self, failure: Option<&Failure>) -> Report {
+        let source = match self.sources.as_slice() {
+            [(only, _)] => only.to_string(),
+            sources => format!("{} files", sources.len()),
+        };
+        let tally = self.tracker.tally();
+        let seconds = (self.clients.clock.instant() - self.started_at).as_millis() as f64 / 1000.0;
+        let report = Report {
+            id: self.id.clone(),
+            source,
+            table: self.table().unwrap_or_default(),
+            seconds,
+            ..tally.to_report()
+        };
+        match failure.cloned().map_or_else(|| tally.verdict(), Err) {
+            Ok(status) => Report { status, ..report },
+            Err(_) if self.stop.is_cancelled() => Report { status: Status::Cancelled, ..report },
+            Err(failure) => report.failed(&failure),
+        }
+    }
+}
+
+/// Dedupes and counts a bin's writes as if every one landed. `visit` sees each mutation, and whether it is its key's first.
+pub(super) fn assume_landed(
+    bin: Bin,
+    schema: &Schema,
+    tracker: &Tracker,
+    mut visit: impl FnMut(&Mutation, bool) -> Result<()>,
+) -> Result<()> {
+    for group in bin {
+        let (mut dedupe, first) = Dedupe::begin(group, schema)?;
+        let mut next = Some(first);
+        let mut is_first = true;
+        let mut write_units = 0.0;
+        while let Some(mutation) = next {
+            for write in mutation.writes() {
+                dedupe.result.count_item(write, &mutation.origin);
+                write_units += f64::from(write.units);
+            }
+            visit(&mutation, is_first)?;
+            is_first = false;
+            next = dedupe.advance(Outcome::Landed, mutation.origin, mutation.sibling, schema)?;
+        }
+        tracker.apply(WriteEvent::Answered { keys: vec![dedupe.result], write_units, throttled_writes: 0 })?;
+    }
+    Ok(())
+}
+
+/// Keeps only the rejects, and only looks at the ledger.
+struct DryJournal<'a> {
+    dry_run: &'a DryRun,
+    rejects_file: Option<Mutex<RejectsFile>>,
+}
+
+impl DryJournal<'_> {
+    async fn save_rejects(&self) -> Result<()> {
+        let (_, reject_lines) = self.dry_run.tracker.take_for_saving();
+        match &self.rejects_file {
+            Some(file) => file.lock().await.append(&reject_lines).await,
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Journal for DryJournal<'_> {
+    async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>> {
+        let ledger = Ledger::of(&self.dry_run.clients, &self.dry_run.settings())?;
+        order_export(ledger.as_ref(), schema, window, ExportStep::Look).await
+    }
+
+    async fn save(&self, _: &WriteOrder) -> Result<()> {
+        self.save_rejects().await
+    }
+}

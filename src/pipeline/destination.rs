@@ -1,0 +1,49 @@
+//! What the pipeline needs from its caller: somewhere for the writes to go, and somewhere to save its progress.
+
+use async_trait::async_trait;
+
+use super::write_order::WriteOrder;
+use crate::error::Result;
+use crate::model::{Reject, Schema};
+use crate::order::Bin;
+use crate::read::{ExportWindow, Fields};
+
+/// Takes the key groups, in their write order.
+#[async_trait]
+pub(crate) trait Destination: Send + Sync {
+    /// The largest bin that it should be given. With `None`, a segment that fits in memory is a single bin.
+    fn max_bin_bytes(&self) -> Option<usize>;
+
+    /// Whether `see_fields` is to be called. That costs a copy of each record.
+    fn wants_fields(&self) -> bool {
+        false
+    }
+
+    /// Sees a record as its file has it.
+    fn see_fields(&mut self, _: &Fields) {}
+
+    /// Sees a record that was rejected before it was written.
+    fn see_reject(&mut self, _: &Reject) {}
+
+    /// Fails unless the source may be cut into several segments, in which the same key can come again.
+    fn allow_segments(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes between two segments. Every write before it must land before any after it.
+    async fn barrier(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn write(&mut self, bin: Bin) -> Result<()>;
+}
+
+/// Keeps what must outlast the pipeline.
+#[async_trait]
+pub(crate) trait Journal: Send + Sync {
+    /// Fails if this export is out of order for the table. Warns if the order cannot be known.
+    async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>>;
+
+    /// Stores the tracker's rejects, and then its checkpoint with this write order. A stop does not cut that short.
+    async fn save(&self, order: &WriteOrder) -> Result<()>;
+}

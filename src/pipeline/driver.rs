@@ -1,0 +1,191 @@
+//! Runs the pipeline: opens each source, takes in what the reading thread produces, and counts it.
+
+use std::time::Duration;
+
+use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
+use super::chunker::Job;
+use super::reading::start_reading;
+use super::segmenter::Segmenter;
+use super::setup::{Pipeline, Sent, SourceInput};
+use super::write_order::Place;
+use crate::error::{FailureCode, Result};
+use crate::read::{Export, Opened, Part, Pinned, is_export_summary};
+use crate::report::Fate;
+use crate::runtime::{sleep_unless_stopped, unless_stopped};
+use crate::settings::Settings;
+use crate::transform::Transformer;
+
+/// Past this, the rejects are saved without waiting for the next checkpoint.
+const MAX_UNSAVED_REJECT_BYTES: usize = 16 << 20;
+/// Ctrl-C ends a pipe's writer too. The signal gets this long to arrive, so that a cut stream does not pass for a whole one.
+const SIGNAL_TIME: Duration = Duration::from_millis(50);
+
+impl Pipeline<'_> {
+    /// Reads the sources as if they were one. Only a single source can be resumed.
+    pub(crate) async fn run(mut self, sources: Vec<SourceInput>) -> Result<Sent> {
+        let Some(first) = self.order.first_to_read(&self.tracker.checkpoint().confirmed) else {
+            return self.send_staged().await;
+        };
+        // Staging runs to the source's end before any write, so that the source is opened as seldom as can be.
+        if self.stages {
+            self.read(first, sources).await?;
+            return self.send_staged().await;
+        }
+        if self.send_staged().await? == Sent::RestIsForWorkers {
+            return Ok(Sent::RestIsForWorkers);
+        }
+        self.read(first, sources).await?;
+        Ok(Sent::Everything)
+    }
+
+    /// Reads from segment `first` on. If a source fails, nothing of the last segment is written.
+    async fn read(&mut self, first: usize, sources: Vec<SourceInput>) -> Result<()> {
+        let counted = self.tracker.records().read;
+        let segmenter = Segmenter::new(self, first);
+        let start = segmenter.place;
+        let mut driver = Driver { segmenter, counted };
+        match driver.read_sources(sources, start).await {
+            Ok(()) => driver.segmenter.end_segment(true).await,
+            Err(failure) => {
+                if failure.code == FailureCode::Stopped && driver.segmenter.place != start {
+                    driver.segmenter.keep_staged().await?;
+                }
+                Err(failure)
+            }
+        }
+    }
+}
+
+struct Driver<'p, 'a> {
+    segmenter: Segmenter<'p, 'a>,
+    /// How many records earlier attempts have counted. Reading those again adds nothing to the counts.
+    counted: u64,
+}
+
+impl Driver<'_, '_> {
+    async fn read_sources(&mut self, sources: Vec<SourceInput>, start: Place) -> Result<()> {
+        let sources = match <[SourceInput; 1]>::try_from(sources) {
+            Ok([only]) => return self.read_source(only, start, true).await,
+            Err(several) => several,
+        };
+        for source in sources {
+            let address = source.address.clone();
+            self.read_one_of_several(source).await.map_err(|failure| failure.within(&address))?;
+        }
+        Ok(())
+    }
+
+    /// The report's verdict covers all sources together, so it would miss one that gave nothing but rejects.
+    async fn read_one_of_several(&mut self, source: SourceInput) -> Result<()> {
+        let tracker = self.segmenter.pipeline.tracker;
+        let before = tracker.records();
+        self.read_source(source, Place::default(), false).await?;
+        let after = tracker.records();
+        if after.read > before.read && after.read - before.read == after.rejected - before.rejected {
+            return Err(FailureCode::AllRejected.because("every record was rejected"));
+        }
+        Ok(())
+    }
+
+    async fn read_source(&mut self, source: SourceInput, start: Place, is_only: bool) -> Result<()> {
+        let SourceInput { address, name, settings, access } = source;
+        let Pipeline { clients, schema, load_id, tracker, stop, .. } = *self.segmenter.pipeline;
+        let mut transformer =
+            Transformer::new(schema.clone(), &settings, load_id, &mut |warning| tracker.warn(None, warning))?;
+        if self.segmenter.pipeline.is_table_new {
+            transformer.set_ttl(None);
+        }
+        let opened = unless_stopped(stop, access.open(clients)).await?;
+        let is_stream = opened.pinned == Pinned::Stream;
+        if is_only {
+            tracker.progress().publish_length(opened.pinned.length());
+        }
+        let parts = unless_stopped(stop, self.list_parts(&name, opened)).await?;
+        let job = Job {
+            clients: clients.clone(),
+            table: schema.table.clone(),
+            transformer,
+            settings: settings.clone(),
+            name,
+            start,
+            wants_fields: self.segmenter.pipeline.destination.wants_fields(),
+            progress: tracker.progress().clone(),
+        };
+        let mut reading = start_reading(job, parts)?;
+        self.segmenter.begin_source();
+        while let Some(produced) = unless_stopped(stop, reading.next()).await? {
+            match produced {
+                Produced::Begin(read_as) => tracker.begin_file(&address, read_as),
+                Produced::Chunk(chunk) => self.take_chunk(chunk, &settings).await?,
+            }
+        }
+        if is_stream {
+            sleep_unless_stopped(stop, SIGNAL_TIME).await?;
+        }
+        self.segmenter.check_columns()
+    }
+
+    async fn list_parts(&mut self, name: &str, opened: Opened) -> Result<Vec<Part>> {
+        if !is_export_summary(name) {
+            return Ok(vec![Part::File(opened)]);
+        }
+        let pipeline = &mut *self.segmenter.pipeline;
+        let summary_bytes = opened.pinned.length().unwrap_or_default();
+        let export = Export::read_summary(opened).await?;
+        pipeline.tracker.progress().publish_bytes_read(summary_bytes);
+        if let Some(warning) = pipeline.journal.admit_export(pipeline.schema, &export.window).await? {
+            pipeline.tracker.warn(None, warning);
+        }
+        pipeline.order.export = Some(export.window.clone());
+        Ok(export.data_files(pipeline.clients).await?.into_iter().map(Part::ExportData).collect())
+    }
+
+    async fn take_chunk(&mut self, chunk: Chunk, settings: &Settings) -> Result<()> {
+        let Chunk { records, mut frames, column_warnings, last_warnings } = chunk;
+        let tracker = self.segmenter.pipeline.tracker;
+        self.segmenter.update_column_warnings(column_warnings);
+        // An earlier attempt that failed for too many rejects must fail the same way.
+        if !records.is_empty() {
+            settings.tolerate(tracker.records().rejected)?;
+        }
+        for record in records {
+            if self.segmenter.must_cut() {
+                self.segmenter.cut(record.line).await?;
+            }
+            if self.segmenter.add(&record, &mut frames)? {
+                self.segmenter.spill().await?;
+            }
+            self.count(&record)?;
+            if matches!(record.fate, Fate::Rejected(_)) {
+                settings.tolerate(tracker.records().rejected)?;
+                if tracker.unsaved_reject_bytes() > MAX_UNSAVED_REJECT_BYTES {
+                    self.segmenter.save().await?;
+                }
+            }
+        }
+        // An attempt that came to the source's end before has given these warnings already.
+        if !self.segmenter.pipeline.order.is_whole {
+            for LineWarning { line, text } in last_warnings {
+                tracker.warn(Some(line), &text);
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, record: &ReadRecord) -> Result<()> {
+        let pipeline = &mut *self.segmenter.pipeline;
+        if record.is_loose_part {
+            pipeline.tracker.note_loose_part();
+        }
+        if self.segmenter.place.records_before <= self.counted {
+            return Ok(());
+        }
+        if let Some(fields) = &record.fields {
+            pipeline.destination.see_fields(fields);
+        }
+        if let Fate::Rejected(reject) = &record.fate {
+            pipeline.destination.see_reject(reject);
+        }
+        pipeline.tracker.count_read(&record.fate, &record.warnings)
+    }
+}

@@ -1,0 +1,40 @@
+//! The one driver of a record's way, from its source into a `Destination`.
+//!
+//! ```text
+//! reading thread            driver                         destination
+//! read -> transform  ---->  count -> shuffle -> bins  ---->  the table, a plan, or bulk files
+//!                   chunks            |     ^
+//!                                     v     |
+//!                                 scratch file, or staged runs
+//! ```
+//!
+//! The reading thread only computes. The driver is an ordinary task that does all the I/O, including the
+//! downloads that the reading thread asks for.
+//!
+//! A segment is a stretch of the source that is read whole before any of it is written. Most sources are one.
+//! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
+//! A later attempt can then build the same bins again, and pass over the key groups that its `Checkpoint` has.
+
+mod chunk;
+mod chunker;
+mod destination;
+mod driver;
+mod part_bytes;
+mod reading;
+mod run_store;
+mod segmenter;
+mod sending;
+mod setup;
+mod table;
+mod tally;
+mod tracker;
+mod write_order;
+
+pub(crate) use destination::{Destination, Journal};
+pub(crate) use run_store::RunStore;
+pub(crate) use segmenter::scratch_bytes;
+pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};
+pub(crate) use table::{TableDestination, TableSetup};
+pub(crate) use tally::{Checkpoint, Tally};
+pub(crate) use tracker::Tracker;
+pub(crate) use write_order::{Place, ResumePoint, Runs, Segment, Staging, WriteOrder};

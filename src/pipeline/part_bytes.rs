@@ -1,0 +1,111 @@
+//! Gives the reading thread a part's bytes. The driver makes the requests, and the thread waits for them.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use md5::{Digest, Md5};
+
+use super::chunk::Produced;
+use crate::aws::Clients;
+use crate::error::{FailureCode, Result};
+use crate::read::{Body, Download, Pinned, RandomAccess, Reader};
+use crate::report::Progress;
+use crate::runtime::Link;
+
+/// Each request for bytes costs a switch between threads, so it asks for many.
+const DOWNLOAD_BYTES: usize = 256 << 10;
+
+pub(super) fn blocking_reader(body: Body, link: &Link<Produced>) -> Reader<'static> {
+    match body {
+        Body::Local(reader) => reader,
+        Body::Download(download) => {
+            Box::new(DownloadReader { download: Some(download), received: io::Cursor::default(), link: link.clone() })
+        }
+    }
+}
+
+struct DownloadReader {
+    /// `None` after a failure, so that no later read can skip the bytes that were lost.
+    download: Option<Box<Download>>,
+    received: io::Cursor<Vec<u8>>,
+    link: Link<Produced>,
+}
+
+impl Read for DownloadReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.received.position() == self.received.get_ref().len() as u64 {
+            let broken = || FailureCode::SourceUnavailable.because("the download has failed");
+            let mut download = self.download.take().ok_or_else(broken)?;
+            let (bytes, download) =
+                self.link.wait_for(async move { Ok((download.next_bytes(DOWNLOAD_BYTES).await?, download)) })?;
+            self.download = Some(download);
+            self.received = io::Cursor::new(bytes);
+        }
+        self.received.read(buffer)
+    }
+}
+
+/// A pinned file, which shows in the progress how far into it the reading is.
+pub(super) struct PinnedFile {
+    pub(super) pinned: Pinned,
+    pub(super) clients: Clients,
+    pub(super) link: Link<Produced>,
+    pub(super) progress: Progress,
+}
+
+impl PinnedFile {
+    /// `body` starts at `position` of the file.
+    pub(super) fn reader(&self, body: Body, position: u64) -> Reader<'static> {
+        Box::new(Counted { bytes: blocking_reader(body, &self.link), position, progress: self.progress.clone() })
+    }
+}
+
+impl RandomAccess for PinnedFile {
+    fn length(&self) -> Option<u64> {
+        self.pinned.length()
+    }
+
+    fn open(&self, range: Range<u64>) -> Result<Reader<'static>> {
+        let position = range.start;
+        Ok(self.reader(self.pinned.reopen(&self.clients, range)?, position))
+    }
+}
+
+struct Counted {
+    bytes: Reader<'static>,
+    position: u64,
+    progress: Progress,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.position += count as u64;
+        self.progress.publish_bytes_read(self.position);
+        Ok(count)
+    }
+}
+
+/// Works out the MD5 of what is read through it.
+pub(super) struct Md5Reader {
+    bytes: Reader<'static>,
+    md5: Md5,
+}
+
+impl Md5Reader {
+    pub(super) fn new(bytes: Reader<'static>) -> Self {
+        Self { bytes, md5: Md5::new() }
+    }
+
+    pub(super) fn finish(self) -> Vec<u8> {
+        self.md5.finalize().to_vec()
+    }
+}
+
+impl Read for Md5Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.md5.update(&buffer[..count]);
+        Ok(count)
+    }
+}

@@ -1,0 +1,71 @@
+//! Staged runs in the work bucket, from which any invocation can fetch one bin.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::write_order::Runs;
+use crate::aws::S3Bucket;
+use crate::error::{FailureCode, Result};
+use crate::model::Object;
+use crate::order::RunIndex;
+
+pub(crate) struct RunStore {
+    pub(crate) bucket: S3Bucket,
+    /// The load's folder of runs.
+    pub(crate) prefix: String,
+    /// New runs bear the attempt's number, so that a holder that was taken over cannot replace another's.
+    pub(crate) attempt: u32,
+}
+
+pub(super) struct StoredRun {
+    key: String,
+    index: RunIndex,
+}
+
+impl RunStore {
+    fn key(&self, attempt: u32, number: u32) -> String {
+        format!("{}{attempt:04}-{number:05}", self.prefix)
+    }
+
+    pub(super) async fn store(&self, number: u32, run: Bytes) -> Result<()> {
+        self.bucket.store(&Object::new(self.key(self.attempt, number), "application/octet-stream", run)).await
+    }
+
+    /// Reads the index of each run.
+    pub(super) async fn open(&self, runs: &Runs) -> Result<Vec<StoredRun>> {
+        let keys: Vec<String> = runs.iter().map(|(attempt, number)| self.key(attempt, number)).collect();
+        stream::iter(keys).map(|key| self.open_run(key)).buffered(S3Bucket::CALLS_AT_ONCE).try_collect().await
+    }
+
+    async fn open_run(&self, key: String) -> Result<StoredRun> {
+        match RunIndex::parse(&self.read(key.clone(), RunIndex::BYTES).await?) {
+            Ok(index) => Ok(StoredRun { key, index }),
+            Err(error) => {
+                Err(FailureCode::LedgerUnreadable.because(format!("cannot use {}: {error}", self.bucket.address(&key))))
+            }
+        }
+    }
+
+    /// Fetches the frames of some slots from every run.
+    pub(super) async fn frames(&self, runs: &[StoredRun], slots: Range<usize>) -> Result<Bytes> {
+        let pieces = runs.iter().map(|run| (run.key.clone(), run.index.bytes_of(slots.clone())));
+        let pieces: Vec<_> = pieces.filter(|(_, range)| !range.is_empty()).collect();
+        let mut frames = Vec::with_capacity(pieces.iter().map(|(_, range)| range.len()).sum());
+        let mut reads =
+            stream::iter(pieces).map(|(key, range)| self.read(key, range)).buffer_unordered(S3Bucket::CALLS_AT_ONCE);
+        while let Some(piece) = reads.try_next().await? {
+            frames.extend_from_slice(&piece);
+        }
+        Ok(frames.into())
+    }
+
+    async fn read(&self, key: String, range: Range<usize>) -> Result<Bytes> {
+        match self.bucket.read(&key, Some(range)).await? {
+            Some((bytes, _)) => Ok(bytes),
+            None => Err(FailureCode::CannotResume
+                .because(format!("{} has expired or was deleted; load the file anew", self.bucket.address(&key)))),
+        }
+    }
+}

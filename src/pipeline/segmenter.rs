@@ -1,0 +1,229 @@
+//! Gathers frames into segments, and stages each or sends it on.
+
+use std::mem;
+
+use bytes::Bytes;
+
+use super::chunk::ReadRecord;
+use super::sending::Frames;
+use super::setup::Pipeline;
+use super::write_order::{Place, ResumePoint, Runs, Segment, Staging};
+use crate::error::{Result, internal, scratch_failed};
+use crate::order::{Budget, Frame, Shuffle, Summary};
+use crate::read::reads_differently;
+use crate::runtime::blocking;
+
+/// A segment has few enough runs that one slot of every run fits the memory of one run.
+const MAX_RUNS: usize = 1024;
+const MAX_RUN_BYTES: usize = 64 << 20;
+/// Under a deadline, an attempt should have to fetch little before it can write.
+pub(super) const SMALL_BIN_BYTES: usize = 16 << 20;
+
+pub(super) struct Segmenter<'p, 'a> {
+    pub(super) pipeline: &'p mut Pipeline<'a>,
+    /// The number of the current segment.
+    number: usize,
+    /// The current segment's frames. While staging, only those since its last run.
+    shuffle: Shuffle,
+    /// The current segment's runs so far, if it is being staged.
+    staging: Option<Staging>,
+    runs_stored: u32,
+    /// The end of the last record that was added.
+    pub(super) place: Place,
+    /// What to say of the source's columns. `None` once it has been said.
+    column_warnings: Option<Result<Vec<String>>>,
+}
+
+impl<'p, 'a> Segmenter<'p, 'a> {
+    /// Starts at segment `number`, or where its staging was left.
+    pub(super) fn new(pipeline: &'p mut Pipeline<'a>, number: usize) -> Self {
+        let order = &pipeline.order;
+        Self {
+            number,
+            shuffle: if pipeline.stages { new_run(pipeline.memory_bytes) } else { new_segment(pipeline.memory_bytes) },
+            staging: pipeline.stages.then(|| order.staging.clone().unwrap_or_default()),
+            runs_stored: 0,
+            place: order.staging.as_ref().map_or(order.start_of(number), |staging| staging.end),
+            column_warnings: None,
+            pipeline,
+        }
+    }
+
+    pub(super) fn begin_source(&mut self) {
+        self.column_warnings = Some(Ok(Vec::new()));
+    }
+
+    pub(super) fn update_column_warnings(&mut self, latest: Result<Vec<String>>) {
+        if self.column_warnings.is_some() {
+            self.column_warnings = Some(latest);
+        }
+    }
+
+    /// Judges a source's columns once, before any of its records can be written.
+    pub(super) fn check_columns(&mut self) -> Result<()> {
+        for warning in self.column_warnings.take().transpose()?.unwrap_or_default() {
+            self.pipeline.tracker.warn(None, &warning);
+        }
+        Ok(())
+    }
+
+    /// Adds the next record, whose frames are the first of `frames`. It returns whether `spill` must follow.
+    pub(super) fn add(&mut self, record: &ReadRecord, frames: &mut Bytes) -> Result<bool> {
+        let records_before = self.place.records_before;
+        for _ in 0..record.frames {
+            // Each source numbers its own records, but the write order runs on through all sources.
+            let frame = Frame { record: records_before + 1, ..Frame::take_from(frames).map_err(internal)? };
+            self.shuffle.push(&frame);
+        }
+        self.shuffle.summary.add_digest(record.digest);
+        self.place.records_before += 1;
+        if let Some(cursor) = record.cursor {
+            self.place.resume = Some(ResumePoint { cursor, records_before });
+        }
+        Ok(self.shuffle.must_spill())
+    }
+
+    pub(super) async fn spill(&mut self) -> Result<()> {
+        let mut shuffle = mem::replace(&mut self.shuffle, new_run(0));
+        self.shuffle = blocking(move || shuffle.spill().map(|()| shuffle).map_err(scratch_failed)).await?;
+        Ok(())
+    }
+
+    /// Whether the next record belongs to another run or segment, so that `cut` must come first.
+    pub(super) fn must_cut(&self) -> bool {
+        match self.fixed() {
+            Some(fixed) if fixed.end.records_before == self.place.records_before => true,
+            // An earlier attempt has fixed this segment's end, so only a run can end before it.
+            Some(_) => self.staging.is_some() && self.shuffle.is_full(),
+            None => self.shuffle.is_full(),
+        }
+    }
+
+    /// Ends the run or the segment. The next record starts on `line`.
+    pub(super) async fn cut(&mut self, line: u64) -> Result<()> {
+        let fixed_end = self.fixed().map(|fixed| fixed.end.records_before);
+        if fixed_end == Some(self.place.records_before) {
+            return self.end_segment(false).await;
+        }
+        if self.staging.is_none() {
+            self.pipeline.destination.allow_segments()?;
+            let warning = "scratch space in TMPDIR is missing or full, so the file was interleaved in several segments";
+            self.pipeline.tracker.warn(Some(line), warning);
+            return self.end_segment(false).await;
+        }
+        self.store_run().await?;
+        let is_full = |staging: &Staging| {
+            staging.runs.iter().count() >= MAX_RUNS || staging.summary.has_full_slot(self.pipeline.memory_bytes)
+        };
+        if fixed_end.is_none() && self.staging.as_ref().is_some_and(is_full) {
+            self.end_segment(false).await
+        } else {
+            self.save().await
+        }
+    }
+
+    /// Keeps for the next attempt what has been read for staging.
+    pub(super) async fn keep_staged(&mut self) -> Result<()> {
+        if self.staging.is_none() {
+            return Ok(());
+        }
+        self.store_run().await?;
+        self.save().await
+    }
+
+    pub(super) async fn save(&self) -> Result<()> {
+        self.pipeline.journal.save(&self.pipeline.order).await
+    }
+
+    /// The current segment, if an earlier attempt has fixed it.
+    fn fixed(&self) -> Option<&Segment> {
+        self.pipeline.order.segments.get(self.number)
+    }
+
+    /// The run counts only once the write order, which then names it, has been saved.
+    async fn store_run(&mut self) -> Result<()> {
+        self.check_columns()?;
+        let run = mem::replace(&mut self.shuffle, new_run(self.pipeline.memory_bytes));
+        let (Some(staging), Some(store)) = (&mut self.staging, self.pipeline.runs) else {
+            return Err(internal("there is nowhere to stage records"));
+        };
+        if !run.is_empty() {
+            let summary = run.summary;
+            store.store(self.runs_stored, blocking(move || Ok(run.into_run())).await?).await?;
+            staging.summary.add(summary);
+            staging.runs.push(store.attempt, self.runs_stored);
+            self.runs_stored += 1;
+        }
+        staging.end = self.place;
+        self.pipeline.order.staging = Some(staging.clone());
+        Ok(())
+    }
+
+    pub(super) async fn end_segment(&mut self, is_last: bool) -> Result<()> {
+        self.check_columns()?;
+        if self.staging.is_some() && !(is_last && self.is_one_bin()) {
+            self.store_run().await?;
+            let Staging { summary, runs, .. } = self.staging.replace(Staging::default()).unwrap_or_default();
+            self.fix(summary, Some(runs), is_last).await?;
+            return Ok(());
+        }
+        self.staging = None;
+        let segment = self.fix(self.shuffle.summary, None, is_last).await?;
+        // The next segment shares the memory with this one's last bins.
+        let shuffle = mem::replace(&mut self.shuffle, new_segment(self.pipeline.memory_bytes / 2));
+        self.pipeline.send_segment(&segment, Frames::Local(Box::new(shuffle))).await
+    }
+
+    /// Whether all that was read makes a single bin, which is not worth staging.
+    fn is_one_bin(&self) -> bool {
+        let bins = self.fixed().map_or(self.bin_count(&self.shuffle.summary), |fixed| fixed.bins.len() as u32);
+        self.number == 0 && bins == 1 && self.pipeline.order.staging.is_none()
+    }
+
+    /// Saves the segment's place in the write order. That must come before any of its writes.
+    async fn fix(&mut self, summary: Summary, runs: Option<Runs>, is_last: bool) -> Result<Segment> {
+        let bins = self.pipeline.order.next_bins(self.bin_count(&summary));
+        let mut segment = Segment { end: self.place, digest: summary.digest, bins, runs };
+        let order = &mut self.pipeline.order;
+        match order.segments.get_mut(self.number) {
+            Some(fixed) if fixed.end.records_before != segment.end.records_before || fixed.digest != segment.digest => {
+                return Err(reads_differently());
+            }
+            Some(fixed) => {
+                segment.bins = fixed.bins.clone();
+                *fixed = segment.clone();
+            }
+            None => order.segments.push(segment.clone()),
+        }
+        order.staging = None;
+        order.is_whole |= is_last;
+        self.number += 1;
+        self.save().await?;
+        Ok(segment)
+    }
+
+    fn bin_count(&self, summary: &Summary) -> u32 {
+        // The memory must hold a bin that is being written, one that waits, and one that is being ordered.
+        let by_memory = self.pipeline.memory_bytes / 4;
+        let by_staging = self.pipeline.order.staging.as_ref().map(|_| SMALL_BIN_BYTES);
+        match by_staging.or(self.pipeline.destination.max_bin_bytes()) {
+            Some(limit) => summary.bin_count(by_memory.min(limit)),
+            None if self.shuffle.has_spilled() => summary.bin_count(by_memory),
+            None => 1,
+        }
+    }
+}
+
+fn new_segment(memory_bytes: usize) -> Shuffle {
+    Shuffle::new(Budget { memory_bytes, scratch_bytes: scratch_bytes() })
+}
+
+/// A run never spills, and leaves half of the memory for its sorted copy.
+fn new_run(memory_bytes: usize) -> Shuffle {
+    Shuffle::new(Budget { memory_bytes: (memory_bytes / 2).min(MAX_RUN_BYTES), scratch_bytes: 0 })
+}
+
+/// How much of the scratch folder's free space a load may take.
+pub(crate) fn scratch_bytes() -> u64 {
+    fs4::available_space(tempfile::env::temp_dir()).map_or(0, |free| free / 10 * 8)
+}

@@ -1,0 +1,70 @@
+//! What one run of the pipeline is given.
+
+use tokio_util::sync::CancellationToken;
+
+use super::destination::{Destination, Journal};
+use super::run_store::RunStore;
+use super::tracker::Tracker;
+use super::write_order::WriteOrder;
+use crate::aws::Clients;
+use crate::error::Result;
+use crate::model::Schema;
+use crate::read::{Opened, Pinned, Source};
+use crate::settings::Settings;
+
+pub(crate) struct Pipeline<'a> {
+    pub(crate) clients: &'a Clients,
+    pub(crate) schema: &'a Schema,
+    /// The table does not exist yet, so nothing can be asked of it.
+    pub(crate) is_table_new: bool,
+    /// Pointers and parts name their load by this.
+    pub(crate) load_id: &'a str,
+    pub(crate) memory_bytes: usize,
+    /// As an earlier attempt left it. Only the driver changes it.
+    pub(crate) order: WriteOrder,
+    /// A load with no work bucket has none.
+    pub(crate) runs: Option<&'a RunStore>,
+    /// Whether to stage what is still to be read, before anything more is written. That needs `runs`.
+    pub(crate) stages: bool,
+    /// Whether to stop at a staged segment that workers could share.
+    pub(crate) stops_for_workers: bool,
+    pub(crate) destination: &'a mut dyn Destination,
+    pub(crate) journal: &'a dyn Journal,
+    pub(crate) tracker: &'a Tracker,
+    pub(crate) stop: &'a CancellationToken,
+}
+
+/// One source, and how to read it.
+pub(crate) struct SourceInput {
+    /// As reports and rejects give it.
+    pub(crate) address: String,
+    /// Its key or path, from which the format and the templates' `$file` follow.
+    pub(crate) name: String,
+    pub(crate) settings: Settings,
+    pub(crate) access: Access,
+}
+
+/// How far the opening of a source has come.
+pub(crate) enum Access {
+    Unopened(Source),
+    /// An earlier attempt chose the version.
+    Pinned(Pinned),
+    Opened(Opened),
+}
+
+impl Access {
+    pub(super) async fn open(self, clients: &Clients) -> Result<Opened> {
+        match self {
+            Self::Unopened(source) => source.open(clients).await,
+            Self::Pinned(pinned) => Ok(Opened { body: pinned.reopen(clients, 0..u64::MAX)?, pinned }),
+            Self::Opened(opened) => Ok(opened),
+        }
+    }
+}
+
+/// Why the destination is given no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sent {
+    Everything,
+    RestIsForWorkers,
+}
