@@ -5,13 +5,12 @@
 use bytes::Bytes;
 
 use crate::model::{
-    Binary, Item, Key, Mutation, Number, Packed, Plain, Schema, Stored, Value, inflate, parse_json, typed_value,
-    value_of,
+    Binary, Item, Number, Packed, Plain, Schema, Stored, Value, inflate, parse_json, typed_value, value_of,
 };
-use crate::order::{Bin, ItemOrder, Positions, RunIndex};
+use crate::order::{Bin, ItemOrder, Positions, RunIndex, decode_body, encode_body};
 use crate::read::{Fields, Typing};
-use crate::settings::{Kind, Named, Piece, Settings, Template};
-use crate::transform::{Context, Mapping, Marks, convert};
+use crate::settings::{Kind, Marks, Named, Piece, Settings, Template, convert};
+use crate::transform::{Context, Mapping};
 
 /// Runs one input through the parser of that name.
 pub fn check(parser: &str, input: &[u8]) {
@@ -71,9 +70,9 @@ fn templates(input: &str) {
 
 fn spill(input: &[u8]) {
     let again = |body: &[u8]| {
-        let Ok(mutation) = Mutation::from_body(body) else { return };
-        let body = mutation.to_frame(Key::from_bytes(Bytes::new())).unwrap().body;
-        assert_eq!(format!("{:?}", Mutation::from_body(&body).unwrap()), format!("{mutation:?}"));
+        let Ok(mutation) = decode_body(body) else { return };
+        let before = format!("{mutation:?}");
+        assert_eq!(format!("{:?}", decode_body(&encode_body(mutation).unwrap()).unwrap()), before);
     };
     again(input);
     for item_order in [ItemOrder::FileOrder, ItemOrder::HashOrder] {

@@ -32,6 +32,7 @@ mod load;
 pub mod local;
 mod model;
 mod order;
+mod pipeline;
 mod read;
 mod report;
 mod runtime;
@@ -43,9 +44,11 @@ pub use aws::{Clients, Timing};
 pub use commands::Restorer;
 pub use error::Error;
 pub use load::Load;
+pub use model::{Items, LargeItem};
 pub use read::{S3Object, Source};
-pub use report::{HeldBack, Items, LargeItem, Limit, Progress, Records, RejectSummary, Report, Snapshot, Status};
+pub use report::{Progress, Records, RejectSummary, Report, Snapshot, Status};
 pub use settings::{
     DecimalMark, Delimiter, Encoding, Format, Kind, Mode, Named, Oversize, Percent, Pointer, Rules, Settings, Shape,
     Size, Template, ThousandsMark, Threshold,
 };
+pub use write::{HeldBack, Limit};

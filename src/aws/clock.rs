@@ -4,8 +4,6 @@ use std::fmt::Debug;
 use std::ops::Add;
 use std::time::{Duration, Instant, SystemTime};
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) trait Clock: Debug + Send + Sync {
     /// The time that other processes can compare with their own.
     fn now(&self) -> Timestamp;
@@ -41,15 +39,11 @@ impl Clock for SystemClock {
 
 /// Milliseconds since 1970. Unlike an `Instant`, it means something to another process, and goes on
 /// while a machine sleeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Timestamp(pub(crate) u64);
 
 impl Timestamp {
     pub(crate) const NEVER: Self = Self(u64::MAX);
-
-    pub(crate) fn now() -> Self {
-        Self(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-    }
 
     pub(crate) fn to_system_time(self) -> SystemTime {
         /// The last time that a four-digit year can show.

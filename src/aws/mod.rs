@@ -18,7 +18,7 @@ mod timing;
 pub(crate) use bucket::S3Bucket;
 pub(crate) use call::{Call, CallError, CallErrorKind};
 pub use clients::Clients;
-pub(crate) use clock::Timestamp;
+pub(crate) use clock::{Clock, Timestamp};
 pub(crate) use dynamodb::DynamoDb;
 pub(crate) use event_bus::put_event;
 pub(crate) use object_store::{BodyStream, ByteRange, GetRequest};
@@ -27,5 +27,5 @@ pub(crate) use s3::S3;
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;
 pub(crate) use state_machine::start_execution;
-pub(crate) use table_store::{Capacity, Consumed, ScanPage, ScanRequest, TableStore, WriteAnswer};
+pub(crate) use table_store::{Capacity, Consumed, FailedCondition, ScanPage, ScanRequest, TableStore, WriteAnswer};
 pub use timing::Timing;

@@ -77,8 +77,8 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
 async fn pass_on_the_news(ledger: &Ledger, before: &Entry, report: &Report) {
     let has_ended_here = report.attempts > before.attempts && report.status != Status::Running;
     if has_ended_here
-        && before.arrival.is_some()
-        && let Err(error) = ledger.post(report).await
+        && before.upload.is_some()
+        && let Err(error) = ledger.add_to_outbox(report).await
     {
         remark(&format!("the load's end will not be published: {error}"));
     }

@@ -12,7 +12,6 @@ use crate::lambda::Function;
 use crate::load::{Entry, Ledger, Load, Name};
 use crate::local::{Local, REGION, UPLOAD_BUCKET, WORK_BUCKET, Watcher, sdk_config};
 use crate::read::Source;
-use crate::report::Status;
 use crate::settings::{Rules, Settings};
 
 const DEFAULT_TABLE: &str = "riffle";
@@ -124,7 +123,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
 async fn finish_earlier_loads(clients: &Clients, work_bucket: &str, json: bool) -> Result<(), Stop> {
     let ledger = Ledger::new(clients, work_bucket)?;
     for id in ledger.marked_loads().await?.into_keys() {
-        let is_cut_short = |entry: Entry| entry.status == Status::Running && entry.arrival.is_some();
+        let is_cut_short = |entry: Entry| entry.state().is_running() && entry.upload.is_some();
         if ledger.entry(&Name::load(&id)).await?.is_some_and(is_cut_short) {
             print(&summary::render(&Load::resume(work_bucket, &id).run(clients).await, json, None))?;
         }

@@ -19,6 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::runtime::new_runtime;
 use output::{Exit, Stop, print, remark};
 
 /// Loads files into DynamoDB, as fast as the table's partitions allow.
@@ -107,7 +108,7 @@ enum Command {
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
     let line = Line::parse();
-    let outcome = match crate::runtime::new() {
+    let outcome = match new_runtime() {
         Ok(runtime) => {
             let outcome = runtime.block_on(line.run());
             // A thread may still be waiting for standard input.

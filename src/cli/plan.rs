@@ -10,9 +10,8 @@ use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
 use super::sources::{Arguments, Found};
 use super::summary::Lines;
-use crate::commands::{Change, Findings, Forecast, Preview, RejectGroup, plan};
+use crate::commands::{Change, DryRun, Findings, Forecast, Preview, RejectGroup, forecast};
 use crate::error::quoted;
-use crate::load::Rehearsal;
 use crate::report::{Report, Status};
 
 const SHOWN_CHARS: usize = 60;
@@ -24,10 +23,12 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     let files = arguments.find(&account).await?;
     let (mut exit, runner) = (Exit::Success, Runner::new(&account)?);
     for Found { source, settings, warning } in files.into_iter().take_while(|_| !runner.is_interrupted()) {
-        let rehearsal = Rehearsal::new(vec![(source, settings)], arguments.rejects.clone());
-        warning.inspect(|warning| rehearsal.progress.tally().warn(None, warning));
-        let stop = || rehearsal.stop.cancel();
-        let forecast = runner.watch(plan::forecast(&rehearsal, &clients), &rehearsal.progress, stop, "Sorting").await;
+        let dry_run = DryRun::new(&clients, vec![(source, settings)], arguments.rejects.clone());
+        if let Some(warning) = warning {
+            dry_run.tracker.warn(None, warning);
+        }
+        let stop = || dry_run.stop.cancel();
+        let forecast = runner.watch(forecast(&dry_run, &clients), dry_run.tracker.progress(), stop, "Sorting").await;
         print(&if arguments.json { serde_json::to_string(&forecast).unwrap_or_default() } else { render(&forecast) })?;
         exit = exit.max(forecast.report.status.into());
     }

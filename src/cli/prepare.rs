@@ -11,8 +11,7 @@ use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
 use super::sources::{self, Found};
 use super::summary::Lines;
-use crate::commands::{Destination, Written, prepare};
-use crate::load::Rehearsal;
+use crate::commands::{BulkTarget, DryRun, Written, prepare};
 use crate::model::Schema;
 use crate::read::{S3Object, Source};
 use crate::report::{Report, Status};
@@ -74,18 +73,19 @@ pub(super) async fn run(
     let clients = account.clients.clone();
     let found = sources.find(&account).await?;
     let files = found.iter().map(|found| (found.source.clone(), found.settings.clone())).collect();
-    let mut rehearsal = Rehearsal::new(files, sources.rejects.clone());
-    rehearsal.is_table_new = key.is_some();
-    let (settings, table) = (rehearsal.settings(), rehearsal.table().map_err(Stop::usage)?);
+    let dry_run = DryRun::new(&clients, files, sources.rejects.clone());
+    let (settings, table) = (dry_run.settings(), dry_run.table().map_err(Stop::usage)?);
     for file in &found {
         check(file, &settings, key.is_some())?;
-        file.warning.inspect(|warning| rehearsal.progress.tally().warn(None, warning));
+        if let Some(warning) = file.warning {
+            dry_run.tracker.warn(None, warning);
+        }
     }
     let schema = key.map(|key| Schema::from_key(&table, &key)).transpose().map_err(Stop::usage)?;
-    let to = Destination { bucket, prefix, schema, keep_until: clients.clock.now() + keep_for };
-    let (work, stop) = (prepare(&rehearsal, &clients, &to), || rehearsal.stop.cancel());
-    let written = Runner::new(&account)?.watch(work, &rehearsal.progress, stop, "Writing").await;
-    let report = rehearsal.report(written.as_ref().err());
+    let to = BulkTarget { bucket, prefix, schema, keep_until: clients.clock.now() + keep_for };
+    let (work, stop) = (prepare(&dry_run, &clients, &to), || dry_run.stop.cancel());
+    let written = Runner::new(&account)?.watch(work, dry_run.tracker.progress(), stop, "Writing").await;
+    let report = dry_run.report(written.as_ref().err());
     let kept_until = humantime::format_rfc3339_seconds(to.keep_until.to_system_time()).to_string();
     let prepared = written.ok().filter(|_| report.error.is_none()).map(|written| Files {
         to: format!("s3://{}/{}", to.bucket, to.prefix),
@@ -114,7 +114,7 @@ fn check(Found { source, settings, .. }: &Found, first: &Settings, is_table_new:
     }
 }
 
-fn command(Destination { bucket, prefix, schema, .. }: &Destination, written: &Written, settings: &Settings) -> String {
+fn command(BulkTarget { bucket, prefix, schema, .. }: &BulkTarget, written: &Written, settings: &Settings) -> String {
     let mut words = vec!["aws".to_owned(), "dynamodb".to_owned()];
     let mut add = |more: &[&str]| words.extend(more.iter().map(|word| for_shell(word)));
     if let Some(schema) = schema {
@@ -124,7 +124,7 @@ fn command(Destination { bucket, prefix, schema, .. }: &Destination, written: &W
             "BillingMode": "PAY_PER_REQUEST",
             "KeySchema": Vec::from_iter(keys().map(|(key, role)| json!({"AttributeName": key.name, "KeyType": role}))),
             "AttributeDefinitions":
-                Vec::from_iter(keys().map(|(key, _)| json!({"AttributeName": key.name, "AttributeType": key.kind}))),
+                Vec::from_iter(keys().map(|(key, _)| json!({"AttributeName": key.name, "AttributeType": key.kind.name()}))),
         });
         add(&["import-table", "--input-format", "DYNAMODB_JSON", "--input-compression-type", "GZIP"]);
         add(&["--s3-bucket-source", &json!({"S3Bucket": bucket, "S3KeyPrefix": prefix}).to_string()]);

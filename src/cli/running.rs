@@ -92,7 +92,8 @@ impl Runner {
 }
 
 pub(super) fn how_to_resume(entry: &Entry, flags: &str) -> Option<String> {
-    let bucket = entry.settings.work_bucket.as_ref().filter(|_| !entry.closed && entry.pinned != Pinned::Stream)?;
+    let bucket =
+        entry.settings.work_bucket.as_ref().filter(|_| !entry.state().is_closed() && entry.pinned != Pinned::Stream)?;
     Some(format!("to go on: riffle resume {} --work-bucket {bucket}{flags}", entry.name.id))
 }
 

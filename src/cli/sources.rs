@@ -7,7 +7,7 @@ use super::account::Account;
 use super::output::Stop;
 use crate::aws::{Clients, S3Bucket};
 use crate::error::{FailureCode, Result};
-use crate::read::{Part, S3Object, Source, beside, export, files_in, is_hidden};
+use crate::read::{InExport, S3Object, Source, beside, files_in, in_export, is_export_summary, is_hidden};
 use crate::settings::{Rules, Settings};
 
 #[derive(clap::Args)]
@@ -100,12 +100,12 @@ impl Arguments {
         };
         files.sort_by(|a, b| a.1.cmp(&b.1));
         let paths: Vec<String> = files.iter().map(|(_, path)| path.clone()).collect();
-        let is_export_data = |(source, path): &(Source, String)| match export::is_part(&source.name()) {
-            Part::IfBeside(other) => paths.binary_search(&beside(path, other)).is_ok(),
-            part => part == Part::Yes,
+        let is_export_data = |(source, path): &(Source, String)| match in_export(&source.name()) {
+            InExport::IfBeside(other) => paths.binary_search(&beside(path, other)).is_ok(),
+            part => part == InExport::Yes,
         };
         // With no summary to load them, an export's data files are files like any other.
-        let has_summary = paths.iter().any(|path| export::is_summary(path));
+        let has_summary = paths.iter().any(|path| is_export_summary(path));
         let is_passed_over = |file: &(Source, String)| {
             is_hidden(&file.1)
                 || (has_summary && is_export_data(file))

@@ -1,13 +1,15 @@
 //! What Riffle does besides loading.
 
+mod dry_run;
 mod export;
 mod gc;
-pub(crate) mod plan;
+mod plan;
 mod prepare;
 mod restore;
 mod scan;
 
+pub(crate) use dry_run::DryRun;
 pub(crate) use gc::{Collector, Spared, StoredValue};
-pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup};
-pub(crate) use prepare::{Destination, Written, prepare};
+pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup, forecast};
+pub(crate) use prepare::{BulkTarget, Written, prepare};
 pub use restore::Restorer;

@@ -1,40 +1,44 @@
-//! Writes files for DynamoDB's bulk put and ImportTable.
+//! `riffle prepare`: writes files for DynamoDB's bulk put and ImportTable.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::mem;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
+use async_trait::async_trait;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::value::RawValue;
-use tokio::runtime::Handle;
 
+use super::dry_run::{DryRun, MAX_BIN_BYTES, assume_landed};
 use crate::aws::{Clients, S3Bucket, Timestamp};
-use crate::error::{FailureCode, Result};
-use crate::load::{Audience, Ledger, Rehearsal};
+use crate::error::{FailureCode, Result, internal};
+use crate::load::Ledger;
 use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Object, Schema};
+use crate::order::Bin;
+use crate::pipeline::{Destination, Tracker};
+use crate::runtime::blocking;
 
-pub(crate) struct Destination {
+/// Where the files go, and what they are for.
+pub(crate) struct BulkTarget {
     pub(crate) bucket: String,
-    /// It ends with a slash.
+    /// The folder of the files, with a slash at its end.
     pub(crate) prefix: String,
-    /// For a table that does not exist yet.
+    /// The schema of a table that ImportTable is to create. `None` for a bulk put into an existing one.
     pub(crate) schema: Option<Schema>,
+    /// Until when `gc` keeps the large values that the files name.
     pub(crate) keep_until: Timestamp,
 }
 
 #[derive(Default)]
 pub(crate) struct Written {
     pub(crate) files: u64,
-    /// Of their lines, before compression.
+    /// The size of their lines, before compression.
     pub(crate) bytes: u64,
 }
 
-/// Leaves no file behind if it fails, as some of them would pass for all.
-pub(crate) async fn prepare(rehearsal: &Rehearsal, clients: &Clients, to: &Destination) -> Result<Written> {
+/// Leaves no file behind if it fails, as some of the files would pass for all.
+pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget) -> Result<Written> {
     let bucket = S3Bucket::new(clients, &to.bucket);
     if !bucket.list(&to.prefix).await?.is_empty() {
         let address = bucket.address(&to.prefix);
@@ -43,33 +47,25 @@ pub(crate) async fn prepare(rehearsal: &Rehearsal, clients: &Clients, to: &Desti
     }
     let schema = match to.schema.clone() {
         Some(schema) => schema,
-        None => clients.describe_table(&rehearsal.table()?).await?.0,
+        None => clients.describe_table(&dry_run.table()?).await?.0,
     };
-    let ledger = rehearsal.settings().work_bucket.map(|name| Ledger::new(clients, &name)).transpose()?;
+    let ledger = Ledger::of(clients, &dry_run.settings())?;
     if let Some(ledger) = &ledger {
-        ledger.keep(&rehearsal.id, &schema, to.keep_until).await?;
+        ledger.retain_values(&dry_run.id, &schema, to.keep_until).await?;
     }
-    let begun = Arc::new(AtomicU64::new(0));
-    let writer = FileWriter {
-        schema: schema.clone(),
-        is_for_import: to.schema.is_some(),
-        bucket: bucket.clone(),
-        prefix: to.prefix.clone(),
+    let mut files = BulkFiles {
+        schema: &schema,
+        to,
+        bucket: &bucket,
         work_bucket: ledger.map(|ledger| ledger.bucket),
-        lines: Vec::new(),
-        objects: Vec::new(),
-        begun: Arc::clone(&begun),
+        tracker: &dry_run.tracker,
         written: Written::default(),
     };
-    match rehearsal.run(clients, &schema, writer).await {
-        Ok(writer) => Ok(writer.written),
-        Err(error) => {
-            let keys = (1..=begun.load(Ordering::Relaxed)).map(|number| file_key(&to.prefix, number));
-            match bucket.delete(keys.collect()).await {
-                Ok(()) => Err(error),
-                Err(_) => Err(error.within("the files written so far are incomplete, and must be deleted")),
-            }
-        }
+    let Err(failure) = dry_run.run(&schema, to.schema.is_some(), &mut files).await else { return Ok(files.written) };
+    let keys = (1..=files.written.files).map(|number| file_key(&to.prefix, number));
+    match bucket.delete(keys.collect()).await {
+        Ok(()) => Err(failure),
+        Err(_) => Err(failure.within("the files written so far are incomplete, and must be deleted")),
     }
 }
 
@@ -77,17 +73,14 @@ fn file_key(prefix: &str, number: u64) -> String {
     format!("{prefix}{number:04}.json.gz")
 }
 
-/// Gives each bucket a file. Buckets are fair samples, so the files are even, and each is spread over all keys.
-struct FileWriter {
-    schema: Schema,
-    is_for_import: bool,
-    bucket: S3Bucket,
-    prefix: String,
+/// Gives each bin a file. Bins are fair samples, so the files are even, and each is spread over all keys.
+struct BulkFiles<'a> {
+    schema: &'a Schema,
+    to: &'a BulkTarget,
+    bucket: &'a S3Bucket,
     work_bucket: Option<S3Bucket>,
-    lines: Vec<u8>,
-    objects: Vec<Object>,
-    /// The files that may have been stored.
-    begun: Arc<AtomicU64>,
+    tracker: &'a Tracker,
+    /// A file counts from before it is stored, as a store that fails may still land.
     written: Written,
 }
 
@@ -97,71 +90,84 @@ struct Line<'a> {
     item: &'a RawValue,
     #[serde(skip_serializing_if = "String::is_empty")]
     condition_expression: String,
-    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
-    expression_attribute_names: std::collections::BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    expression_attribute_names: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expression_attribute_values: Option<Item>,
 }
 
-impl FileWriter {
-    fn add_line(&mut self, write: &ItemWrite) -> Result<()> {
-        let condition =
-            if write.action.is_blind() { None } else { write.action.condition(&write.to_item()?, &self.schema) };
-        let Expression { text, names, values } = condition.unwrap_or_default();
-        let line = Line {
-            item: serde_json::from_slice(&write.json).map_err(io::Error::from)?,
-            condition_expression: text,
-            expression_attribute_names: names,
-            expression_attribute_values: Some(values).filter(|values| values.len() > 0),
-        };
-        serde_json::to_writer(&mut self.lines, &line).map_err(io::Error::from)?;
-        self.lines.push(b'\n');
-        Ok(())
-    }
-}
-
-impl Audience for FileWriter {
-    fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
+impl BulkFiles<'_> {
+    /// Fails on a mutation that a file cannot stand for.
+    fn check(&self, mutation: &Mutation, is_first: bool) -> Result<()> {
         let obstacle = match mutation.action() {
             Action::Delete | Action::Merge { .. } => "bulk put can only put whole items",
-            Action::PutIf(_) if self.is_for_import => "the record has a condition, which ImportTable does not take",
+            Action::PutIf(_) if self.to.schema.is_some() => {
+                "the record has a condition, which ImportTable does not take"
+            }
             _ if !is_first => {
                 "the record repeats a key under a condition, and bulk put keeps no order; use riffle load"
             }
             _ if self.work_bucket.is_none() && mutation.writes().any(|write| write.stats.split) => {
                 "set --work-bucket, so that gc knows to keep the parts of split values"
             }
-            _ => {
-                self.objects.extend_from_slice(&mutation.objects);
-                return mutation.writes().try_for_each(|write| self.add_line(write));
-            }
+            _ => return Ok(()),
         };
         Err(FailureCode::NotForBulkPut.because(format!("line {}: {obstacle}", mutation.origin.line)))
     }
 
-    fn end_bucket(&mut self) -> Result<()> {
-        let (lines, objects) = (mem::take(&mut self.lines), mem::take(&mut self.objects));
-        if lines.is_empty() {
-            return Ok(());
-        }
-        let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-        gzip.write_all(&lines)?;
-        self.written.files += 1;
-        self.written.bytes += lines.len() as u64;
-        self.begun.store(self.written.files, Ordering::Relaxed);
-        let file = Object::new(file_key(&self.prefix, self.written.files), "application/gzip", gzip.finish()?);
-        Handle::current().block_on(async {
-            if let Some(work_bucket) = &self.work_bucket {
-                let stored = stream::iter(&objects).map(|object| work_bucket.store(object));
-                stored.buffer_unordered(S3Bucket::CALLS_AT_ONCE).try_collect::<()>().await?;
-            }
-            self.bucket.store(&file).await
-        })
+    fn append_line(&self, lines: &mut Vec<u8>, write: &ItemWrite) -> Result<()> {
+        let condition =
+            if write.action.is_unconditional() { None } else { write.action.condition(&write.to_item()?, self.schema) };
+        let Expression { text, names, values } = condition.unwrap_or_default();
+        let line = Line {
+            item: serde_json::from_slice(&write.json).map_err(internal)?,
+            condition_expression: text,
+            expression_attribute_names: names,
+            expression_attribute_values: Some(values).filter(|values| values.len() > 0),
+        };
+        serde_json::to_writer(&mut *lines, &line).map_err(internal)?;
+        lines.push(b'\n');
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Destination for BulkFiles<'_> {
+    fn max_bin_bytes(&self) -> Option<usize> {
+        Some(MAX_BIN_BYTES)
     }
 
-    fn cut_segment(&mut self) -> Result<()> {
+    fn allow_segments(&self) -> Result<()> {
         let cure = "give TMPDIR more space, or raise --memory if one key repeats very often";
         Err(FailureCode::LocalIo
             .because(format!("the records cannot all be held at once, to resolve repeated keys; {cure}")))
     }
+
+    async fn write(&mut self, bin: Bin) -> Result<()> {
+        let mut lines = Vec::new();
+        let mut objects = Vec::new();
+        assume_landed(bin, self.schema, self.tracker, |mutation, is_first| {
+            self.check(mutation, is_first)?;
+            objects.extend_from_slice(&mutation.objects);
+            mutation.writes().try_for_each(|write| self.append_line(&mut lines, write))
+        })?;
+        if lines.is_empty() {
+            return Ok(());
+        }
+        self.written.files += 1;
+        self.written.bytes += lines.len() as u64;
+        let packed = blocking(move || gzip(&lines).map_err(internal)).await?;
+        // The values are stored before the file that names them.
+        if let Some(work_bucket) = &self.work_bucket {
+            let stored = stream::iter(objects).map(|object| async move { work_bucket.store(&object).await });
+            stored.buffer_unordered(S3Bucket::CALLS_AT_ONCE).try_collect::<()>().await?;
+        }
+        self.bucket.store(&Object::new(file_key(&self.to.prefix, self.written.files), "application/gzip", packed)).await
+    }
+}
+
+fn gzip(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes)?;
+    encoder.finish()
 }

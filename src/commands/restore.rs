@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::aws::{Capacity, Clients};
 use crate::error::{Error, Result, quoted};
 use crate::model::{
-    Item, MARK, Place, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, unreadable, value_of,
+    Item, Location, MARK, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, unreadable, value_of,
 };
 use crate::read::{S3Object, fetch};
 
@@ -124,18 +124,18 @@ impl Restorer {
     async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
         // Gzip makes what it cannot shrink slightly longer.
         let longest = pointer.bytes.saturating_add(pointer.bytes / 100 + 1024);
-        let body = match &pointer.place {
-            Place::Object { bucket, .. } if !self.buckets.contains(bucket) => {
+        let body = match &pointer.location {
+            Location::Object { bucket, .. } if !self.buckets.contains(bucket) => {
                 return Err(unreadable(format!(
                     "points into bucket {}, which was not named as a work bucket",
                     quoted(bucket)
                 )));
             }
-            Place::Object { bucket, key } => {
+            Location::Object { bucket, key } => {
                 let object = S3Object { bucket: bucket.clone(), key: key.clone(), version: None };
                 fetch(&self.clients, &object, longest).await?
             }
-            Place::Parts { prefix, count } => self.join_parts(parent, prefix, *count, longest).await?,
+            Location::Parts { prefix, count } => self.join_parts(parent, prefix, *count, longest).await?,
         };
         body.and_then(|body| if pointer.gzipped { inflate(&body, pointer.bytes).ok() } else { Some(body) })
             .filter(|payload| payload.len() == pointer.bytes && hex::encode(Sha256::digest(payload)) == pointer.sha256)

@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledger>, report: &Report) {
     let Err(error) = publish(clients, bus, report).await else { return };
     let is_kept = match ledger {
-        Some(ledger) => ledger.post(report).await.is_ok(),
+        Some(ledger) => ledger.add_to_outbox(report).await.is_ok(),
         None => false,
     };
     tracing::error!(id = report.id, %error, is_kept, "the load's end was not published");

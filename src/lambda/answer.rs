@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::steps::Direction;
-use crate::load::Outcome;
+use crate::load::AttemptResult;
 use crate::report::{Report, Status};
 
 pub(super) const NOT_STARTED: &str = "Riffle.NotStarted";
@@ -56,8 +56,8 @@ impl Answer {
         Self { retry: batch.retry.filter(|_| failures.len() == count), failures: Some(failures), ..batch }
     }
 
-    pub(super) fn add(&mut self, Outcome { report, is_news, earlier, .. }: Outcome) {
-        let news = earlier.iter().chain(is_news.then_some(&report));
+    pub(super) fn add(&mut self, AttemptResult { report, must_announce, earlier, .. }: AttemptResult) {
+        let news = earlier.iter().chain(must_announce.then_some(&report));
         self.ended.extend(news.filter(|report| report.status != Status::Ignored).cloned());
         self.loads.extend(earlier.into_iter().chain([report]));
     }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::announce::{announce, catch_up};
 use super::answer::{Answer, NOT_STARTED, Retry};
 use super::event::{self, Message, Notice};
-use super::steps::{Carried, Direction, NextStep, Step};
+use super::steps::{Direction, LoadAddress, NextStep, Step};
 use super::sweep::sweep;
 use crate::aws::{Clients, S3Bucket, start_execution};
 use crate::error::{Error, FailureCode, Result};
-use crate::load::{Caller, Ledger, Load, Name, Next, Outcome};
-use crate::read::{Part, S3Object, Source, beside, export};
+use crate::load::{AttemptResult, Caller, Ledger, Load, Name, Next};
+use crate::read::{InExport, S3Object, Source, beside, in_export};
 use crate::report::{Report, Status};
 use crate::settings::{Rules, Settings};
 
@@ -96,7 +96,7 @@ impl Function {
     }
 
     fn ledger(&self) -> Result<Option<Ledger>> {
-        self.defaults.work_bucket.as_ref().map(|bucket| Ledger::new(&self.clients, bucket)).transpose()
+        Ledger::of(&self.clients, &self.defaults)
     }
 
     async fn take_messages(&self, messages: Vec<Message>, deadline: Option<Instant>) -> Answer {
@@ -107,7 +107,7 @@ impl Function {
                 let mut answer = Answer::default();
                 let report = Report { source: format!("message {message_id}"), ..Report::default() }.failed(&error);
                 answer.retry = Some(Retry { error_type: NOT_STARTED, message: error.to_string() });
-                answer.add(Outcome { is_news: true, ..Outcome::of(report) });
+                answer.add(AttemptResult::announcing(report));
                 answer
             });
             answers.push((message_id, answer));
@@ -125,8 +125,11 @@ impl Function {
                 Ok(self.step(&load, Caller::Step { execution: load.execution.clone() }, deadline).await)
             }
             Step::GiveUp { load, error } => {
-                let why = format!("the state machine gave up after {error}; the function's log may say more");
-                Ok(self.step(&load, Caller::Reaper { execution: Some(load.execution.clone()), why }, deadline).await)
+                let failure = FailureCode::Abandoned
+                    .because(format!("the state machine gave up after {error}; the function's log may say more"));
+                Ok(self
+                    .step(&load, Caller::Reaper { execution: Some(load.execution.clone()), failure }, deadline)
+                    .await)
             }
             Step::Sweep => {
                 let Some(ledger) = self.ledger()? else { return Ok(Answer::default()) };
@@ -156,35 +159,37 @@ impl Function {
             let source = Source::S3(object);
             let table = settings.table.clone().unwrap_or_default();
             let untouched = Report { source: source.to_string(), table, ..Report::default() };
-            let outcome = match ignored {
+            let result = match ignored {
                 Some(why) => {
-                    Outcome::of(Report { status: Status::Ignored, warnings: vec![why.to_owned()], ..untouched })
+                    AttemptResult::of(Report { status: Status::Ignored, warnings: vec![why.to_owned()], ..untouched })
                 }
                 None if is_own => {
                     let error = FailureCode::InvalidSettings.because("the work bucket must not be the upload bucket");
-                    Outcome { is_news: true, ..Outcome::of(untouched.failed(&error)) }
+                    AttemptResult::announcing(untouched.failed(&error))
                 }
                 None => {
-                    let role = Caller::Event { upload, has_state_machine: self.state_machine.is_some() };
+                    let caller = Caller::Event { upload, has_state_machine: self.state_machine.is_some() };
                     let load = Load::new(source, settings).warning(warning.filter(|_| self.rules.is_some()));
-                    load.role(role).deadline(deadline).attempt(&self.clients).await
+                    load.caller(caller).deadline(deadline).attempt(&self.clients).await
                 }
             };
-            answer.retry_if_curable(&outcome.report);
-            if let Next::Attempt { execution } = &outcome.next
-                && let Err(why) = self.hand_over(work_bucket, &outcome.report.id, execution.clone()).await
+            answer.retry_if_curable(&result.report);
+            if let Next::Attempt { execution } = &result.next
+                && let Err(why) = self.hand_over(work_bucket, &result.report.id, execution.clone()).await
             {
-                answer.ask_for_retry("Riffle.Unfinished", &outcome.report, &why.to_string());
+                answer.ask_for_retry("Riffle.Unfinished", &result.report, &why.to_string());
             }
-            answer.add(outcome);
+            answer.add(result);
         }
         Ok(answer)
     }
 
     async fn is_part_of_export(&self, S3Object { bucket, key, .. }: &S3Object) -> bool {
-        match export::is_part(key) {
-            Part::IfBeside(path) => S3Bucket::new(&self.clients, bucket).has(&beside(key, path)).await == Some(true),
-            part => part == Part::Yes,
+        match in_export(key) {
+            InExport::IfBeside(path) => {
+                S3Bucket::new(&self.clients, bucket).has(&beside(key, path)).await == Some(true)
+            }
+            part => part == InExport::Yes,
         }
     }
 
@@ -192,26 +197,27 @@ impl Function {
         let (Some(machine), Some(work_bucket), Some(execution)) = (&self.state_machine, work_bucket, execution) else {
             return Err(FailureCode::Deadline.because("it is not finished, and the same event will resume it"));
         };
-        let load = Carried { work_bucket, name: Name::load(id), execution: execution.clone() };
+        let load = LoadAddress { work_bucket, id: id.to_owned(), share: None, execution: execution.clone() };
         start_execution(&self.clients, machine, &execution, &json!(Step::Continue { load }).to_string()).await
     }
 
-    async fn step(&self, load: &Carried, role: Caller, deadline: Option<Instant>) -> Answer {
-        let gives_up = matches!(role, Caller::Reaper { .. });
-        let attempt = Load::stored(&load.work_bucket, load.name.clone()).role(role).deadline(deadline);
-        let (outcome, mut answer) = (attempt.attempt(&self.clients).await, Answer::default());
-        let (next, shares) = match &outcome.next {
+    async fn step(&self, load: &LoadAddress, caller: Caller, deadline: Option<Instant>) -> Answer {
+        let gives_up = matches!(caller, Caller::Reaper { .. });
+        let attempt = Load::stored(&load.work_bucket, load.name()).caller(caller).deadline(deadline);
+        let (result, mut answer) = (attempt.attempt(&self.clients).await, Answer::default());
+        let (next, shares) = match &result.next {
             Next::Attempt { .. } => (NextStep::Continue, &[][..]),
             Next::Workers(shares) => (NextStep::FanOut, &shares[..]),
-            Next::Nothing if outcome.report.status == Status::Failed => (NextStep::Fail, &[][..]),
+            Next::Nothing if result.report.status == Status::Failed => (NextStep::Fail, &[][..]),
             Next::Nothing => (NextStep::End, &[][..]),
         };
-        let for_worker = |name: &Name| Step::Continue { load: Carried { name: name.clone(), ..load.clone() } };
+        let for_worker =
+            |name: &Name| Step::Continue { load: LoadAddress { share: name.share.clone(), ..load.clone() } };
         answer.direction = Some(Direction { next, shares: shares.iter().map(for_worker).collect() });
         if !gives_up {
-            answer.retry_if_curable(&outcome.report);
+            answer.retry_if_curable(&result.report);
         }
-        answer.add(outcome);
+        answer.add(result);
         answer
     }
 

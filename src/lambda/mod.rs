@@ -23,11 +23,12 @@ pub use function::Function;
 use crate::aws::Clients;
 use crate::error::FailureCode;
 use crate::report::Report;
+use crate::runtime::new_runtime;
 use crate::settings::{Settings, Size};
 
 /// Serves the Lambda runtime API until the process is ended.
 pub fn main() -> Result<(), lambda_runtime::Error> {
-    crate::runtime::new()?.block_on(serve())
+    new_runtime()?.block_on(serve())
 }
 
 async fn serve() -> Result<(), lambda_runtime::Error> {

@@ -10,19 +10,26 @@ use crate::load::Name;
 #[serde(tag = "riffle", rename_all = "snake_case")]
 pub(super) enum Step {
     /// Makes another attempt at a load, or at one worker's share of it.
-    Continue { load: Carried },
+    Continue { load: LoadAddress },
     /// The function has crashed, or could not be invoked, too many times.
-    GiveUp { load: Carried, error: String },
+    GiveUp { load: LoadAddress, error: String },
     /// Ends the loads that nothing has worked on for a long time. A schedule sends it.
     Sweep,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Carried {
+pub(super) struct LoadAddress {
     pub(super) work_bucket: String,
-    #[serde(flatten)]
-    pub(super) name: Name,
+    pub(super) id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) share: Option<String>,
     pub(super) execution: String,
+}
+
+impl LoadAddress {
+    pub(super) fn name(&self) -> Name {
+        Name { id: self.id.clone(), share: self.share.clone() }
+    }
 }
 
 /// Tells the state machine what to do.

@@ -5,8 +5,7 @@ use std::time::Instant;
 use super::answer::Answer;
 use crate::aws::Clients;
 use crate::error::Result;
-use crate::load::{Caller, Ledger, Load, Name, idle_for};
-use crate::report::Status;
+use crate::load::{Caller, Ledger, Load, Name, abandoned_for};
 
 pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<Instant>) -> Result<Answer> {
     let mut answer = Answer::default();
@@ -17,11 +16,12 @@ pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<I
         let name = Name::load(&id);
         // A marker can outlive its load, or be all that a crash left of it.
         if !matches!(ledger.entry(&name).await, Ok(None)) {
-            let why = idle_for("a long time");
-            let load = Load::stored(&ledger.bucket.name, name.clone()).role(Caller::Reaper { execution: None, why });
+            let failure = abandoned_for("a long time");
+            let load =
+                Load::stored(&ledger.bucket.name, name.clone()).caller(Caller::Reaper { execution: None, failure });
             answer.add(load.deadline(deadline).attempt(clients).await);
         }
-        if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| entry.status != Status::Running))
+        if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| !entry.state().is_running()))
             && let Err(error) = ledger.bucket.delete(marked.keys).await
         {
             tracing::warn!(id, %error, "a marker was left for the next sweep");

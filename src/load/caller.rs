@@ -1,8 +1,9 @@
 //! Who comes for a load, and whether they may have it.
 
-use super::ledger::{Entry, Holder, Verdict};
+use super::ledger::{Decision, Entry, Holder};
+use super::state::{State, Work};
 use crate::aws::{Timestamp, Timing};
-use crate::report::Status;
+use crate::error::Failure;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Caller {
@@ -14,20 +15,21 @@ pub(crate) enum Caller {
         upload: Option<Upload>,
         has_state_machine: bool,
     },
+    /// A step of this execution of the state machine.
     Step {
         execution: String,
     },
     /// The load of a later upload of the same key, which cannot start before this one is over.
     LaterUpload,
     Canceller,
-    /// Ends as failed a load whose execution has given up or, with none named, that all have left.
+    /// Fails a load whose execution has given up or, with none named, one that nothing has worked on for long.
     Reaper {
         execution: Option<String>,
-        why: String,
+        failure: Failure,
     },
 }
 
-/// What an event says of its object. Sample events make it up.
+/// What an event says of its object. A sample event may have made it up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Upload {
     pub(crate) e_tag: String,
@@ -39,37 +41,50 @@ impl Caller {
         matches!(self, Self::Event { has_state_machine: true, .. } | Self::Step { .. })
     }
 
-    pub(super) fn verdict(&self, entry: &Entry, holder: Holder, timing: Timing) -> Verdict {
-        let (is_running, is_alive) = (entry.status == Status::Running, holder == Holder::Alive);
-        let may_be_retried = entry.status == Status::Failed && entry.retryable;
-        let has_rested = |time| Timestamp::now() >= entry.worked_at + time;
-        let take_if = |may| if may { Verdict::Take } else { Verdict::Leave };
-        match self {
-            _ if entry.closed => Verdict::Leave,
-            Self::Command => take_if(!(is_running && is_alive)),
-            Self::Event { has_state_machine, .. } if is_running => {
-                take_if(!(is_alive || (*has_state_machine && entry.execution.is_some())))
+    pub(super) fn decide(&self, entry: &Entry, holder: Holder, timing: Timing, now: Timestamp) -> Decision {
+        let state = entry.state();
+        let is_alive = holder == Holder::Alive;
+        let has_workers = !state.shares().is_empty();
+        let is_silent_for = |time| now >= entry.worked_at + time;
+        let take_if = |may| if may { Decision::Take } else { Decision::Leave };
+        match (self, state) {
+            (_, State::Closed(_)) => Decision::Leave,
+
+            (Self::Command, State::Running(_)) => take_if(!is_alive),
+            (Self::Command, _) => Decision::Take,
+
+            (Self::Event { has_state_machine: true, .. }, State::Running(Work { execution: Some(_), .. })) => {
+                Decision::Leave
             }
-            Self::Event { .. } => take_if(may_be_retried || can_start_afresh(entry)),
-            Self::Step { execution } => {
-                take_if(entry.execution.as_ref() == Some(execution) && (is_running || may_be_retried))
+            (Self::Event { .. }, State::Running(_)) => take_if(!is_alive),
+            (Self::Event { .. }, _) => take_if(state.may_be_retried() || can_start_afresh(entry)),
+
+            (Self::Step { execution }, _) => {
+                take_if(state.execution() == Some(execution) && (state.is_running() || state.may_be_retried()))
             }
-            // Its own execution comes first, as that can share it among workers.
-            Self::LaterUpload if is_running && !entry.shares.is_empty() => take_if(has_rested(timing.workers_grace())),
-            Self::LaterUpload if is_running && entry.execution.is_some() && !has_rested(timing.lease) => Verdict::Wait,
-            Self::LaterUpload => Verdict::Take,
-            Self::Canceller if is_running => Verdict::AskToStop,
-            Self::Canceller => take_if(may_be_retried || !entry.shares.is_empty()),
-            Self::Reaper { execution, .. } => {
-                let is_left =
-                    if execution.is_some() { *execution == entry.execution } else { has_rested(timing.abandonment) };
-                take_if(is_running && !is_alive && is_left)
+
+            (Self::LaterUpload, State::Running(_)) if has_workers => take_if(is_silent_for(timing.workers_grace())),
+            // The load's own execution gets the first chance, as only it can share the load among workers.
+            (Self::LaterUpload, State::Running(Work { execution: Some(_), .. })) if !is_silent_for(timing.lease) => {
+                Decision::Wait
+            }
+            (Self::LaterUpload, _) => Decision::Take,
+
+            (Self::Canceller, State::Running(_)) => Decision::AskToStop,
+            (Self::Canceller, _) => take_if(state.may_be_retried() || has_workers),
+
+            (Self::Reaper { execution, .. }, _) => {
+                let is_abandoned = match execution {
+                    Some(execution) => state.execution() == Some(execution),
+                    None => is_silent_for(timing.abandonment),
+                };
+                take_if(state.is_running() && !is_alive && is_abandoned)
             }
         }
     }
 }
 
-/// Such a load can take new settings, which may be what it failed for want of.
+/// A load that failed before any write can start again with new settings, which may be what it lacked.
 pub(super) fn can_start_afresh(entry: &Entry) -> bool {
-    entry.status == Status::Failed && entry.tally.records().written == 0 && entry.workers == 0
+    matches!(entry.state(), State::Failed(..)) && !entry.has_written() && entry.workers == 0
 }

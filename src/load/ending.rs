@@ -1,19 +1,23 @@
-//! Ends an attempt: settles the load's status, and what must happen next.
+//! Ends an attempt: moves the load's state on, carries out the effects, and stores the result.
+
+use std::collections::VecDeque;
 
 use super::caller::Caller;
-use super::journal::Journal;
-use super::ledger::{Entry, Ledger, Name};
-use super::publish::{drop_uncounted_rejects, store};
-use super::{Next, Outcome, shares};
+use super::journal::HeldEntry;
+use super::ledger::{Entry, Ledger, Name, TAKEN_OVER};
+use super::options::{AttemptResult, Next};
+use super::publish::{drop_uncounted_rejects, store_and_release};
+use super::shares::give_out_shares;
+use super::state::{Continuation, Effect, Event};
 use crate::aws::Timestamp;
 use crate::error::{Failure, FailureCode};
-use crate::report::{Records, Report, Status};
+use crate::report::{Records, Report};
 
-const MAX_IDLE_ATTEMPTS: u32 = 3;
-
+/// Why an attempt is over.
 pub(super) enum Ending {
     Finished,
     Paused,
+    /// What is left is staged, and workers can share it.
     ForWorkers,
     Cancelled,
     Failed(Failure),
@@ -23,144 +27,148 @@ pub(super) enum Ending {
     Overtaken,
 }
 
-/// What changes when a load gets further.
-#[derive(PartialEq, Eq)]
-pub(super) struct Headway {
-    counts: (Records, usize, usize),
-    /// The attempt began with a wait for writes to settle, which ends at this time.
+/// Where a load stood when an attempt began, to tell whether the attempt got any further.
+pub(super) struct StartingPoint {
+    records: Records,
+    segments: usize,
+    staged_runs: usize,
+    /// The attempt had to wait until this time, for earlier writes to settle.
     settling_until: Option<Timestamp>,
 }
 
-impl Headway {
-    pub(super) fn of(entry: &Entry) -> Self {
+impl StartingPoint {
+    pub(super) fn of(entry: &Entry, now: Timestamp) -> Self {
         Self {
-            counts: (entry.tally.records(), entry.plan.segments.len(), entry.plan.staged_runs()),
-            settling_until: Some(entry.tally.settled_at).filter(|time| *time > Timestamp::now()),
+            records: entry.tally.counts.records(),
+            segments: entry.order.segments.len(),
+            staged_runs: entry.order.staged_runs(),
+            settling_until: entry.is_settling(now).then_some(entry.tally.checkpoint.settled_at),
         }
     }
 
-    fn was_idle_until(&self, entry: &Entry) -> bool {
-        entry.has_turn && self.counts == Self::of(entry).counts && self.settling_until != Some(entry.tally.settled_at)
+    /// Waiting for earlier writes to settle counts as getting further, unless new ones went unanswered.
+    fn got_further(&self, entry: &Entry) -> bool {
+        self.records != entry.tally.counts.records()
+            || self.segments != entry.order.segments.len()
+            || self.staged_runs != entry.order.staged_runs()
+            || self.settling_until == Some(entry.tally.checkpoint.settled_at)
     }
 }
 
-pub(super) fn execution_name(entry: &Entry) -> String {
-    format!("{}-{}", entry.name.id, entry.attempts)
-}
-
-pub(super) async fn end(journal: &Journal, role: &Caller, mut ending: Ending, before: Headway) -> Outcome {
-    let state = &mut *journal.lock().await;
-    if let Some(lease) = state.lease.take_if(|lease| lease.is_lost) {
-        return taken_over(&lease.ledger, &state.entry).await;
+pub(super) async fn end_attempt(
+    mut held: HeldEntry,
+    caller: &Caller,
+    ending: Ending,
+    start: StartingPoint,
+) -> AttemptResult {
+    if let Some(lease) = held.lease.as_ref().filter(|lease| lease.is_lost) {
+        return taken_over(&lease.ledger, &held.entry).await;
     }
-    let checkpoint = state.take_checkpoint(&journal.progress).await;
-    // Taken out, so that a reading thread that was left behind can save nothing more.
-    let (entry, mut lease) = (&mut state.entry, state.lease.take());
-    let is_news = entry.name.share.is_none() && !matches!(ending, Ending::Overtaken);
-    if let Err(error) = &checkpoint {
-        ending = Ending::Failed(error.clone());
-    }
-    let next = match (&ending, &lease) {
-        (Ending::Paused | Ending::ForWorkers, Some(lease)) => pause(&lease.ledger, entry, role, &ending, &before).await,
-        _ => {
-            conclude(entry, ending);
-            Next::Nothing
+    let is_ever_announced = !held.entry.is_share() && !matches!(ending, Ending::Overtaken);
+    let updated = held.update_tally().await;
+    let ending = updated.clone().map_or_else(Ending::Failed, |()| ending);
+    let event = event_for(ending, &mut held, caller, &start);
+    let (next, has_ended) = apply_with_effects(event, &mut held).await;
+    let HeldEntry { mut entry, lease, tracker, .. } = held;
+    let mut stored = Ok(());
+    if let Some(mut lease) = lease {
+        stored = store_and_release(&mut lease, &mut entry).await;
+        if lease.is_lost {
+            return taken_over(&lease.ledger, &entry).await;
         }
-    };
-    let stored = match &mut lease {
-        Some(lease) => store(lease, entry).await,
-        None => Ok(()),
-    };
-    if let Some(lease) = lease.filter(|lease| lease.is_lost) {
-        return taken_over(&lease.ledger, entry).await;
-    } else if checkpoint.is_err() {
-        entry.tally = journal.progress.tally().clone();
     }
-    let mut report = entry.to_report();
+    if updated.is_err() {
+        // The ledger keeps the older counts, which match its rejects. The caller is told the true ones.
+        entry.tally = tracker.tally();
+    }
     match stored {
-        Ok(()) => return Outcome { is_news: is_news && report.status != Status::Running, next, ..Outcome::of(report) },
-        Err(error) if report.error.is_some() => report.warnings.push(format!("the report was not stored: {error}")),
-        Err(error) if entry.closed => {
-            report = report.failed(&error.within("the load is over, but its end was not stored"))
+        Ok(()) => AttemptResult {
+            must_announce: is_ever_announced && has_ended,
+            next,
+            ..AttemptResult::of(entry.to_report())
+        },
+        Err(failure) => {
+            AttemptResult { must_announce: is_ever_announced, ..AttemptResult::of(unstored_report(&entry, failure)) }
         }
-        Err(error) => report = report.failed(&error),
     }
-    Outcome { is_news, ..Outcome::of(report) }
 }
 
-async fn taken_over(ledger: &Ledger, entry: &Entry) -> Outcome {
+fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &StartingPoint) -> Event {
+    let entry = &mut held.entry;
+    let paused = |then| Event::Paused { got_further: start.got_further(entry), then };
+    match (ending, caller) {
+        (Ending::Finished, _) if entry.is_share() => Event::Finished(entry.tally.share_verdict()),
+        (Ending::Finished, _) => {
+            if entry.tally.counts.read == 0 {
+                entry.tally.diagnostics.warn(None, "the file holds no records");
+            }
+            Event::Finished(entry.tally.verdict())
+        }
+        (Ending::Paused | Ending::ForWorkers, _) if held.lease.is_none() => {
+            let cure = "set a work bucket, so that it can be resumed";
+            failed(entry, FailureCode::Deadline.because(format!("the deadline came before the load finished; {cure}")))
+        }
+        (Ending::ForWorkers, Caller::Step { .. }) => paused(Continuation::Workers),
+        (Ending::Paused | Ending::ForWorkers, Caller::Event { has_state_machine: true, .. }) => {
+            paused(Continuation::NewExecution(entry.execution_name()))
+        }
+        (Ending::Paused | Ending::ForWorkers, _) => paused(Continuation::AsBefore),
+        (Ending::Cancelled, _) => Event::Cancelled,
+        (Ending::Failed(failure), _) => failed(entry, failure),
+        (Ending::Stale, _) => Event::Stale,
+        (Ending::Overtaken, _) => Event::Overtaken,
+    }
+}
+
+fn failed(entry: &Entry, failure: Failure) -> Event {
+    Event::Failed { failure, has_written: entry.has_written() }
+}
+
+/// Gives what the caller must do next, and whether the load's end is to be announced.
+async fn apply_with_effects(event: Event, held: &mut HeldEntry) -> (Next, bool) {
+    let mut next = Next::Nothing;
+    let mut has_ended = false;
+    let mut effects = VecDeque::from(held.apply(event));
+    while let Some(effect) = effects.pop_front() {
+        match effect {
+            Effect::GiveOutShares => {
+                let event = match give_out_shares(held).await {
+                    Ok(shares) => Event::SharesGivenOut(shares),
+                    Err(failure) => failed(&held.entry, failure),
+                };
+                effects.extend(held.apply(event));
+            }
+            Effect::StartWorkers => next = Next::Workers(held.entry.share_names()),
+            Effect::Continue => next = Next::Attempt { execution: held.entry.state().execution().map(str::to_owned) },
+            Effect::Announce => has_ended = true,
+            // The entry has carried these out itself.
+            Effect::Warn(_) | Effect::SettleUntil(_) => {}
+        }
+    }
+    (next, has_ended)
+}
+
+/// The report of an attempt whose end could not be stored.
+fn unstored_report(entry: &Entry, failure: Failure) -> Report {
+    let mut report = entry.to_report();
+    if entry.state().failure().is_some() {
+        report.warnings.push(format!("the report was not stored: {failure}"));
+        report
+    } else if entry.state().is_closed() {
+        report.failed(&failure.within("the load is over, but its end was not stored"))
+    } else {
+        report.failed(&failure)
+    }
+}
+
+async fn taken_over(ledger: &Ledger, entry: &Entry) -> AttemptResult {
     // This holder may have stored rejects after the next one had cleared up.
-    if let Ok(Some(now)) = ledger.entry(&Name::load(&entry.name.id)).await
-        && let Err(error) = drop_uncounted_rejects(ledger, &now).await
+    if let Ok(Some(current)) = ledger.entry(&Name::load(&entry.name.id)).await
+        && let Err(error) = drop_uncounted_rejects(ledger, &current).await
     {
         tracing::warn!(id = entry.name.id, %error, "some rejects may be stored twice");
     }
-    let mut report = Report { status: Status::Running, error: None, code: None, retryable: false, ..entry.to_report() };
-    report.warnings.push("another process has taken the load over".to_owned());
-    Outcome { next: Next::Attempt { execution: None }, ..Outcome::of(report) }
-}
-
-async fn pause(ledger: &Ledger, entry: &mut Entry, role: &Caller, ending: &Ending, before: &Headway) -> Next {
-    entry.idle_attempts = if before.was_idle_until(entry) { entry.idle_attempts + 1 } else { 0 };
-    if entry.idle_attempts >= MAX_IDLE_ATTEMPTS {
-        let cure = "allow each more time, give the table more capacity, or use riffle resume, which has no deadline";
-        entry.fail(
-            &FailureCode::NoProgress.because(format!("{MAX_IDLE_ATTEMPTS} attempts in a row got no further; {cure}")),
-        );
-        // Another retry would only be a fourth.
-        entry.retryable = false;
-        return Next::Nothing;
-    }
-    match (role, ending) {
-        (Caller::Step { .. }, Ending::ForWorkers) => match shares::give_out(ledger, entry).await {
-            Ok(shares) => return Next::Workers(shares),
-            Err(error) => {
-                entry.fail(&error);
-                return Next::Nothing;
-            }
-        },
-        (Caller::Event { has_state_machine: true, .. }, _) => entry.execution = Some(execution_name(entry)),
-        _ => {}
-    }
-    Next::Attempt { execution: entry.execution.clone() }
-}
-
-fn conclude(entry: &mut Entry, ending: Ending) {
-    let records = entry.tally.records();
-    match ending {
-        Ending::Finished => match entry.tally.to_report().verdict() {
-            _ if records.pending > 0 => {
-                entry.fail(
-                    &FailureCode::RecordsUnaccounted
-                        .because(format!("{} records were never confirmed; load the file anew", records.pending)),
-                );
-                entry.closed = true;
-            }
-            Err(error) if entry.name.share.is_none() => entry.fail(&error),
-            verdict => {
-                if records.read == 0 && entry.name.share.is_none() {
-                    entry.tally.warn(None, "the file holds no records");
-                }
-                entry.status = verdict.unwrap_or(Status::LoadedWithRejects);
-                entry.closed = true;
-            }
-        },
-        Ending::Paused | Ending::ForWorkers => {
-            let cure = "set a work bucket, so that it can be resumed";
-            entry.fail(&FailureCode::Deadline.because(format!("the deadline came before the load finished; {cure}")));
-        }
-        Ending::Cancelled => (entry.status, entry.error, entry.retryable) = (Status::Cancelled, None, false),
-        Ending::Failed(error) => {
-            entry.fail(&error);
-            entry.closed = !entry.retryable && records.written > 0 && entry.shares.is_empty();
-        }
-        Ending::Stale => {
-            entry.tally.warn(None, "a newer upload of the same key has been taken up");
-            (entry.status, entry.closed) = (Status::Ignored, true);
-        }
-        Ending::Overtaken => {
-            entry.tally.warn(None, "a newer upload of the same key came, so the load can no longer be resumed");
-            (entry.retryable, entry.closed) = (false, true);
-        }
-    }
+    let mut report = entry.to_report();
+    report.warnings.push(TAKEN_OVER.to_owned());
+    AttemptResult::unfinished(report)
 }

@@ -1,81 +1,126 @@
-//! Saves a load's place: first the rejects that it has counted, then the counts.
+//! Saves a load's checkpoints: first the rejects that it has counted, and then the entry with the counts.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use async_trait::async_trait;
+use bytes::Bytes;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
-use super::ledger::{Entry, Lease};
-use crate::aws::Timestamp;
+use super::ledger::{Entry, ExportStep, Lease, Ledger, order_export};
+use super::state::{Effect, Event};
+use crate::aws::{Clock, Timestamp};
 use crate::error::Result;
-use crate::model::Object;
-use crate::report::{Progress, Reject, RejectsFile};
+use crate::model::{Object, Schema};
+use crate::pipeline::{Journal, Tracker, WriteOrder};
+use crate::read::ExportWindow;
+use crate::report::RejectsFile;
 use crate::write::Permit;
 
-/// The template's lifecycle rule expires what has this tag, and so spares the reports beside it.
+/// The template's lifecycle rule expires the objects with this tag, and so spares the reports beside them.
 const REJECTS_TAG: &str = "riffle=rejects";
 
-pub(crate) struct Journal {
-    pub(super) progress: Progress,
+/// Lets the pipeline and the heartbeat save the same entry, one at a time.
+pub(super) struct LoadJournal {
     pub(super) permit: watch::Sender<Permit>,
-    state: Mutex<State>,
+    /// A load with no work bucket has none.
+    pub(super) ledger: Option<Ledger>,
+    held: Mutex<HeldEntry>,
 }
 
-pub(super) struct State {
+/// A load's entry in its holder's hands.
+pub(super) struct HeldEntry {
     /// Its tally is that of the last checkpoint.
     pub(super) entry: Entry,
-    /// A load with no work bucket has none.
     pub(super) lease: Option<Lease>,
+    pub(super) tracker: Tracker,
+    pub(super) clock: Arc<dyn Clock>,
     pub(super) rejects_file: Option<RejectsFile>,
-    /// Each keeps its key and content until it is stored, as a try that failed may still land.
+    /// Objects of rejects. Each keeps its key and content until it is stored, as a try that failed may still land.
     unstored: VecDeque<Object>,
+    /// How many objects of rejects this attempt has made.
     reject_objects: u32,
 }
 
-impl Journal {
-    pub(super) fn new(entry: Entry, lease: Option<Lease>, progress: Progress) -> Self {
-        *progress.tally() = entry.tally.clone();
-        let permit = watch::Sender::new(Permit { until: entry.held_until().unwrap_or(Timestamp::NEVER), sharers: 1 });
-        let state = State { entry, lease, rejects_file: None, unstored: VecDeque::new(), reject_objects: 0 };
-        Self { progress, permit, state: Mutex::new(state) }
+impl LoadJournal {
+    pub(super) fn new(entry: Entry, lease: Option<Lease>, tracker: Tracker, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            permit: watch::Sender::new(Permit { until: entry.held_until().unwrap_or(Timestamp::NEVER), sharers: 1 }),
+            ledger: lease.as_ref().map(|lease| lease.ledger.clone()),
+            held: Mutex::new(HeldEntry {
+                entry,
+                lease,
+                tracker,
+                clock,
+                rejects_file: None,
+                unstored: VecDeque::new(),
+                reject_objects: 0,
+            }),
+        }
     }
 
-    /// Holds off checkpoints, so that changes to the entry and to the tally go into the same one.
-    pub(super) async fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().await
+    /// No checkpoint is saved while the guard lives.
+    pub(super) async fn lock(&self) -> MutexGuard<'_, HeldEntry> {
+        self.held.lock().await
     }
 
-    /// Saves a checkpoint with a change to the entry, and renews the lease.
-    pub(super) async fn save(&self, change: impl FnOnce(&mut Entry)) -> Result<()> {
-        let mut state = self.lock().await;
-        state.take_checkpoint(&self.progress).await?;
-        change(&mut state.entry);
-        if let State { entry, lease: Some(lease), .. } = &mut *state {
-            lease.renew(entry).await?;
-            self.permit.send_modify(|permit| permit.until = entry.held_until().unwrap_or_default());
+    /// A copy of the entry as of the last checkpoint.
+    pub(super) async fn entry(&self) -> Entry {
+        self.lock().await.entry.clone()
+    }
+
+    pub(super) fn into_held(self) -> HeldEntry {
+        self.held.into_inner()
+    }
+
+    /// Saves a checkpoint, with a new write order if one is given, and renews the lease.
+    pub(super) async fn checkpoint(&self, order: Option<&WriteOrder>) -> Result<()> {
+        let held = &mut *self.lock().await;
+        held.update_tally().await?;
+        if let Some(order) = order {
+            held.entry.order = order.clone();
+        }
+        if let Some(lease) = &mut held.lease {
+            lease.renew(&mut held.entry).await?;
+            self.permit.send_modify(|permit| permit.until = held.entry.held_until().unwrap_or_default());
         }
         Ok(())
     }
 }
 
-impl State {
-    /// Brings the entry's tally up to date, unless its rejects cannot be kept.
-    pub(super) async fn take_checkpoint(&mut self, progress: &Progress) -> Result<()> {
-        let (tally, rejects) = progress.tally().checkpoint();
-        self.entry.worked_at = Timestamp::now();
-        self.entry.tally.settled_at = tally.settled_at;
-        let (lines, attempt) = (
-            bytes::Bytes::from(Reject::to_lines(rejects, &self.entry.source, tally.read_as.as_ref())?),
-            self.entry.attempt_name(),
-        );
-        if self.lease.is_some() && !lines.is_empty() {
+#[async_trait]
+impl Journal for LoadJournal {
+    async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>> {
+        order_export(self.ledger.as_ref(), schema, window, ExportStep::Begin).await
+    }
+
+    async fn save(&self, order: &WriteOrder) -> Result<()> {
+        self.checkpoint(Some(order)).await
+    }
+}
+
+impl HeldEntry {
+    pub(super) fn apply(&mut self, event: Event) -> Vec<Effect> {
+        self.entry.apply(event, self.clock.now())
+    }
+
+    /// Brings the entry's tally up to date. If the new rejects cannot be stored, it keeps its old counts.
+    pub(super) async fn update_tally(&mut self) -> Result<()> {
+        let (tally, reject_lines) = self.tracker.take_for_saving();
+        let reject_lines = Bytes::from(reject_lines);
+        let attempt = self.entry.attempt_name();
+        self.entry.worked_at = self.clock.now();
+        // The next holder must wait for unanswered writes, whatever becomes of this checkpoint.
+        self.entry.tally.checkpoint.settled_at = tally.checkpoint.settled_at;
+        if self.lease.is_some() && !reject_lines.is_empty() {
             self.reject_objects += 1;
             let key = self.entry.rejects_key(&attempt, self.reject_objects);
-            self.unstored.push_back(Object::new(key, "application/x-ndjson", lines.clone()));
+            self.unstored.push_back(Object::new(key, "application/x-ndjson", reject_lines.clone()));
         }
         if let Some(file) = &mut self.rejects_file {
-            file.append(&lines).await?;
+            file.append(&reject_lines).await?;
         }
-        while let Some((lease, object)) = self.lease.as_ref().zip(self.unstored.front()) {
+        while let (Some(lease), Some(object)) = (&self.lease, self.unstored.front()) {
             lease.ledger.bucket.store_tagged(object, Some(REJECTS_TAG)).await?;
             self.unstored.pop_front();
         }

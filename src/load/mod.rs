@@ -1,33 +1,46 @@
 //! Runs one load from its source to its report, in as many attempts as it takes.
+//!
+//! A load's entry in the `ledger` holds all that another process needs to go on: the pinned source, the
+//! settings, the `state`, the write order and the last checkpoint. An attempt goes through these steps:
+//!
+//! 1. `start` finds or makes the entry, and takes its lease if the `caller` may have it.
+//! 2. `attempt` renews the lease with a checkpoint on every heartbeat. It collects any workers' `shares`, and
+//!    ends the loads of earlier `uploads` of the same key.
+//! 3. `writing` runs the pipeline into the table, until the work, the deadline or a failure ends it.
+//! 4. `ending` gives the state its next event and carries out the effects, and `publish` stores the report.
+//!
+//! Two things fence off a holder that has been taken over. Its writer sends nothing once its lease has run out,
+//! and its saves fail, as each is conditional on the entry's ETag.
 
 mod attempt;
 mod caller;
-mod dry_run;
 mod ending;
-mod feed;
-mod intake;
 mod journal;
 mod ledger;
+mod options;
 mod publish;
 mod shares;
-mod staging;
 mod start;
+mod state;
 mod uploads;
+mod writing;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use tokio_util::sync::CancellationToken;
-
 pub(crate) use caller::{Caller, Upload};
-pub(crate) use dry_run::{Audience, Rehearsal};
-pub(crate) use ledger::{Claim, Entry, Holder, Ledger, Name, Retention, Verdict, idle_for};
+pub(crate) use ledger::{
+    Claim, Decision, Entry, ExportStep, Holder, Ledger, Name, Retention, abandoned_for, order_export,
+};
+pub(crate) use options::{AttemptResult, Next};
+pub(crate) use state::State;
 
 use crate::aws::Clients;
 use crate::read::Source;
 use crate::report::{Progress, Report};
 use crate::settings::Settings;
+use options::{Options, Subject};
 
 /// One source to load into one table. With a work bucket, it can be resumed after any stop.
 ///
@@ -49,53 +62,13 @@ use crate::settings::Settings;
 #[derive(Debug)]
 pub struct Load {
     subject: Subject,
-    terms: Terms,
-}
-
-#[derive(Debug)]
-enum Subject {
-    New { source: Source, settings: Box<Settings> },
-    Stored { work_bucket: String, name: Name },
-}
-
-/// What belongs to one attempt, and not to the load.
-#[derive(Clone, Debug, Default)]
-struct Terms {
-    role: Caller,
-    deadline: Option<Instant>,
-    cancel: CancellationToken,
-    max_wcu: Option<NonZeroU32>,
-    rejects_file: Option<PathBuf>,
-    progress: Progress,
-    /// What a new load starts with.
-    warning: Option<&'static str>,
-}
-
-/// What an attempt came to.
-#[derive(Debug, Default)]
-pub(crate) struct Outcome {
-    pub(crate) report: Report,
-    /// The load ended here, so nothing else will tell of it.
-    pub(crate) is_news: bool,
-    pub(crate) next: Next,
-    /// The reports of earlier uploads of the same key, which this attempt had to see to their end.
-    pub(crate) earlier: Vec<Report>,
-}
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) enum Next {
-    #[default]
-    Nothing,
-    /// Another attempt, by this execution of the state machine if one is named.
-    Attempt { execution: Option<String> },
-    /// A worker for each of these shares, and then another attempt.
-    Workers(Vec<Name>),
+    options: Options,
 }
 
 impl Load {
     /// A load that has not started.
     pub fn new(source: Source, settings: Settings) -> Self {
-        Self { subject: Subject::New { source, settings: Box::new(settings) }, terms: Terms::default() }
+        Self { subject: Subject::New { source, settings: Box::new(settings) }, options: Options::default() }
     }
 
     /// Takes up a load that was stopped, failed or crashed, with the settings that it had.
@@ -105,53 +78,53 @@ impl Load {
 
     /// Running this stops the load, wherever that runs, and gives its report.
     pub fn cancel(work_bucket: &str, id: &str) -> Self {
-        Self::resume(work_bucket, id).role(Caller::Canceller)
+        Self::resume(work_bucket, id).caller(Caller::Canceller)
     }
 
     pub(crate) fn stored(work_bucket: &str, name: Name) -> Self {
-        Self { subject: Subject::Stored { work_bucket: work_bucket.to_owned(), name }, terms: Terms::default() }
+        Self { subject: Subject::Stored { work_bucket: work_bucket.to_owned(), name }, options: Options::default() }
     }
 
-    pub(crate) fn role(mut self, role: Caller) -> Self {
-        self.terms.role = role;
+    pub(crate) fn caller(mut self, caller: Caller) -> Self {
+        self.options.caller = caller;
         self
     }
 
-    /// What the rules had to say of this file.
+    /// Starts the report with a warning about the rules.
     pub(crate) fn warning(mut self, warning: Option<&'static str>) -> Self {
-        self.terms.warning = warning;
+        self.options.warning = warning;
         self
     }
 
     /// Appends the records that are rejected from now on to a file, as JSON Lines.
     #[must_use]
     pub fn rejects_file(mut self, path: Option<PathBuf>) -> Self {
-        self.terms.rejects_file = path;
+        self.options.rejects_file = path;
         self
     }
 
     /// Stops the load at this time. With a work bucket it is then `Running`, and otherwise `Failed`.
     #[must_use]
     pub fn deadline(mut self, deadline: Option<Instant>) -> Self {
-        self.terms.deadline = deadline;
+        self.options.deadline = deadline;
         self
     }
 
     /// Replaces the load's ceiling, which is the one setting that a resumed load can change.
     #[must_use]
     pub fn max_wcu(mut self, max_wcu: Option<NonZeroU32>) -> Self {
-        self.terms.max_wcu = max_wcu;
+        self.options.max_wcu = max_wcu;
         self
     }
 
     /// A view of the counts, for watching the load while it runs.
     pub fn progress(&self) -> Progress {
-        self.terms.progress.clone()
+        self.options.progress.clone()
     }
 
     /// A call that stops the load cleanly, as `Cancelled`.
     pub fn stopper(&self) -> impl Fn() + Send + Sync + use<> {
-        let cancel = self.terms.cancel.clone();
+        let cancel = self.options.cancel.clone();
         move || cancel.cancel()
     }
 
@@ -160,7 +133,7 @@ impl Load {
         self.attempt(clients).await.report
     }
 
-    pub(crate) async fn attempt(self, clients: &Clients) -> Outcome {
-        start::run(clients.clone(), self.subject, self.terms).await
+    pub(crate) async fn attempt(self, clients: &Clients) -> AttemptResult {
+        start::run(clients.clone(), self.subject, self.options).await
     }
 }

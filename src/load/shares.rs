@@ -1,45 +1,47 @@
-//! Gives ranges of buckets to workers, and takes back what they did.
+//! Gives ranges of bins to workers, and takes back what they did.
 
 use futures::future::try_join_all;
 
-use super::journal::Journal;
-use super::ledger::{Claim, Entry, Ledger, Name, Verdict};
-use crate::error::Result;
+use super::journal::{HeldEntry, LoadJournal};
+use super::ledger::{Claim, Decision, Entry, Ledger, Name};
+use super::state::Event;
+use crate::error::{Result, internal};
 
-/// The caller saves the entry, and only then tells the workers.
-pub(super) async fn give_out(ledger: &Ledger, entry: &mut Entry) -> Result<Vec<Name>> {
-    let plans = entry.plan.shares(&entry.tally.settled).into_iter().zip(1..);
-    let shares: Vec<Entry> =
-        plans.map(|(plan, number)| entry.to_share(&format!("{}-{number:02}", entry.attempt_name()), plan)).collect();
-    try_join_all(shares.iter().map(|share| ledger.offer(share))).await?;
-    entry.shares = shares.iter().filter_map(|share| share.name.share.clone()).collect();
+/// Stores an entry for each worker, and gives their names. No worker starts before the load's own entry lists them.
+pub(super) async fn give_out_shares(held: &mut HeldEntry) -> Result<Vec<String>> {
+    let HeldEntry { entry, lease: Some(lease), .. } = held else { return Err(internal("workers need a work bucket")) };
+    let orders = entry.order.shares(&entry.tally.checkpoint.confirmed);
+    let names: Vec<String> = (1..=orders.len()).map(|number| format!("{}-{number:02}", entry.attempt_name())).collect();
+    let shares: Vec<Entry> = names.iter().zip(orders).map(|(name, order)| entry.to_share(name, order)).collect();
+    try_join_all(shares.iter().map(|share| lease.ledger.offer(share))).await?;
     entry.workers += shares.len() as u32;
-    Ok(shares.into_iter().map(|share| share.name).collect())
+    Ok(names)
 }
 
-/// Stops any worker that is still at work.
-pub(super) async fn collect(ledger: &Ledger, journal: &Journal) -> Result<()> {
-    let names = journal.lock().await.entry.share_names();
-    let shares = try_join_all(names.iter().map(|name| close(ledger, name))).await?;
-    let entry = &mut journal.lock().await.entry;
+/// Stops any worker that is still at work, and adds every worker's tally to the load's. It comes first in an attempt.
+pub(super) async fn collect_shares(journal: &LoadJournal) -> Result<()> {
+    let names = journal.entry().await.share_names();
+    let Some(ledger) = journal.ledger.as_ref().filter(|_| !names.is_empty()) else { return Ok(()) };
+    let shares = try_join_all(names.iter().map(|name| withdraw(ledger, name))).await?;
+    // The tallies and the state must change in the same checkpoint, or a share could be added twice.
+    let mut held = journal.lock().await;
+    let mut failures = Vec::new();
     for share in shares.into_iter().flatten() {
-        if let Some(error) = share.error {
-            // If the cause lasts, the load then meets it itself, and fails after a bounded number of retries.
-            entry.wants_workers = false;
-            journal.progress.tally().warn(None, &format!("a worker failed, so the load went on alone: {error}"));
-        }
-        journal.progress.tally().add_share(share.tally.clone());
-        entry.tally.add_share(share.tally);
-        entry.reject_objects.extend(share.reject_objects);
+        failures.extend(share.state().failure().cloned());
+        held.entry.tally.add_share(share.tally);
+        held.entry.reject_objects.extend(share.reject_objects);
     }
-    entry.shares.clear();
+    held.apply(Event::SharesCollected(failures));
+    held.tracker.replace(held.entry.tally.clone());
     Ok(())
 }
 
-async fn close(ledger: &Ledger, name: &Name) -> Result<Option<Entry>> {
-    match ledger.claim(name, |share, _| if share.closed { Verdict::Leave } else { Verdict::AskToStop }).await? {
+/// Closes a share, so that no worker writes for it again. `None` if its entry is gone.
+async fn withdraw(ledger: &Ledger, name: &Name) -> Result<Option<Entry>> {
+    let decide = |share: &Entry, _| if share.state().is_closed() { Decision::Leave } else { Decision::AskToStop };
+    match ledger.claim(name, decide).await? {
         Claim::Held(mut lease, mut share) => {
-            share.closed = true;
+            share.apply(Event::Withdrawn, ledger.clock.now());
             lease.release(&mut share).await?;
             ledger.bucket.delete(vec![share.marker_key()]).await?;
             Ok(Some(share))

@@ -2,16 +2,13 @@
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
-
 use super::expression::Expression;
 use super::item::Item;
 use super::schema::Schema;
 use super::stored::MARK;
 use crate::error::{Reason, RejectCode, quoted};
 
-/// Staged records hold these by their place in the list, so a new one goes last.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Action {
     #[default]
     Put,
@@ -40,7 +37,7 @@ pub(crate) enum Outcome {
 
 impl Action {
     /// Whether its result is the same whatever was stored.
-    pub(crate) fn is_blind(&self) -> bool {
+    pub(crate) fn is_unconditional(&self) -> bool {
         matches!(self, Self::Put | Self::Delete)
     }
 

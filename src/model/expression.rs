@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
 use super::item::{Item, Value};
 use crate::error::{Reason, RejectCode};
 
@@ -12,11 +10,10 @@ const MAX_BYTES: usize = 4096;
 pub(crate) const MAX_CHANGES: usize = 500;
 
 /// An expression's text, and what its placeholders stand for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Expression {
     pub(crate) text: String,
     pub(crate) names: BTreeMap<String, String>,
-    #[serde(serialize_with = "to_json", deserialize_with = "from_json")]
     pub(crate) values: Item,
 }
 
@@ -59,14 +56,6 @@ impl Expression {
 fn tag(number: usize) -> String {
     let digits = std::iter::successors(Some(number), |rest| Some(rest / 36).filter(|rest| *rest > 0));
     digits.filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect()
-}
-
-fn to_json<S: Serializer>(values: &Item, serializer: S) -> Result<S::Ok, S::Error> {
-    serde_json::to_string(values).map_err(ser::Error::custom)?.serialize(serializer)
-}
-
-fn from_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Item, D::Error> {
-    Item::from_typed_json(String::deserialize(deserializer)?.as_bytes()).map_err(de::Error::custom)
 }
 
 #[cfg(test)]

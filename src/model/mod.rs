@@ -6,6 +6,7 @@ mod item;
 mod mutation;
 mod object;
 mod schema;
+mod stats;
 mod stored;
 
 pub(crate) use action::{Action, Outcome};
@@ -16,7 +17,9 @@ pub(crate) use item::{
     Binary, Item, Key, MAX_ITEM_BYTES, Number, Plain, Value, check_attribute, from_sdk, item_size, parse_json, to_sdk,
     typed_item, typed_value, write_units,
 };
-pub(crate) use mutation::{ItemStats, ItemWrite, Mutation, Origin};
+pub(crate) use mutation::{ItemWrite, Mutation, Origin, Reject, damaged_mutation};
 pub(crate) use object::Object;
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
-pub(crate) use stored::{MARK, Packed, Place, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};
+pub(crate) use stats::ItemStats;
+pub use stats::{Items, LargeItem};
+pub(crate) use stored::{Location, MARK, Packed, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};

@@ -1,18 +1,27 @@
 //! What a table's keys and indexes ask of an item.
 
-use serde::{Deserialize, Serialize};
-
 use super::item::{Item, Key, Value, item_size, write_units};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KeyType {
     S,
     N,
     B,
 }
 
+impl KeyType {
+    /// DynamoDB's name for the type.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::S => "S",
+            Self::N => "N",
+            Self::B => "B",
+        }
+    }
+}
+
 /// An attribute that is part of the table's key or of an index's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyAttribute {
     pub(crate) name: String,
     pub(crate) kind: KeyType,
@@ -29,7 +38,7 @@ impl KeyAttribute {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Index {
     pub(crate) name: String,
     pub(crate) global: bool,
@@ -45,7 +54,7 @@ impl Index {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Schema {
     pub(crate) table: String,
     /// Tells the table from an earlier or later one of the same name.

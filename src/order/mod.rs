@@ -1,9 +1,12 @@
 //! Puts items into their write order, and collapses repeated keys.
 
+mod body;
 mod dedupe;
+mod encoder;
 mod shuffle;
 
-pub(crate) use dedupe::Dedupe;
-pub(crate) use shuffle::{
-    Bin, Budget, Frame, ItemOrder, KeyGroup, Position, Positions, RunIndex, Shuffle, Summary, slots_of,
-};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use body::{decode_body, encode_body};
+pub(crate) use dedupe::{Dedupe, KeyResult};
+pub(crate) use encoder::FrameEncoder;
+pub(crate) use shuffle::{Bin, Budget, Frame, ItemOrder, KeyGroup, Positions, RunIndex, Shuffle, Summary, slots_of};

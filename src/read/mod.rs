@@ -1,14 +1,18 @@
 //! Turns sources into records.
 
-pub(crate) mod format;
+mod format;
 mod rules;
 mod source;
 
 pub(crate) use format::{
-    Bookmark, Column, Columns, Fields, Input, Operation, Part, ReadAs, Record, RejectLine, Selection, Sink, Typing,
-    UnseenColumns, Window, export, folder_values, without_compression,
+    Bookmark, Column, Columns, Fields, Guard, Input, Operation, RandomAccess, ReadAs, Reader, Record, RejectLine,
+    Selection, Sink, TextPosition, Typing, UnseenColumns, folder_values, read_file, reads_differently,
+    without_compression,
 };
-pub(crate) use source::{Files, Pinned, PinnedFiles, PinnedObject, Reader, beside, fetch};
+pub(crate) use source::{
+    Body, Cursor, DataFile, Download, Export, ExportWindow, InExport, Opened, Part, Pinned, PinnedObject, beside,
+    fetch, in_export, is_export_summary,
+};
 pub use source::{S3Object, Source};
 #[cfg(feature = "cli")]
 pub(crate) use source::{files_in, is_hidden};

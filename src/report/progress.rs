@@ -1,25 +1,19 @@
-//! Lets a caller watch a load.
+//! Lets a caller watch a load. The pipeline publishes figures here, and never reads them back.
 
-use std::io::{self, Read};
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::Records;
-use super::tally::Tally;
-use crate::error::Result;
-use crate::read::{Files, PinnedFiles, Reader};
+use super::fields::Records;
 
 /// A view of one load's counts as they grow. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub struct Progress(Arc<Shared>);
+pub struct Progress(Arc<Published>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct Published {
     bytes_read: AtomicU64,
     bytes: OnceLock<u64>,
-    tally: Mutex<Tally>,
-    outpaced: AtomicBool,
+    records: Mutex<Records>,
 }
 
 /// A load's counts at one moment.
@@ -37,61 +31,24 @@ pub struct Snapshot {
 impl Progress {
     /// The counts as they stand.
     pub fn snapshot(&self) -> Snapshot {
-        let bytes_read = self.0.bytes_read.load(Ordering::Relaxed);
-        Snapshot { bytes_read, bytes: self.0.bytes.get().copied(), records: self.tally().records() }
+        Snapshot {
+            bytes_read: self.0.bytes_read.load(Ordering::Relaxed),
+            bytes: self.0.bytes.get().copied(),
+            records: *self.0.records.lock().unwrap_or_else(PoisonError::into_inner),
+        }
     }
 
-    pub(crate) fn set_length(&self, bytes: u64) {
-        self.0.bytes.get_or_init(|| bytes);
+    pub(crate) fn publish_length(&self, bytes: Option<u64>) {
+        if let Some(bytes) = bytes {
+            self.0.bytes.get_or_init(|| bytes);
+        }
     }
 
-    /// Follows a reader that starts at `position` of the source.
-    pub(crate) fn counting(&self, bytes: Reader, position: u64) -> Reader {
-        Box::new(Counted { bytes, position, progress: self.clone() })
+    pub(crate) fn publish_bytes_read(&self, bytes: u64) {
+        self.0.bytes_read.store(bytes, Ordering::Relaxed);
     }
 
-    /// Whether the table would take more than this process can send.
-    pub(crate) fn is_outpaced(&self) -> bool {
-        self.0.outpaced.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn set_outpaced(&self, outpaced: bool) {
-        self.0.outpaced.store(outpaced, Ordering::Relaxed);
-    }
-
-    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.0.tally.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-struct Counted {
-    bytes: Reader,
-    position: u64,
-    progress: Progress,
-}
-
-impl Read for Counted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer)?;
-        self.position += count as u64;
-        self.progress.0.bytes_read.store(self.position, Ordering::Relaxed);
-        Ok(count)
-    }
-}
-
-/// Shows how far into the source the reading is.
-pub(crate) struct CountedFiles(pub(crate) PinnedFiles, pub(crate) Progress);
-
-impl Files for CountedFiles {
-    fn length(&self) -> Option<u64> {
-        self.0.length()
-    }
-
-    fn open(&self, range: Range<u64>) -> Result<Reader> {
-        Ok(self.1.counting(self.0.open(range.clone())?, range.start))
-    }
-
-    fn open_beside(&self, path: &str) -> Result<Option<Reader>> {
-        self.0.open_beside(path)
+    pub(crate) fn publish_records(&self, records: Records) {
+        *self.0.records.lock().unwrap_or_else(PoisonError::into_inner) = records;
     }
 }

@@ -6,37 +6,37 @@ use std::path::{Path, PathBuf};
 use tokio::fs::{File, OpenOptions};
 use tokio::io::AsyncWriteExt;
 
-use crate::error::{Failure, FailureCode, Reason, Result, internal};
-use crate::model::Origin;
+use crate::error::{Failure, FailureCode, Result, internal};
+use crate::model::Reject;
 use crate::read::{ReadAs, RejectLine};
 use crate::settings::Format;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Reject {
-    pub(crate) origin: Origin,
-    pub(crate) reason: Reason,
-}
-
-impl Reject {
-    pub(crate) fn to_lines(rejects: Vec<Self>, source: &str, read_as: Option<&ReadAs>) -> Result<Vec<u8>> {
-        let mut lines = Vec::new();
-        for Self { origin: Origin { record, line, original }, reason } in rejects {
-            // One that is rejected again keeps its first place, and can be mended in the same way.
-            let again =
-                read_as.filter(|it| it.format == Format::Rejects).and_then(|_| serde_json::from_str(&original).ok());
-            let (original, read_as) = (original.into(), read_as.map(Cow::Borrowed));
-            let first =
-                RejectLine { record, line, code: None, reason: "".into(), original, source: source.into(), read_as };
-            let line = RejectLine {
-                code: Some(reason.code().name().into()),
-                reason: reason.to_string().into(),
-                ..again.unwrap_or(first)
-            };
-            serde_json::to_writer(&mut lines, &line).map_err(internal)?;
-            lines.push(b'\n');
-        }
-        Ok(lines)
-    }
+/// Appends a line of JSON for a reject of `source`, which was read as `read_as` says.
+pub(crate) fn append_reject(
+    lines: &mut Vec<u8>,
+    Reject { origin, reason }: &Reject,
+    source: &str,
+    read_as: Option<&ReadAs>,
+) -> Result<()> {
+    // A reject that is rejected again keeps its first place and original, so that it can be mended in the same way.
+    let earlier = match read_as {
+        Some(ReadAs { format: Format::Rejects, .. }) => serde_json::from_str(&origin.original).ok(),
+        _ => None,
+    };
+    let mut line = earlier.unwrap_or_else(|| RejectLine {
+        record: origin.record,
+        line: origin.line,
+        code: None,
+        reason: "".into(),
+        source: source.into(),
+        read_as: read_as.map(Cow::Borrowed),
+        original: origin.original.as_str().into(),
+    });
+    line.code = Some(reason.code().name().into());
+    line.reason = reason.to_string().into();
+    serde_json::to_writer(&mut *lines, &line).map_err(internal)?;
+    lines.push(b'\n');
+    Ok(())
 }
 
 pub(crate) struct RejectsFile {

@@ -1,19 +1,11 @@
-//! The runtime of both binaries.
+//! Threads, tasks and stopping: plumbing that knows nothing of loads.
 
 mod panics;
+mod start;
 mod stop;
-
-use std::io;
-use std::num::NonZeroUsize;
-
-use tokio::runtime::{Builder, Runtime};
+mod threads;
 
 pub(crate) use panics::unless_it_panics;
-pub(crate) use stop::{stopped, unless_stopped};
-
-/// Leaves a core for the thread that reads the file. On two cores, a second worker only costs CPU.
-pub(crate) fn new() -> io::Result<Runtime> {
-    panics::silence_expected();
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    Builder::new_multi_thread().worker_threads(cores.saturating_sub(1).max(1)).enable_all().build()
-}
+pub(crate) use start::new_runtime;
+pub(crate) use stop::{sleep_unless_stopped, stopped, unless_stopped};
+pub(crate) use threads::{Link, Producer, blocking};

@@ -9,6 +9,7 @@ mod mode;
 mod named;
 mod shape;
 mod template;
+mod typing;
 mod values;
 
 pub use definition::Settings;
@@ -21,6 +22,7 @@ pub(crate) use named::given_to;
 pub use shape::Shape;
 pub use template::Template;
 pub(crate) use template::{Field, Piece};
+pub(crate) use typing::{EPOCH, Marks, convert};
 pub(crate) use values::parse_units;
 pub use values::{
     DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,

@@ -1,142 +1,120 @@
-//! Takes one record through mapping and fitting.
+//! Takes records through the mapping and the fit. It does no I/O, and shares nothing.
 
-use tokio::runtime::Handle;
+use std::sync::Arc;
 
-use super::fit::{Fitted, Fitter};
+use super::fit::Fitter;
 use super::mapping::{Context, Mapped, Mapping};
-use crate::aws::Clients;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Schema, item_size, part};
-use crate::order::Frame;
-use crate::read::{ReadAs, Record, UnseenColumns};
-use crate::report::{Fate, Progress, Reject};
+use crate::model::{Item, ItemStats, ItemWrite, Mutation, Origin, Schema, item_size, part};
+use crate::read::{Columns, Fields};
 use crate::settings::Settings;
 
-enum Unprepared {
+pub(crate) struct Transformer {
+    schema: Schema,
+    settings: Settings,
+    mapping: Mapping,
+    load_id: String,
+    knows_ttl: bool,
+}
+
+/// The mutations of one record.
+#[derive(Default)]
+pub(crate) struct Transformed {
+    pub(crate) mutations: Vec<Mutation>,
+    /// The record is itself a part of a split value, as in a table's raw export.
+    pub(crate) is_loose_part: bool,
+}
+
+/// Why a record gives no mutations.
+pub(crate) enum TransformError {
     Rejected(Reason),
     Failed(Failure),
 }
 
-impl From<Reason> for Unprepared {
+impl From<Reason> for TransformError {
     fn from(reason: Reason) -> Self {
         Self::Rejected(reason)
     }
 }
 
-impl From<Failure> for Unprepared {
-    fn from(error: Failure) -> Self {
-        Self::Failed(error)
+impl From<Failure> for TransformError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
     }
 }
 
-pub(crate) struct Transformer {
-    pub(crate) schema: Schema,
-    pub(crate) settings: Settings,
-    pub(crate) unseen: UnseenColumns,
-    pub(crate) mapping: Mapping,
-    load_id: String,
-    progress: Progress,
-    /// Kept until the TTL attribute has been asked for. Most loads never need it, and DynamoDB
-    /// allows few such calls a second.
-    ttl_lookup: Option<(Clients, Handle)>,
-}
-
 impl Transformer {
-    pub(crate) fn new(
-        clients: &Clients,
-        schema: Schema,
-        settings: &Settings,
-        load_id: &str,
-        progress: &Progress,
-    ) -> Result<Self> {
+    /// Fails on settings that no record could satisfy, and warns of those that have no effect.
+    pub(crate) fn new(schema: Schema, settings: &Settings, load_id: &str, warn: &mut dyn FnMut(&str)) -> Result<Self> {
         let mapping = Mapping::compile(settings, &schema)?;
-        let transformer = Self {
-            unseen: UnseenColumns::new(mapping.columns().clone()),
-            mapping,
-            schema,
-            settings: settings.clone(),
-            load_id: load_id.to_owned(),
-            progress: progress.clone(),
-            ttl_lookup: Some((clients.clone(), Handle::current())),
-        };
-        transformer.fitter().check_settings()?.iter().for_each(|warning| progress.tally().warn(None, warning));
+        let transformer =
+            Self { schema, settings: settings.clone(), mapping, load_id: load_id.to_owned(), knows_ttl: false };
+        for warning in transformer.fitter().check_settings()? {
+            warn(&warning);
+        }
         if settings.version_attribute.is_some() && settings.mode.is_none() {
-            progress.tally().warn(None, "items are replaced whatever their version, as --mode is not newer");
+            warn("items are replaced whatever their version, as --mode is not newer");
         }
         Ok(transformer)
     }
 
-    pub(crate) fn begin(&mut self, read_as: ReadAs) {
-        if read_as.has_header() {
-            self.unseen.forget();
-        }
-        self.progress.tally().read_as = Some(read_as);
+    pub(crate) fn columns(&self) -> &Arc<Columns> {
+        self.mapping.columns()
     }
 
-    /// Must come before any record can be written.
-    pub(crate) fn check_columns(&mut self) -> Result<()> {
-        self.unseen.warnings()?.iter().for_each(|warning| self.progress.tally().warn(None, warning));
-        Ok(())
+    /// Whether `map` needs the table's TTL attribute first, which the elements of a split list inherit.
+    pub(crate) fn needs_ttl_to_map(&self) -> bool {
+        !self.knows_ttl && self.settings.split_list.is_some()
     }
 
-    /// Gives an frame for each primary key of record `number` of `file`, or none if it is not to be written.
-    pub(crate) fn prepare(
-        &mut self,
-        record: Record,
-        number: u64,
-        file: &str,
-        warn: &mut dyn FnMut(&str),
-    ) -> Result<(Vec<Frame>, Fate)> {
-        let (line, original) = (record.line, record.original);
-        match self.frames(record, number, file, warn) {
-            Ok(frames) if frames.is_empty() => Ok((frames, Fate::Skipped)),
-            Ok(frames) => Ok((frames, Fate::Pending)),
-            Err(Unprepared::Rejected(reason)) => {
-                let origin = Origin { record: number, line, original: original.to_owned() };
-                Ok((Vec::new(), Fate::Rejected(Reject { origin, reason })))
+    /// Whether `fit` needs the table's TTL attribute first, which it must not compress or move.
+    /// Most loads never do, and DynamoDB allows few such calls a second.
+    pub(crate) fn needs_ttl_to_fit(&self, mapped: &[Mapped]) -> bool {
+        !self.knows_ttl && !mapped.iter().all(|mapped| self.fitter().stays_as_it_is(&mapped.item, mapped.size))
+    }
+
+    pub(crate) fn set_ttl(&mut self, attribute: Option<String>) {
+        self.schema.ttl_attribute = attribute;
+        self.knows_ttl = true;
+    }
+
+    pub(crate) fn map(&self, fields: Fields, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
+        self.mapping.map(fields, &self.schema, context)
+    }
+
+    /// Makes a mutation of each item of the record that `origin` describes.
+    pub(crate) fn fit(&self, all: Vec<Mapped>, origin: impl Fn() -> Origin) -> Result<Transformed, TransformError> {
+        let has_siblings = all.len() > 1;
+        let mut transformed = Transformed { mutations: Vec::with_capacity(all.len()), is_loose_part: false };
+        for (mut mapped, place) in all.into_iter().zip(0..) {
+            if part::is_part(&self.schema, &mapped.item) {
+                // The part now belongs to this load, and no longer to the one that first wrote it.
+                part::stamp(&mut mapped.item, self.settings.work_bucket.as_deref(), &self.load_id);
+                mapped.size = item_size(&mapped.item);
+                transformed.is_loose_part = true;
             }
-            Err(Unprepared::Failed(error)) => Err(error),
-        }
-    }
-
-    fn frames(
-        &mut self,
-        Record { line, original, fields, first_read, .. }: Record,
-        number: u64,
-        file: &str,
-        warn: &mut dyn FnMut(&str),
-    ) -> Result<Vec<Frame>, Unprepared> {
-        if self.settings.split_list.is_some() {
-            self.learn_ttl()?;
-        }
-        let (record, file) = first_read.unwrap_or((number, file));
-        let fields = fields?;
-        self.unseen.see(&fields.item);
-        let all = self.mapping.map(fields, &self.schema, &mut Context { record, file, warn })?;
-        let (count, mut frames) = (all.len(), Vec::<Frame>::with_capacity(all.len()));
-        for (mapped, place) in all.into_iter().zip(0..) {
-            let origin = Origin { record: number, line, original: original.to_owned() };
-            let (key, mutation) = self.prepare_item(mapped, origin)?;
-            if frames.iter().any(|frame| frame.key == key) {
-                return Err(RejectCode::KeyConflict
-                    .because("two of the record's items have the same primary key")
-                    .into());
+            let mutation = Mutation { sibling: has_siblings.then_some(place), ..self.mutation(mapped, origin())? };
+            for earlier in &transformed.mutations {
+                if earlier.own()?.key == mutation.own()?.key {
+                    return Err(RejectCode::KeyConflict
+                        .because("two of the record's items have the same primary key")
+                        .into());
+                }
             }
-            frames.push(Mutation { sibling: (count > 1).then_some(place), ..mutation }.to_frame(key)?);
+            transformed.mutations.push(mutation);
         }
-        Ok(frames)
+        Ok(transformed)
     }
 
-    fn prepare_item(&mut self, mapped: Mapped, origin: Origin) -> Result<(Key, Mutation), Unprepared> {
-        let Mapped { mut item, action, elements } = mapped;
-        // One from a table's raw export belongs to this load now.
-        if part::is_part(&self.schema, &item) {
-            part::stamp(&mut item, self.settings.work_bucket.as_deref(), &self.load_id);
-            self.progress.tally().has_loose_parts = true;
-        }
-        let (mut objects, mut parts) = (Vec::new(), Vec::new());
-        let mut to_put = |item| {
-            let mut fitted = self.fit(item, origin.record)?;
+    fn mutation(
+        &self,
+        Mapped { item, size, action, elements }: Mapped,
+        origin: Origin,
+    ) -> Result<Mutation, TransformError> {
+        let mut objects = Vec::new();
+        let mut parts = Vec::new();
+        let mut write_of = |item: Item, size: usize| -> Result<ItemWrite, TransformError> {
+            let mut fitted = self.fitter().fit(item, size, origin.record)?;
             objects.append(&mut fitted.objects);
             for part in &fitted.parts {
                 parts.push(ItemWrite::new(
@@ -145,35 +123,19 @@ impl Transformer {
                     &self.schema,
                 )?);
             }
-            Ok::<_, Unprepared>(ItemWrite::new(&fitted.item, fitted.stats, &self.schema)?)
+            Ok(ItemWrite::new(&fitted.item, fitted.stats, &self.schema)?)
         };
-        let own = ItemWrite { action, ..to_put(item)? };
-        let elements = elements.into_iter().map(to_put).collect::<Result<_, _>>()?;
-        let key = own.key.clone();
-        let stages = [parts, elements, vec![own]].into_iter().filter(|stage| !stage.is_empty()).collect();
-        Ok((key, Mutation { origin, objects, stages, sibling: None }))
-    }
-
-    fn fit(&mut self, item: Item, record: u64) -> Result<Fitted, Unprepared> {
-        self.fitter().leave_untouched(item).or_else(|item| {
-            self.learn_ttl()?;
-            Ok(self.fitter().shrink(item, record)?)
-        })
+        let own = ItemWrite { action, ..write_of(item, size)? };
+        let mut element_writes = Vec::with_capacity(elements.len());
+        for element in elements {
+            let size = item_size(&element);
+            element_writes.push(write_of(element, size)?);
+        }
+        let stages = [parts, element_writes, vec![own]].into_iter().filter(|stage| !stage.is_empty()).collect();
+        Ok(Mutation { origin, objects, stages, sibling: None })
     }
 
     fn fitter(&self) -> Fitter<'_> {
         Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id }
-    }
-
-    /// For a table that does not exist yet, and so cannot be asked.
-    pub(crate) fn assume_no_ttl(&mut self) {
-        self.ttl_lookup = None;
-    }
-
-    fn learn_ttl(&mut self) -> Result<()> {
-        if let Some((clients, runtime)) = self.ttl_lookup.take() {
-            self.schema.ttl_attribute = runtime.block_on(clients.ttl_attribute(&self.schema.table))?;
-        }
-        Ok(())
     }
 }

@@ -5,10 +5,10 @@
 
 use std::time::{Duration, Instant};
 
+use super::held_back::{HeldBack, Limit};
 use super::pacer::Bound;
 use super::queued::Queued;
 use crate::model::Schema;
-use crate::report::{HeldBack, Limit};
 
 /// Keys are counted in this many classes, by their hash.
 const CLASSES: usize = 1024;

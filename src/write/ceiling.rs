@@ -1,6 +1,5 @@
 //! The most that a load may take, so that the table's other writers keep some capacity.
 
-use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use super::pacer::SHARE_OF_CAPACITY;
@@ -52,6 +51,8 @@ impl Ceiling {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::*;
     use crate::aws::Consumed;
 

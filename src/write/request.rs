@@ -1,9 +1,9 @@
 //! Sends one request of writes, and judges its answer.
 
 use super::queued::Queued;
-use crate::aws::{CallError, Consumed, TableStore, WriteAnswer};
+use crate::aws::{CallError, Consumed, FailedCondition, TableStore, WriteAnswer};
 use crate::error::{Reason, RejectCode, Result};
-use crate::model::{Action, Item, Outcome, Schema, item_size, write_units};
+use crate::model::{Action, Outcome, Schema, item_size, write_units};
 
 /// Only plain puts share a request. A batch could hold deletes too, but they go singly, so that a role
 /// without `dynamodb:DeleteItem` stops them.
@@ -18,8 +18,14 @@ pub(super) async fn send(
     }
 }
 
-/// What a failed condition means for the write's record, and what the try cost.
-pub(super) fn judge_failed_condition(write: &Queued, stored: Option<&Item>) -> Result<(Outcome, Consumed)> {
+/// The outcome of a request's writes that were not throttled, and what the request cost.
+pub(super) fn judge(
+    writes: &[Queued],
+    failed_condition: Option<FailedCondition>,
+    consumed: Option<Consumed>,
+) -> Result<(Outcome, Option<Consumed>)> {
+    let (Some(failed), [write]) = (failed_condition, writes) else { return Ok((Outcome::Landed, consumed)) };
+    let stored = failed.stored.as_ref();
     let item = write.item.to_item()?;
     let landed_unanswered = write.unanswered > 0 && stored.is_some_and(|stored| stored.is_same(&item));
     let outcome = match write.item.action.judge(&item, stored) {
@@ -29,7 +35,7 @@ pub(super) fn judge_failed_condition(write: &Queued, stored: Option<&Item>) -> R
     };
     // A failed condition is billed, and the error does not say how much. AWS's guides name either item's size.
     let billed_bytes = stored.map_or(0, item_size).max(write.item.stats.bytes);
-    Ok((outcome, Consumed { total: write_units(billed_bytes).into(), ..Consumed::default() }))
+    Ok((outcome, Some(Consumed { total: write_units(billed_bytes).into(), ..Consumed::default() })))
 }
 
 /// Why the record of a write that the table finds invalid is rejected.

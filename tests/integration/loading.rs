@@ -59,7 +59,7 @@ async fn every_record_of_a_mixed_file_is_accounted_for() {
     assert_eq!(
         reject,
         json!({
-            "record": 2, "line": 2, "reason": reason, "read_as": {"format": "json"},
+            "record": 2, "line": 2, "code": "missing_key", "reason": reason, "read_as": {"format": "json"},
             "original": r#"{"v":"no key"}"#, "source": report.source,
         })
     );

@@ -13,9 +13,9 @@ use super::running::how_to_resume;
 use super::summary;
 use crate::aws::Timestamp;
 use crate::error::FailureCode;
-use crate::load::{Entry, Ledger};
+use crate::load::{Entry, Ledger, State};
 use crate::report::{Report, Status};
-use find::{latest, standing};
+use find::{Search, standing};
 use wait::ended;
 
 const LISTED_LOADS: usize = 20;
@@ -61,8 +61,8 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
             let none = || {
                 FailureCode::CannotResume.because(format!("work bucket {} has no load of {source}", ledger.bucket.name))
             };
-            let is_wanted = |entry: &Entry| entry.source == source && entry.status != Status::Ignored;
-            latest(&ledger, Timestamp::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
+            let is_wanted = |entry: &Entry| entry.source == source && entry.state().status() != Status::Ignored;
+            Search::new(&ledger).latest(Timestamp::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
         }
         Some(id) => ledger.known_load(&id).await?,
     };
@@ -70,25 +70,29 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
     print(&summary::render(&report, common.json, None))?;
     if !common.json {
         print(&format!("  id        {}", inert(&entry.name.id)))?;
-        how_to_resume(&entry, &account.flags)
-            .filter(|_| entry.status == Status::Cancelled || entry.retryable)
-            .inspect(|it| remark(it));
+        let is_stopped = matches!(entry.state(), State::Cancelled(_)) || entry.state().may_be_retried();
+        if is_stopped && let Some(hint) = how_to_resume(&entry, &account.flags) {
+            remark(&hint);
+        }
     }
     Ok(if wait { report.status.into() } else { Exit::Success })
 }
 
 async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
-    let mut entries = latest(ledger, Timestamp::default(), LISTED_LOADS, |_| true).await?;
+    let mut search = Search::new(ledger);
+    let mut entries = search.latest(Timestamp::default(), LISTED_LOADS, |_| true).await?;
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
     if entries.is_empty() {
-        remark(&format!("work bucket {} has no loads", ledger.bucket.name));
+        if search.has_read_all() {
+            remark(&format!("work bucket {} has no loads", ledger.bucket.name));
+        }
         return Ok(Exit::Success);
     }
     let mut rows =
         vec![["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "TABLE", "SOURCE"].map(String::from)];
     for entry in entries {
         let started = humantime::format_rfc3339_seconds(entry.started_at.to_system_time()).to_string();
-        let (report, is_idle) = standing(ledger, entry).await?;
+        let Some((report, is_idle)) = search.unless_unreadable(standing(ledger, entry).await)? else { continue };
         if as_json {
             print(&summary::render(&report, true, None))?;
             continue;

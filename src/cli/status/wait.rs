@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
-use super::find::{latest, standing};
+use super::find::{Search, standing};
 use crate::aws::{Clients, Timestamp};
 use crate::cli::output::remark;
 use crate::error::{FailureCode, Result};
@@ -21,17 +19,16 @@ pub(super) async fn ended(clients: &Clients, ledger: &Ledger, load: &str) -> Res
         Ok(source @ Source::S3(_)) => begun(clients, ledger, &source).await?.name.id,
         _ => load.to_owned(),
     };
-    let mut told_of = 0;
+    let mut remarked_attempt = 0;
     loop {
         let entry = ledger.known_load(&id).await?;
-        let may_be_retried =
-            entry.retryable && entry.arrival.is_some() && clients.clock.now() < entry.worked_at + RETRYING;
-        if may_be_retried && std::mem::replace(&mut told_of, entry.attempts) != entry.attempts {
-            remark(&format!(
-                "waiting for the function to try again, after: {}",
-                entry.error.as_deref().unwrap_or_default()
-            ));
-        } else if !may_be_retried && standing(ledger, entry.clone()).await?.0.status != Status::Running {
+        let awaits_retry = entry.upload.is_some() && clients.clock.now() < entry.worked_at + RETRYING;
+        if let Some(failure) = entry.state().failure().filter(|failure| failure.retryable && awaits_retry) {
+            if remarked_attempt != entry.attempts {
+                remarked_attempt = entry.attempts;
+                remark(&format!("waiting for the function to try again, after: {failure}"));
+            }
+        } else if standing(ledger, entry.clone()).await?.0.status != Status::Running {
             return Ok(entry);
         }
         tokio::time::sleep(POLLING).await;
@@ -39,17 +36,19 @@ pub(super) async fn ended(clients: &Clients, ledger: &Ledger, load: &str) -> Res
 }
 
 async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<Entry> {
-    let (mut current, mut seconds) = (None, 0);
+    let mut search = Search::new(ledger);
+    let mut current = None;
+    let mut seconds = 0;
     loop {
         if current.is_none() {
-            current = match source.open(clients, &CancellationToken::new()).await {
+            current = match source.open(clients).await {
                 // It has not been uploaded yet.
                 Err(failure) if failure.code == FailureCode::SourceNotFound => None,
                 opened => Some(opened?.pinned),
             };
         }
         if let Some(current) = &current
-            && let Some(entry) = load_of(ledger, &source.to_string(), current).await?
+            && let Some(entry) = load_of(&mut search, &source.to_string(), current).await?
         {
             return Ok(entry);
         } else if seconds == 15 {
@@ -62,13 +61,14 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
     }
 }
 
-/// The load of an earlier upload would pass for that of one whose event has not come yet.
-async fn load_of(ledger: &Ledger, address: &str, current: &Pinned) -> Result<Option<Entry>> {
+/// Finds the load of the object's current version. The latest load of its key may be of an earlier upload.
+async fn load_of(search: &mut Search<'_>, address: &str, current: &Pinned) -> Result<Option<Entry>> {
     let Pinned::Object(PinnedObject { modified, .. }) = current else { return Ok(None) };
     let uploaded_at = Timestamp::default() + Duration::from_secs(modified.unsigned_abs());
-    // One that could not open the object has pinned nothing.
+    // A load that could not open the object has pinned nothing.
     let is_of_it =
         |entry: &Entry| entry.pinned == *current || (entry.pinned == Pinned::Stream && entry.started_at >= uploaded_at);
-    let is_wanted = |entry: &Entry| entry.source == address && entry.status != Status::Ignored && is_of_it(entry);
-    Ok(latest(ledger, uploaded_at, 1, is_wanted).await?.pop())
+    let is_wanted =
+        |entry: &Entry| entry.source == address && entry.state().status() != Status::Ignored && is_of_it(entry);
+    Ok(search.latest(uploaded_at, 1, is_wanted).await?.pop())
 }

@@ -6,7 +6,7 @@ use super::collector::Collector;
 use super::survey::{Owner, StoredValue};
 use crate::aws::{Call, CallErrorKind, Clients};
 use crate::error::{FailureCode, Result};
-use crate::load::{Claim, Entry, Holder, Verdict};
+use crate::load::{Claim, Decision, Entry, Holder};
 use crate::model::{Action, Item, ItemStats, ItemWrite, Schema, part};
 use crate::write::SHARE_OF_CAPACITY;
 
@@ -24,12 +24,13 @@ pub(crate) struct Orphans {
 impl Collector {
     /// False if their load has been resumed since they were found.
     pub(crate) async fn delete(&self, Orphans { owner, entry, values }: &Orphans) -> Result<bool> {
-        let Some((found, ledger)) = entry.as_ref().filter(|entry| !entry.closed).zip(self.ledger.as_ref()) else {
+        let Some((found, ledger)) = entry.as_ref().filter(|entry| !entry.state().is_closed()).zip(self.ledger.as_ref())
+        else {
             return self.delete_values(owner, values).await.map(|()| true);
         };
         let decide = |entry: &Entry, holder| match entry.attempts == found.attempts && holder != Holder::Alive {
-            true => Verdict::Take,
-            false => Verdict::Leave,
+            true => Decision::Take,
+            false => Decision::Leave,
         };
         let Claim::Held(mut lease, mut entry) = ledger.claim(&found.name, decide).await? else {
             return Ok(false);

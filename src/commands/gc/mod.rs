@@ -17,7 +17,6 @@ use crate::aws::Timestamp;
 use crate::error::Result;
 use crate::load::{Entry, Name, Retention};
 use crate::model::Schema;
-use crate::report::Status;
 use delete::Orphans;
 use survey::{Owner, ValueName};
 
@@ -90,10 +89,13 @@ impl Collector {
             {
                 return Some(Spared::OtherTable);
             }
-            Some(entry) if entry.status == Status::Running || entry.tally.settled_at > now => {
+            Some(entry) if entry.state().is_running() || entry.is_settling(now) => {
                 return Some(Spared::Unfinished);
             }
-            Some(entry) if !entry.shares.is_empty() || (entry.tally.has_loose_parts && !entry.closed) => {
+            Some(entry)
+                if !entry.state().shares().is_empty()
+                    || (entry.tally.checkpoint.has_loose_parts && !entry.state().is_closed()) =>
+            {
                 return Some(Spared::Unfinished);
             }
             Some(entry) => entry.worked_at,
@@ -109,7 +111,7 @@ impl Collector {
         if name.table.is_none() && !self.collects(table, table_id.as_ref()) {
             return Some(Spared::OtherTable);
         }
-        (self.clients.clock.now() < *until).then_some(Spared::Prepared)
+        (self.clients.clock.now() < Timestamp(*until)).then_some(Spared::Prepared)
     }
 
     /// A table that did not exist yet has no id.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -11,11 +12,12 @@ use super::hot_keys::{HotKeys, Hottest};
 use super::preview::{Preview, Sample};
 use super::suggest::{Suggestion, TypeSurvey};
 use crate::aws::Capacity;
+use crate::commands::dry_run::{MAX_BIN_BYTES, assume_landed};
 use crate::error::{RejectCode, Result};
-use crate::load::Audience;
-use crate::model::{Action, Mutation, Schema};
+use crate::model::{Action, Mutation, Reject, Schema};
+use crate::order::Bin;
+use crate::pipeline::{Destination, Tracker};
 use crate::read::Fields;
-use crate::report::Reject;
 use crate::settings::Settings;
 
 const SAMPLES: usize = 3;
@@ -59,7 +61,10 @@ pub(crate) struct SizeStep {
     pub(crate) items: u64,
 }
 
+/// The destination of a plan.
 pub(super) struct Survey {
+    schema: Schema,
+    tracker: Tracker,
     settings: Settings,
     samples: BTreeMap<(u64, Option<u32>), bytes::Bytes>,
     reasons: BTreeMap<RejectCode, RejectGroup>,
@@ -71,8 +76,10 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub(super) fn new(schema: &Schema, settings: &Settings) -> Self {
+    pub(super) fn new(schema: &Schema, settings: &Settings, tracker: &Tracker) -> Self {
         Self {
+            schema: schema.clone(),
+            tracker: tracker.clone(),
             settings: settings.clone(),
             samples: BTreeMap::new(),
             reasons: BTreeMap::new(),
@@ -110,7 +117,16 @@ impl Survey {
     }
 }
 
-impl Audience for Survey {
+#[async_trait]
+impl Destination for Survey {
+    fn max_bin_bytes(&self) -> Option<usize> {
+        Some(MAX_BIN_BYTES)
+    }
+
+    fn wants_fields(&self) -> bool {
+        true
+    }
+
     fn see_fields(&mut self, fields: &Fields) {
         self.columns.see(fields);
     }
@@ -132,12 +148,24 @@ impl Audience for Survey {
         }
     }
 
-    fn see_write(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
+    async fn write(&mut self, bin: Bin) -> Result<()> {
+        let schema = self.schema.clone();
+        let tracker = self.tracker.clone();
+        assume_landed(bin, &schema, &tracker, |mutation, is_first| self.see_mutation(mutation, is_first))
+    }
+}
+
+impl Survey {
+    fn see_mutation(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
         self.totals.add(mutation, is_first);
         for write in mutation.writes() {
             self.hot_keys.see(write);
             let step = SIZE_STEPS.iter().position(|kb| write.stats.bytes <= kb << 10);
-            step.filter(|_| write.action != Action::Delete).into_iter().for_each(|step| self.sizes[step] += 1);
+            if let Some(step) = step
+                && write.action != Action::Delete
+            {
+                self.sizes[step] += 1;
+            }
         }
         let own = mutation.own()?;
         if is_first {

@@ -11,9 +11,9 @@ use serde::Serialize;
 pub(crate) use findings::{Findings, RejectGroup};
 pub(crate) use preview::{Change, Preview};
 
+use super::dry_run::DryRun;
 use crate::aws::Clients;
 use crate::error::Result;
-use crate::load::Rehearsal;
 use crate::report::Report;
 use findings::Survey;
 
@@ -26,20 +26,25 @@ pub(crate) struct Forecast {
     pub(crate) plan: Option<Findings>,
 }
 
-pub(crate) async fn forecast(rehearsal: &Rehearsal, clients: &Clients) -> Forecast {
-    let findings = survey(rehearsal, clients).await;
-    Forecast { report: rehearsal.report(findings.as_ref().err()), plan: findings.ok() }
+pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
+    let findings = survey(dry_run, clients).await;
+    let mut report = dry_run.report(findings.as_ref().err());
+    let plan = findings.ok();
+    if let Some(preview) = plan.as_ref().and_then(|plan| plan.preview.as_ref()) {
+        report.write_units = (report.write_units as f64 * preview.units_factor).round() as u64;
+    }
+    Forecast { report, plan }
 }
 
-async fn survey(rehearsal: &Rehearsal, clients: &Clients) -> Result<Findings> {
-    let (schema, capacity) = clients.describe_table(&rehearsal.table()?).await?;
-    let survey = rehearsal.run(clients, &schema, Survey::new(&schema, &rehearsal.settings())).await?;
-    // Only a suggestion hangs on it, so a role that may not ask is no failure.
+async fn survey(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
+    let (schema, capacity) = clients.describe_table(&dry_run.table()?).await?;
+    let mut survey = Survey::new(&schema, &dry_run.settings(), &dry_run.tracker);
+    dry_run.run(&schema, false, &mut survey).await?;
+    // Only a suggestion needs the TTL attribute, so a role that may not ask for it is no failure.
     let ttl = clients.ttl_attribute(&schema.table).await.ok().flatten();
-    let preview = survey.sample.preview(clients, &schema).await.unwrap_or_else(|error| {
-        rehearsal.progress.tally().warn(None, &format!("no stored item could be looked at: {error}"));
+    let preview = survey.sample.preview(clients, &schema).await.unwrap_or_else(|failure| {
+        dry_run.tracker.warn(None, &format!("no stored item could be looked at: {failure}"));
         None
     });
-    preview.as_ref().inspect(|preview| rehearsal.progress.tally().write_units *= preview.units_factor);
     Ok(survey.finish(&capacity, ttl.as_deref(), preview))
 }

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use crate::model::{Schema, Value};
 use crate::read::{Fields, Typing};
-use crate::settings::{Kind, Settings, given_to};
-use crate::transform::{Marks, convert};
+use crate::settings::{Kind, Marks, Settings, convert, given_to};
 
 const MOST_COLUMNS: usize = 1000;
 /// In the order of their merit.

@@ -1,174 +1,186 @@
 //! All that another process needs to take a load up where it was left.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::mem;
 
-use serde::{Deserialize, Serialize};
-
-use super::lease::Hold;
-use super::uploads::UploadOrder;
-use super::write_order::WriteOrder;
-use super::{LOADS, VERSION};
+use super::name::Name;
+use super::unknown::UnknownFields;
 use crate::aws::Timestamp;
-use crate::error::Failure;
+use crate::error::{Failure, FailureCode};
+use crate::load::state::{Effect, Event, Stage, State, Work, transition};
 use crate::model::Schema;
+use crate::pipeline::{Tally, WriteOrder};
 use crate::read::{Pinned, Source};
-use crate::report::{Report, Status, Tally};
+use crate::report::Report;
 use crate::settings::Settings;
 
-/// Names a load, or one worker's share of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Name {
-    pub(crate) id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) share: Option<String>,
-}
-
-impl Name {
-    pub(crate) fn load(id: &str) -> Self {
-        Self { id: id.to_owned(), share: None }
-    }
-
-    fn of_share(&self, share: &str) -> Self {
-        Self { id: self.id.clone(), share: Some(share.to_owned()) }
-    }
-
-    pub(super) fn key(&self) -> String {
-        match &self.share {
-            None => format!("{LOADS}{}.json", self.id),
-            Some(share) => format!("{}{share}.json", self.shares_prefix()),
-        }
-    }
-
-    pub(crate) fn shares_prefix(&self) -> String {
-        format!("ledger/shares/{}/", self.id)
-    }
-
-    pub(crate) fn staged_prefix(&self) -> String {
-        format!("staged/{}/", self.id)
-    }
-
-    pub(crate) fn rejects_prefix(&self) -> String {
-        format!("loads/{}/rejects-", self.id)
-    }
-
-    pub(crate) fn report_key(&self) -> String {
-        format!("loads/{}/report.json", self.id)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Entry {
-    version: u32,
     pub(crate) name: Name,
-    /// As the report gives it, and the key or path alone.
+    /// The source's address, as the report gives it.
     pub(crate) source: String,
+    /// The source's key or path.
     pub(crate) file_name: String,
     pub(crate) pinned: Pinned,
-    /// Only for a load that an event started.
-    pub(crate) arrival: Option<UploadOrder>,
+    /// Only a load that an event started has one.
+    pub(crate) upload: Option<UploadOrder>,
     pub(crate) settings: Settings,
-    /// As it was when the order was fixed.
+    /// The table's schema when the load began, on which the write order depends.
     pub(crate) schema: Option<Schema>,
 
-    pub(crate) status: Status,
-    pub(crate) error: Option<String>,
-    #[serde(default)]
-    pub(crate) code: Option<String>,
-    pub(crate) retryable: bool,
-    /// Nothing will ever write for the load again.
-    pub(crate) closed: bool,
-    pub(super) hold: Hold,
+    /// Only `apply` changes it.
+    pub(super) state: State,
+    pub(super) lease: LeaseRecord,
     pub(crate) started_at: Timestamp,
+    /// The time of the last checkpoint.
     pub(crate) worked_at: Timestamp,
     pub(crate) attempts: u32,
-    /// The last attempts that ran to their deadline and got no further.
-    pub(crate) idle_attempts: u32,
-    /// Every earlier load of the same object key is over.
-    pub(crate) has_turn: bool,
-    /// The state machine's execution that carries the load on.
-    pub(crate) execution: Option<String>,
-    pub(crate) wants_workers: bool,
-    /// The shares that workers have now, and how many there have been.
-    pub(crate) shares: Vec<String>,
+    /// How many shares have been given out in all.
     pub(crate) workers: u32,
 
-    pub(crate) plan: WriteOrder,
+    pub(crate) order: WriteOrder,
     pub(crate) tally: Tally,
-    /// How many objects of rejects the tally covers, for each attempt. Any others are a crash's leftovers.
+    /// How many objects of rejects the tally covers, by attempt. Any others are a crash's leftovers.
     pub(crate) reject_objects: BTreeMap<String, u32>,
+    pub(super) unknown: UnknownFields,
+}
+
+/// Who holds an entry.
+#[derive(Clone, Debug, Default)]
+pub(super) struct LeaseRecord {
+    /// It stays after a release, so that a holder can recognise its own write when the answer was lost.
+    pub(super) holder: String,
+    /// `None` once the lease is released.
+    pub(super) until: Option<Timestamp>,
+    pub(super) asked_to_stop: bool,
+}
+
+/// When an object was uploaded, as against the other uploads of its key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct UploadOrder {
+    /// S3's sequencer from the event, if that is known to be about this very object.
+    pub(crate) sequencer: Option<String>,
+    /// In seconds since 1970.
+    pub(crate) modified: i64,
+}
+
+impl UploadOrder {
+    /// Sequencers outrank times, as a multipart upload bears the time at which it began.
+    pub(crate) fn is_before(&self, other: &Self) -> bool {
+        let number = |hex: &str| {
+            let digits = hex.trim_start_matches('0').to_ascii_uppercase();
+            (digits.len(), digits)
+        };
+        match (&self.sequencer, &other.sequencer) {
+            (Some(own), Some(others)) => number(own) < number(others),
+            _ => self.modified < other.modified,
+        }
+    }
 }
 
 impl Entry {
-    pub(crate) fn new(id: &str, source: &Source, pinned: Pinned, settings: Settings) -> Self {
-        let now = Timestamp::now();
+    pub(crate) fn new(id: &str, source: &Source, pinned: Pinned, settings: Settings, now: Timestamp) -> Self {
         Self {
-            version: VERSION,
             name: Name::load(id),
             source: source.to_string(),
             file_name: source.name(),
             pinned,
-            arrival: None,
-            wants_workers: settings.fan_out == Some(true),
+            upload: None,
             settings,
             schema: None,
-            status: Status::Running,
-            error: None,
-            code: None,
-            retryable: false,
-            closed: false,
-            hold: Hold::default(),
+            state: State::new(),
+            lease: LeaseRecord::default(),
             started_at: now,
             worked_at: now,
             attempts: 1,
-            idle_attempts: 0,
-            has_turn: false,
-            execution: None,
-            shares: Vec::new(),
             workers: 0,
-            plan: WriteOrder::default(),
+            order: WriteOrder::default(),
             tally: Tally::default(),
             reject_objects: BTreeMap::new(),
+            unknown: UnknownFields::default(),
         }
     }
 
-    /// Forgets the plan and the counts.
+    pub(crate) fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Moves the state on. Effects on the entry itself are carried out here, and the others are returned.
+    pub(crate) fn apply(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
+        let (state, effects) = transition(self.state.clone(), event, now);
+        self.state = state;
+        let mut for_the_caller = Vec::new();
+        for effect in effects {
+            match effect {
+                Effect::Warn(text) => self.tally.diagnostics.warn(None, &text),
+                Effect::SettleUntil(time) => self.tally.checkpoint.settle_no_sooner_than(time),
+                other => for_the_caller.push(other),
+            }
+        }
+        for_the_caller
+    }
+
+    /// Becomes the new entry `fresh`, but keeps what fences off the earlier attempts.
     pub(crate) fn start_afresh(&mut self, fresh: Self) {
-        let old = std::mem::replace(self, fresh);
-        (self.hold, self.attempts, self.tally.settled_at) = (old.hold, old.attempts, old.tally.settled_at);
+        let old = mem::replace(self, fresh);
+        self.lease = old.lease;
+        self.attempts = old.attempts;
+        self.tally.checkpoint.settled_at = old.tally.checkpoint.settled_at;
     }
 
     /// A worker's entry for a part of this load.
-    pub(crate) fn to_share(&self, share: &str, plan: WriteOrder) -> Self {
+    pub(crate) fn to_share(&self, share: &str, order: WriteOrder) -> Self {
+        let execution = self.state.execution().map(str::to_owned);
         Self {
             name: self.name.of_share(share),
-            hold: Hold::default(),
+            state: State::Running(Work { stage: Stage::Alone, execution, idle_attempts: 0 }),
+            lease: LeaseRecord::default(),
             attempts: 0,
-            idle_attempts: 0,
-            wants_workers: false,
-            shares: Vec::new(),
-            plan,
+            order,
             tally: self.tally.for_share(),
             reject_objects: BTreeMap::new(),
+            unknown: UnknownFields::default(),
             ..self.clone()
         }
     }
 
+    pub(crate) fn is_share(&self) -> bool {
+        self.name.share.is_some()
+    }
+
     pub(crate) fn share_names(&self) -> Vec<Name> {
-        self.shares.iter().map(|share| self.name.of_share(share)).collect()
+        self.state.shares().iter().map(|share| self.name.of_share(share)).collect()
     }
 
     pub(crate) fn table(&self) -> &str {
         self.settings.table.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn fail(&mut self, error: &Failure) {
-        self.status = Status::Failed;
-        self.error = Some(error.to_string());
-        self.code = Some(error.code.name().to_owned());
-        self.retryable = error.retryable;
+    pub(crate) fn has_written(&self) -> bool {
+        self.tally.counts.records().written > 0
     }
 
-    /// Unique in the load, and starts with the number of the load's own attempt.
+    /// Whether a write that got no answer may still land.
+    pub(crate) fn is_settling(&self, now: Timestamp) -> bool {
+        self.tally.checkpoint.settled_at > now
+    }
+
+    /// `None` when no process holds the entry.
+    pub(crate) fn held_until(&self) -> Option<Timestamp> {
+        self.lease.until
+    }
+
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        self.lease.asked_to_stop
+    }
+
+    /// The name of the execution that the current attempt would start.
+    pub(crate) fn execution_name(&self) -> String {
+        format!("{}-{}", self.name.id, self.attempts)
+    }
+
+    /// Names the current attempt among all of the load's and its workers'. It starts with the load's own attempt number.
     pub(crate) fn attempt_name(&self) -> String {
         match &self.name.share {
             None => format!("{:04}", self.attempts),
@@ -190,23 +202,24 @@ impl Entry {
 
     pub(crate) fn to_report(&self) -> Report {
         let bucket = self.settings.work_bucket.as_ref().filter(|_| !self.reject_objects.is_empty());
-        Report {
+        let report = Report {
             id: self.name.id.clone(),
             source: self.source.clone(),
             table: self.table().to_owned(),
-            status: self.status,
-            error: self.error.clone(),
-            code: self.code.clone().filter(|_| self.error.is_some()),
-            retryable: self.retryable,
+            status: self.state.status(),
             rejects: bucket.map(|bucket| format!("s3://{bucket}/{}", self.name.rejects_prefix())),
             seconds: self.worked_at.since(self.started_at).as_millis() as f64 / 1000.0,
             attempts: self.attempts,
             workers: self.workers,
             ..self.tally.to_report()
+        };
+        match self.state.failure() {
+            Some(failure) => report.failed(failure),
+            None => report,
         }
     }
 }
 
-pub(crate) fn idle_for(time: impl std::fmt::Display) -> String {
-    format!("nothing has worked on the load for {time}; riffle resume can finish it")
+pub(crate) fn abandoned_for(time: impl fmt::Display) -> Failure {
+    FailureCode::Abandoned.because(format!("nothing has worked on the load for {time}; riffle resume can finish it"))
 }

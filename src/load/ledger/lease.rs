@@ -1,39 +1,36 @@
 //! Gives an entry one holder at a time.
+//!
+//! A holder renews its lease with each checkpoint. Every save is conditional on the entry's ETag, which fences
+//! off a holder that has been taken over.
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use super::Ledger;
-use super::entry::{Entry, Name};
-use crate::aws::{MAX_TRIES, Timestamp};
+use super::entry::{Entry, LeaseRecord};
+use super::name::Name;
+use super::store::Ledger;
+use crate::aws::Timestamp;
 use crate::error::{FailureCode, Result};
-use crate::model::Object;
-use crate::report::Status;
+use crate::load::state::Event;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Hold {
-    /// Stays after a release, so that a holder knows its own write when the answer was lost.
-    holder: String,
-    /// `None` once it is released.
-    until: Option<Timestamp>,
-    asked_to_stop: bool,
-}
+pub(crate) const TAKEN_OVER: &str = "another process has taken the load over";
 
 /// What an onlooker can tell about an entry's holder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Holder {
     Nobody,
     Crashed,
-    /// Its lease runs, but it has not been seen to renew it.
+    /// The lease has not run out, but no renewal has been seen yet.
     Unknown,
     Alive,
 }
 
-pub(crate) enum Verdict {
+/// What a caller wants with an entry that it has looked at.
+pub(crate) enum Decision {
+    /// Take it as soon as no live holder has it.
     Take,
-    Wait,
+    /// Take it, and ask any live holder to stop first.
     AskToStop,
+    Wait,
     Leave,
 }
 
@@ -43,29 +40,39 @@ pub(crate) enum Claim {
     Missing,
 }
 
-/// Judges a holder by watching it too, as its clock may be ahead.
+/// Judges a holder by watching its lease as well as by the clock, since the holder's clock may be ahead.
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct LeaseWatch {
+    /// The end of the lease as last seen, and when it was first seen so.
     seen: Option<(Timestamp, Instant)>,
     has_renewed: bool,
 }
 
-impl Watch {
-    pub(super) fn judge(&mut self, until: Option<Timestamp>, now: (Timestamp, Instant), lease: Duration) -> Holder {
+impl LeaseWatch {
+    pub(super) fn judge(
+        &mut self,
+        until: Option<Timestamp>,
+        now: Timestamp,
+        instant: Instant,
+        lease: Duration,
+    ) -> Holder {
         let Some(until) = until else {
             return Holder::Nobody;
         };
-        let since = match self.seen {
+        let unchanged_since = match self.seen {
             Some((seen, since)) if seen == until => since,
-            other => {
-                self.has_renewed = other.is_some();
-                self.seen.insert((until, now.1)).1
+            earlier => {
+                self.has_renewed = earlier.is_some();
+                self.seen = Some((until, instant));
+                instant
             }
         };
-        match self.has_renewed {
-            _ if now.0 >= until || now.1 >= since + lease => Holder::Crashed,
-            true => Holder::Alive,
-            false => Holder::Unknown,
+        if now >= until || instant >= unchanged_since + lease {
+            Holder::Crashed
+        } else if self.has_renewed {
+            Holder::Alive
+        } else {
+            Holder::Unknown
         }
     }
 }
@@ -74,18 +81,8 @@ pub(crate) struct Lease {
     pub(crate) ledger: Ledger,
     holder: String,
     e_tag: Option<String>,
+    /// Another process has taken the entry.
     pub(crate) is_lost: bool,
-}
-
-impl Entry {
-    /// `None` when no process has taken the entry.
-    pub(crate) fn held_until(&self) -> Option<Timestamp> {
-        self.hold.until
-    }
-
-    pub(crate) fn is_asked_to_stop(&self) -> bool {
-        self.hold.asked_to_stop
-    }
 }
 
 impl Ledger {
@@ -94,29 +91,32 @@ impl Ledger {
         self.take(entry, None).await
     }
 
-    /// Stores an entry that no other process knows of yet, for one to take.
+    /// Stores a new entry for another process to take.
     pub(crate) async fn offer(&self, entry: &Entry) -> Result<()> {
-        self.bucket.swap(&Object::json(entry.name.key(), entry)?, None).await.map(drop)
+        self.swap_entry(entry, None).await?;
+        Ok(())
     }
 
-    /// Looks at an entry until `decide` has it taken or left. No verdict takes one from a live holder.
-    pub(crate) async fn claim(&self, name: &Name, mut decide: impl FnMut(&Entry, Holder) -> Verdict) -> Result<Claim> {
-        let mut watch = Watch::default();
-        while let Some((mut entry, e_tag)) = self.read::<Entry>(&name.key()).await? {
-            let holder = watch.judge(entry.hold.until, (Timestamp::now(), Instant::now()), self.timing.lease);
+    /// Looks at an entry until `decide` has it taken or left. No decision takes one from a live holder.
+    pub(crate) async fn claim(&self, name: &Name, mut decide: impl FnMut(&Entry, Holder) -> Decision) -> Result<Claim> {
+        let mut watch = LeaseWatch::default();
+        while let Some((mut entry, e_tag)) = self.entry_and_e_tag(name).await? {
+            let now = self.clock.now();
+            let holder = watch.judge(entry.lease.until, now, self.clock.instant(), self.timing.lease);
             match (decide(&entry, holder), holder) {
-                (Verdict::Leave, _) => return Ok(Claim::Left(entry)),
-                (Verdict::Take | Verdict::AskToStop, Holder::Nobody | Holder::Crashed) => {
-                    if holder == Holder::Crashed && entry.status == Status::Running && !entry.plan.segments.is_empty() {
-                        entry.tally.unsettle_for(self.timing.settling);
+                (Decision::Leave, _) => return Ok(Claim::Left(entry)),
+                (Decision::Take | Decision::AskToStop, Holder::Nobody | Holder::Crashed) => {
+                    // No write is sent before the first segment is fixed.
+                    if holder == Holder::Crashed && !entry.order.segments.is_empty() {
+                        entry.apply(Event::HolderCrashed { settling: self.timing.settling }, now);
                     }
                     if let Some(lease) = self.take(&mut entry, Some(e_tag)).await? {
                         return Ok(Claim::Held(lease, entry));
                     }
                 }
-                (Verdict::AskToStop, _) if !entry.hold.asked_to_stop => {
-                    entry.hold.asked_to_stop = true;
-                    self.bucket.swap(&Object::json(name.key(), &entry)?, Some(&e_tag)).await?;
+                (Decision::AskToStop, _) if !entry.lease.asked_to_stop => {
+                    entry.lease.asked_to_stop = true;
+                    self.swap_entry(&entry, Some(&e_tag)).await?;
                 }
                 _ => {}
             }
@@ -125,49 +125,66 @@ impl Ledger {
         Ok(Claim::Missing)
     }
 
+    /// `None` if another process came first.
     async fn take(&self, entry: &mut Entry, e_tag: Option<String>) -> Result<Option<Lease>> {
-        let holder = uuid::Uuid::now_v7().simple().to_string();
-        entry.hold = Hold { holder: holder.clone(), until: None, asked_to_stop: false };
+        let holder = self.clock.new_id();
+        entry.lease = LeaseRecord { holder: holder.clone(), until: None, asked_to_stop: false };
         let mut lease = Lease { ledger: self.clone(), holder, e_tag, is_lost: false };
         match lease.renew(entry).await {
+            Ok(()) => Ok(Some(lease)),
             Err(_) if lease.is_lost => Ok(None),
-            renewed => renewed.map(|()| Some(lease)),
+            Err(failure) => Err(failure),
         }
     }
 }
 
+/// How a save ended.
+enum Saved {
+    Stored { e_tag: String, asked_to_stop: bool },
+    TakenOver,
+}
+
 impl Lease {
-    /// Saves the entry, and holds it for another while.
+    /// Saves the entry, and extends the lease.
     pub(crate) async fn renew(&mut self, entry: &mut Entry) -> Result<()> {
-        entry.hold.until = Some(Timestamp::now() + self.ledger.timing.lease);
+        entry.lease.until = Some(self.ledger.clock.now() + self.ledger.timing.lease);
         self.save(entry).await
     }
 
     /// Saves the entry, and leaves it for others to take.
     pub(crate) async fn release(&mut self, entry: &mut Entry) -> Result<()> {
-        entry.hold.until = None;
+        entry.lease.until = None;
         self.save(entry).await
     }
 
     async fn save(&mut self, entry: &mut Entry) -> Result<()> {
-        let (key, bucket) = (entry.name.key(), &self.ledger.bucket);
-        for _ in 0..MAX_TRIES {
-            if let Some(e_tag) = bucket.swap(&Object::json(key.clone(), entry)?, self.e_tag.as_deref()).await? {
+        let saved = match self.ledger.swap_entry(entry, self.e_tag.as_deref()).await? {
+            Some(e_tag) => Saved::Stored { e_tag, asked_to_stop: entry.lease.asked_to_stop },
+            None => self.ledger.until_swapped(&entry.name.key(), || self.save_over_current(entry)).await?,
+        };
+        match saved {
+            Saved::Stored { e_tag, asked_to_stop } => {
                 self.e_tag = Some(e_tag);
-                return Ok(());
+                entry.lease.asked_to_stop = asked_to_stop;
+                Ok(())
             }
-            // What came first may be this holder's own write, or a request to stop.
-            match self.ledger.read::<Entry>(&key).await? {
-                Some((stored, e_tag)) if stored.hold.holder == self.holder => {
-                    entry.hold.asked_to_stop |= stored.hold.asked_to_stop;
-                    self.e_tag = Some(e_tag);
-                }
-                _ => {
-                    self.is_lost = true;
-                    return Err(FailureCode::LedgerConflict.because("another process has taken the load over"));
-                }
+            Saved::TakenOver => {
+                self.is_lost = true;
+                Err(FailureCode::LedgerConflict.because(TAKEN_OVER))
             }
         }
-        Err(FailureCode::LedgerConflict.because(format!("{} keeps changing", bucket.address(&key))))
+    }
+
+    /// The write that came first need not be a takeover. It can be this holder's own, whose answer was
+    /// lost, or a request to stop.
+    async fn save_over_current(&self, entry: &Entry) -> Result<Option<Saved>> {
+        let current = self.ledger.entry_and_e_tag(&entry.name).await?;
+        let Some((current, e_tag)) = current.filter(|(current, _)| current.lease.holder == self.holder) else {
+            return Ok(Some(Saved::TakenOver));
+        };
+        let mut entry = entry.clone();
+        entry.lease.asked_to_stop |= current.lease.asked_to_stop;
+        let stored = self.ledger.swap_entry(&entry, Some(&e_tag)).await?;
+        Ok(stored.map(|e_tag| Saved::Stored { e_tag, asked_to_stop: entry.lease.asked_to_stop }))
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::entry::{Entry, Name};
-use super::{Ledger, hash};
+use super::entry::Entry;
+use super::name::{Name, hash};
+use super::store::Ledger;
 use crate::aws::Timestamp;
 use crate::error::Result;
 use crate::model::Object;
@@ -26,8 +27,10 @@ impl Entry {
     }
 
     pub(crate) fn marker_key(&self) -> String {
-        let Name { id, share } = &self.name;
-        format!("{}{id}{}", self.table_prefix(), share.as_ref().map(|share| format!(".{share}")).unwrap_or_default())
+        match &self.name {
+            Name { id, share: Some(share) } => format!("{}{id}.{share}", self.table_prefix()),
+            Name { id, share: None } => format!("{}{id}", self.table_prefix()),
+        }
     }
 }
 
@@ -36,7 +39,7 @@ impl Ledger {
         self.bucket.store(&Object::new(marker_key, "text/plain", "")).await
     }
 
-    /// How many are at work on the table of this marker, its own load included.
+    /// How many loads and workers are at work on this marker's table, its own load included.
     pub(crate) async fn sharers(&self, marker_key: &str) -> Result<usize> {
         let markers = self.bucket.list(marker_key.trim_end_matches(|it| it != '/')).await?;
         // The newest marker tells the time by S3's own clock, in whole seconds.
@@ -45,7 +48,7 @@ impl Ledger {
         Ok(1 + markers.iter().filter(|marker| marker.key != marker_key && now.since(marker.modified) <= lately).count())
     }
 
-    /// By the load's id.
+    /// The markers of every unfinished load, by the load's id.
     pub(crate) async fn marked_loads(&self) -> Result<HashMap<String, Marked>> {
         let mut loads = HashMap::<_, Marked>::new();
         for marker in self.bucket.list(ACTIVE).await? {

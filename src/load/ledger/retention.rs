@@ -2,17 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, VERSION};
+use super::store::{Ledger, VERSION};
 use crate::aws::Timestamp;
 use crate::error::Result;
 use crate::model::{Object, Schema};
 
+/// A stored format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Retention {
     version: u32,
     pub(crate) table: String,
     pub(crate) table_id: Option<String>,
-    pub(crate) until: Timestamp,
+    /// In milliseconds since 1970.
+    pub(crate) until: u64,
 }
 
 fn key(id: &str) -> String {
@@ -20,9 +22,13 @@ fn key(id: &str) -> String {
 }
 
 impl Ledger {
-    pub(crate) async fn keep(&self, id: &str, schema: &Schema, until: Timestamp) -> Result<()> {
-        let retention =
-            Retention { version: VERSION, table: schema.table.clone(), table_id: schema.table_id.clone(), until };
+    pub(crate) async fn retain_values(&self, id: &str, schema: &Schema, until: Timestamp) -> Result<()> {
+        let retention = Retention {
+            version: VERSION,
+            table: schema.table.clone(),
+            table_id: schema.table_id.clone(),
+            until: until.0,
+        };
         self.bucket.store(&Object::json(key(id), &retention)?).await
     }
 

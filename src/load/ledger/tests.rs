@@ -1,14 +1,16 @@
 use std::time::{Duration, Instant};
 
-use super::lease::Watch;
-use super::write_order::WriteOrder;
-use super::*;
+use serde_json::json;
+
+use super::entry::UploadOrder;
+use super::lease::{Holder, LeaseWatch};
+use super::stored::{entry_from_json, entry_to_json};
 use crate::aws::Timestamp;
-use crate::order::Positions;
+use crate::load::state::reachable_states;
 
 #[test]
 fn a_later_format_is_refused_by_name() {
-    let error = parse::<Entry>(br#"{"version": 2}"#).unwrap_err();
+    let error = entry_from_json(br#"{"version": 2}"#).unwrap_err().to_string();
     assert_eq!(error, "is in format 2, which needs a later release of Riffle");
 }
 
@@ -17,9 +19,9 @@ fn a_holder_is_judged_by_the_clock_and_by_watching() {
     let start = Instant::now();
     // Each look gives the seconds gone by, and the second until which the lease then runs.
     let judge = |looks: &[(u64, Option<u64>)]| {
-        let (mut watch, moment) = (Watch::default(), |seconds| Timestamp(seconds * 1000));
+        let (mut watch, moment) = (LeaseWatch::default(), |seconds| Timestamp(seconds * 1000));
         let mut look = |&(now, until): &(u64, Option<u64>)| {
-            watch.judge(until.map(moment), (moment(now), start + Duration::from_secs(now)), Duration::from_secs(10))
+            watch.judge(until.map(moment), moment(now), start + Duration::from_secs(now), Duration::from_secs(10))
         };
         looks.iter().map(&mut look).fold(Holder::Nobody, |_, holder| holder)
     };
@@ -40,19 +42,58 @@ fn sequencers_compare_as_numbers_and_outrank_times() {
     assert!(!arrival(None, 2).is_before(&arrival(Some("1"), 2)));
 }
 
+const RELEASED: &str =
+    include_str!("../../../tests/staged-2/workers/work/ledger+loads+3bbf2b1260662e9786a5299eef6f2cff.json");
+
+fn rewritten(json: &serde_json::Value) -> serde_json::Value {
+    let entry = entry_from_json(json.to_string().as_bytes()).unwrap();
+    serde_json::from_slice(&entry_to_json(&entry).unwrap()).unwrap()
+}
+
 #[test]
-fn shares_cover_each_open_bucket_of_the_first_open_segment_once() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for count in [2, 31, 64, 1024] {
-        let segment = |buckets| Segment { end: Place::default(), digest: 0, buckets, runs: Some(Runs::default()) };
-        let segments = vec![segment(0..4), segment(4..4 + count), segment(4 + count..8 + count)];
-        let plan = WriteOrder { segments, is_whole: true, ..WriteOrder::default() };
-        let (written, open): (Vec<u32>, Vec<u32>) = (0..4 + count).partition(|&it| it < 4 || it > 4 && random.bool());
-        let mut settled = Positions::default();
-        written.into_iter().for_each(|bucket| settled.add_beyond(bucket, 0));
-        let shares = plan.shares(&settled);
-        let covered: Vec<u32> = shares.iter().flat_map(|it| it.open_buckets(&it.segments[0], &settled)).collect();
-        assert!(shares.len() <= 32 && shares.len() >= open.len().min(16));
-        assert_eq!(covered, open);
+fn an_entry_is_rewritten_as_the_release_wrote_it_but_for_unset_settings() {
+    let mut released: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
+    let again = rewritten(&released);
+    released["settings"] = json!({"table": "things", "work_bucket": "work", "memory": "65536", "fan_out": true});
+    released["tally"]["pending"] = json!(300);
+    released["tally"]["first_rejects"][0]["code"] = json!("");
+    assert_eq!(again, released);
+}
+
+#[test]
+fn fields_of_a_later_release_outlast_a_rewrite() {
+    let mut later: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
+    let places = ["", "/tally", "/tally/records", "/plan/segments/0", "/pinned/object"];
+    for place in places {
+        later.pointer_mut(place).unwrap()["new"] = json!({"at": place});
+    }
+    let again = rewritten(&later);
+    for place in places {
+        assert_eq!(again.pointer(place).unwrap()["new"], json!({"at": place}));
+    }
+}
+
+#[test]
+fn a_setting_of_a_later_release_is_never_ignored() {
+    let mut later: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
+    later["settings"]["where"] = json!("active");
+    let error = entry_from_json(later.to_string().as_bytes()).unwrap_err();
+    assert_eq!(error.to_string(), r#"has a setting that needs a later release of Riffle: "where""#);
+}
+
+#[test]
+fn every_state_and_every_set_setting_is_read_back_as_it_was_stored() {
+    let mut entry = entry_from_json(RELEASED.as_bytes()).unwrap();
+    entry.settings =
+        toml::from_str("set = { z = '{a}', b = 1 }\nallow_deletes = true\n[[item]]\n[[item]]\nonly = []").unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&entry_to_json(&entry).unwrap()).unwrap();
+    assert_eq!(
+        stored["settings"],
+        json!({"set": {"z": "{a}", "b": 1}, "allow_deletes": true, "item": [{}, {"only": []}]})
+    );
+    for state in reachable_states() {
+        entry.state = state;
+        let again = entry_from_json(&entry_to_json(&entry).unwrap()).unwrap();
+        assert_eq!((&again.state, &again.settings), (&entry.state, &entry.settings));
     }
 }

@@ -1,12 +1,11 @@
 //! Primary keys, compared as DynamoDB compares them.
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::value::Value;
 
 /// A primary key's identity: equal exactly when DynamoDB takes two keys for the same item.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(bytes::Bytes);
 
 const LENGTH_BYTES: usize = size_of::<u32>();
@@ -27,6 +26,10 @@ impl Key {
     /// Takes back what `as_bytes` gave.
     pub(crate) fn from_bytes(bytes: bytes::Bytes) -> Self {
         Self(bytes)
+    }
+
+    pub(crate) fn into_bytes(self) -> bytes::Bytes {
+        self.0
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {

@@ -12,7 +12,7 @@ use bytes::Bytes;
 
 pub(crate) use marks::MARK;
 pub(crate) use packed::{Packed, inflate, unreadable, value_of};
-pub(crate) use pointer::{Place, Pointer};
+pub(crate) use pointer::{Location, Pointer};
 
 use super::item::Value;
 use marks::{BadForm, known_type};

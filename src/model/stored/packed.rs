@@ -7,7 +7,7 @@ use flate2::bufread::GzDecoder;
 use flate2::{Compression, GzBuilder};
 use sha2::{Digest, Sha256};
 
-use super::pointer::{Place, Pointer};
+use super::pointer::{Location, Pointer};
 use crate::error::{Failure, FailureCode, Result};
 use crate::model::item::{Binary, Value, parse_json, typed_value};
 
@@ -42,9 +42,9 @@ impl Packed {
         })
     }
 
-    pub(crate) fn pointer(&self, place: Place) -> Pointer {
+    pub(crate) fn pointer(&self, location: Location) -> Pointer {
         Pointer {
-            place,
+            location,
             kind: self.kind,
             gzipped: self.gzipped,
             bytes: self.payload_bytes,

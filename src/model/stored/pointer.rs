@@ -6,7 +6,7 @@ use crate::model::item::{Item, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Pointer {
-    pub(crate) place: Place,
+    pub(crate) location: Location,
     /// The type of the original value.
     pub(crate) kind: &'static str,
     pub(crate) gzipped: bool,
@@ -16,7 +16,7 @@ pub(crate) struct Pointer {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Location {
     Object { bucket: String, key: String },
     Parts { prefix: String, count: usize },
 }
@@ -31,9 +31,9 @@ impl Pointer {
             ("bytes", Value::N(self.bytes.into())),
             ("sha256", text(&self.sha256)),
         ];
-        match &self.place {
-            Place::Object { bucket, key } => fields.push(("s3", Value::S(format!("s3://{bucket}/{key}")))),
-            Place::Parts { prefix, count } => {
+        match &self.location {
+            Location::Object { bucket, key } => fields.push(("s3", Value::S(format!("s3://{bucket}/{key}")))),
+            Location::Parts { prefix, count } => {
                 fields.extend([("prefix", text(prefix)), ("parts", Value::N((*count).into()))])
             }
         }
@@ -52,15 +52,15 @@ impl Pointer {
         if count(MARK)? != 1 {
             return Err(BadForm::UnknownVersion);
         }
-        let place = if map.contains_key("s3") {
+        let location = if map.contains_key("s3") {
             let (bucket, key) =
                 text("s3")?.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).ok_or(BadForm::Malformed)?;
-            Place::Object { bucket: bucket.to_owned(), key: key.to_owned() }
+            Location::Object { bucket: bucket.to_owned(), key: key.to_owned() }
         } else {
             let count = Some(count("parts")?)
                 .filter(|count| (1..=part::MAX_COUNT).contains(count))
                 .ok_or(BadForm::Malformed)?;
-            Place::Parts { prefix: text("prefix")?.to_owned(), count }
+            Location::Parts { prefix: text("prefix")?.to_owned(), count }
         };
         let gzipped = match text("encoding")? {
             "gzip" => true,
@@ -71,6 +71,6 @@ impl Pointer {
         if sha256.len() != 64 || !sha256.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')) {
             return Err(BadForm::Malformed);
         }
-        Ok(Self { place, kind: known_type(text("type")?.as_bytes())?, gzipped, bytes: count("bytes")?, sha256 })
+        Ok(Self { location, kind: known_type(text("type")?.as_bytes())?, gzipped, bytes: count("bytes")?, sha256 })
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
+use super::result::RecordEnd;
 use crate::error::Result;
 use crate::model::{
     Action, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Value, item_size,
 };
-use crate::report::RecordEnd;
+use crate::order::body::decode_body;
 
 /// Each attribute's last value, or `None` to remove it, and the place of the record that gave that.
 type Changes = BTreeMap<String, (Option<Value>, usize)>;
@@ -17,7 +18,7 @@ type Changes = BTreeMap<String, (Option<Value>, usize)>;
 pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Mutation, Vec<RecordEnd>)> {
     let (mut changes, mut bytes, mut count) = (Changes::new(), 0, 0);
     for body in bodies {
-        let mutation = Mutation::from_body(body)?;
+        let mutation = decode_body(body)?;
         let Action::Merge { removals, .. } = mutation.action() else { break };
         let sets = mutation.own()?.to_item()?.into_iter().map(|(name, value)| (name, Some(value)));
         let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.clone(), None))).collect();
@@ -34,7 +35,7 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
     let mut ends = vec![RecordEnd::Superseded; count];
     changes.values().for_each(|(_, place)| ends[*place] = RecordEnd::Written);
     let written = bodies.iter().zip(&ends).filter(|(_, end)| **end == RecordEnd::Written);
-    let records = written.map(|(body, _)| Mutation::from_body(body)).collect::<Result<_>>()?;
+    let records = written.map(|(body, _)| decode_body(body)).collect::<Result<_>>()?;
     Ok((join(records, changes, schema)?, ends))
 }
 

@@ -1,53 +1,58 @@
-//! Takes the records of one primary key to their end, in as few writes as give what one by one would.
+//! Collapses one key's mutations into the fewest writes that have the same result as applying them in order.
 
 mod combine;
+mod result;
 
 use std::collections::VecDeque;
 use std::mem;
 
 use bytes::Bytes;
 
+pub(crate) use result::KeyResult;
+
+use super::body::decode_body;
 use super::shuffle::KeyGroup;
 use crate::error::Result;
 use crate::model::{Action, Mutation, Origin, Outcome, Schema, Value};
-use crate::report::{KeyResult, RecordEnd, Reject};
+use result::RecordEnd;
 
+/// Gives a key group's writes one at a time, as the next can depend on how the last one ended.
 pub(crate) struct Dedupe {
-    /// Counted only once the group is over, as a resume would repeat the whole of it.
-    pub(crate) so_far: KeyResult,
-    /// Most keys have one record, and so none of this.
+    pub(crate) result: KeyResult,
+    /// `None` for a key with one mutation, as most have.
     repeats: Option<Box<Repeats>>,
 }
 
 #[derive(Default)]
 struct Repeats {
-    /// In file order.
+    /// The bodies that no write has stood for yet, in file order.
     waiting: VecDeque<Bytes>,
-    /// The other records that the write in hand stands for, each with its end if that lands.
+    /// The other mutations that the current write stands for, each with its end if that write lands.
     covered: Vec<(Bytes, RecordEnd)>,
-    /// The last record of the write in hand, if that combines several.
-    combined: Option<Bytes>,
-    /// The table has refused a combination, and only single records can show which is at fault.
-    goes_singly: bool,
-    has_nothing_blind: bool,
+    /// The last mutation of the current write, if that write combines several merges.
+    last_combined: Option<Bytes>,
+    /// The table has rejected a combined merge, and only single merges can show which one is at fault.
+    merges_singly: bool,
+    /// `waiting` has been searched for an unconditional write, and has none.
+    has_only_conditional: bool,
 }
 
 impl Dedupe {
     /// Also gives the first write.
     pub(crate) fn begin(KeyGroup { position, last, earlier }: KeyGroup, schema: &Schema) -> Result<(Self, Mutation)> {
-        let so_far = KeyResult::at(position);
+        let result = KeyResult::new(position, earlier.len() + 1);
         if earlier.is_empty() {
-            return Ok((Self { so_far, repeats: None }, Mutation::from_body(&last)?));
+            return Ok((Self { result, repeats: None }, decode_body(&last)?));
         }
         let mut waiting = VecDeque::from(earlier);
         waiting.push_back(last);
         let mut repeats = Box::new(Repeats { waiting, ..Repeats::default() });
         let first = repeats.next(schema)?;
-        Ok((Self { so_far, repeats: Some(repeats) }, first))
+        Ok((Self { result, repeats: Some(repeats) }, first))
     }
 
-    /// Takes what came of the write in hand, which has this `origin` and `sibling`, and gives the next.
-    pub(crate) fn go_on(
+    /// Takes the outcome of the current write, which has this `origin` and `sibling`, and gives the next write.
+    pub(crate) fn advance(
         &mut self,
         outcome: Outcome,
         origin: Origin,
@@ -55,57 +60,48 @@ impl Dedupe {
         schema: &Schema,
     ) -> Result<Option<Mutation>> {
         let Some(repeats) = &mut self.repeats else {
-            count(&mut self.so_far, &outcome, RecordEnd::Written, origin, sibling);
+            self.result.count_mutation(origin, sibling, &outcome, RecordEnd::Written);
             return Ok(None);
         };
-        let (covered, combined) = (mem::take(&mut repeats.covered), repeats.combined.take());
-        let is_rejected = matches!(outcome, Outcome::WriteRejected(_));
-        if is_rejected {
-            let given_back = covered.into_iter().map(|(body, _)| body).chain(combined.clone());
-            given_back.rev().for_each(|body| repeats.waiting.push_front(body));
-        } else {
-            for (body, end) in covered {
-                let Mutation { origin, sibling, .. } = Mutation::from_body(&body)?;
-                count(&mut self.so_far, &outcome, end, origin, sibling);
+        let covered = mem::take(&mut repeats.covered);
+        match (&outcome, repeats.last_combined.take()) {
+            (Outcome::WriteRejected(_), Some(last)) => {
+                repeats.merges_singly = true;
+                repeats.waiting.push_front(last);
+                repeats.put_back(covered);
             }
-        }
-        if is_rejected && combined.is_some() {
-            repeats.goes_singly = true;
-        } else {
-            count(&mut self.so_far, &outcome, RecordEnd::Written, origin, sibling);
+            (Outcome::WriteRejected(_), None) => {
+                repeats.put_back(covered);
+                self.result.count_mutation(origin, sibling, &outcome, RecordEnd::Written);
+            }
+            _ => {
+                for (body, end) in covered {
+                    let other = decode_body(&body)?;
+                    self.result.count_mutation(other.origin, other.sibling, &outcome, end);
+                }
+                self.result.count_mutation(origin, sibling, &outcome, RecordEnd::Written);
+            }
         }
         if repeats.waiting.is_empty() { Ok(None) } else { repeats.next(schema).map(Some) }
     }
 }
 
-fn count(so_far: &mut KeyResult, outcome: &Outcome, if_landed: RecordEnd, origin: Origin, sibling: Option<u32>) {
-    match outcome {
-        Outcome::Landed => so_far.count_record(sibling, if_landed),
-        Outcome::Skipped => so_far.count_record(sibling, RecordEnd::Skipped),
-        Outcome::KeyRejected(reason) | Outcome::WriteRejected(reason) => {
-            so_far.count_rejected_write(sibling, Reject { origin, reason: reason.clone() });
-        }
-    }
-}
-
 impl Repeats {
-    /// At least one record is waiting.
+    /// Chooses the next write. At least one mutation must be waiting.
     fn next(&mut self, schema: &Schema) -> Result<Mutation> {
-        for place in (0..self.waiting.len()).rev().take_while(|_| !self.has_nothing_blind) {
-            let mutation = Mutation::from_body(&self.waiting[place])?;
-            if mutation.action().is_blind() {
-                self.cover(place + 1, place);
-                return Ok(mutation);
-            }
+        if let Some(mutation) = self.last_unconditional()? {
+            return Ok(mutation);
         }
-        self.has_nothing_blind = true;
-        let first = Mutation::from_body(self.waiting.front().map_or(&[][..], |body| body))?;
+        let first = decode_body(self.waiting.front().map_or(&[][..], |body| body))?;
         match first.action() {
             Action::Insert | Action::Newer(_) => self.winner(first),
-            Action::Merge { .. } if !self.goes_singly => {
+            Action::Merge { .. } if !self.merges_singly => {
                 let (mutation, ends) = combine::leading(&self.waiting, schema)?;
                 self.covered = self.waiting.drain(..ends.len()).zip(ends).collect();
-                self.combined = self.covered.pop().map(|(last, _)| last).filter(|_| !self.covered.is_empty());
+                let last = self.covered.pop();
+                if !self.covered.is_empty() {
+                    self.last_combined = last.map(|(body, _)| body);
+                }
                 Ok(mutation)
             }
             _ => {
@@ -115,33 +111,62 @@ impl Repeats {
         }
     }
 
-    /// Of the leading records that can be compared: the first, or the first with the highest version.
+    /// The last plain put or delete, which makes every mutation before it needless.
+    fn last_unconditional(&mut self) -> Result<Option<Mutation>> {
+        if self.has_only_conditional {
+            return Ok(None);
+        }
+        for place in (0..self.waiting.len()).rev() {
+            let mutation = decode_body(&self.waiting[place])?;
+            if mutation.action().is_unconditional() {
+                self.cover(place + 1, place);
+                return Ok(Some(mutation));
+            }
+        }
+        self.has_only_conditional = true;
+        Ok(None)
+    }
+
+    /// Among the leading mutations that can be compared, the first insert or the first with the highest version.
     fn winner(&mut self, first: Mutation) -> Result<Mutation> {
         let version_of = |mutation: &Mutation| -> Result<Option<Value>> {
             let Action::Newer(name) = mutation.action() else { return Ok(None) };
             Ok(mutation.own()?.to_item()?.remove(name))
         };
-        let (mut highest, mut best, mut place, mut count) = (version_of(&first)?, first, 0, 1);
-        while let Some(body) = self.waiting.get(count) {
-            let rival = Mutation::from_body(body)?;
-            let version = version_of(&rival)?;
-            match version.as_ref().zip(highest.as_ref()).map(|(own, highest)| own.compare(highest)) {
-                _ if rival.action() != best.action() => break,
-                Some(None) => break,
-                Some(Some(order)) if order.is_gt() => (highest, best, place) = (version, rival, count),
-                _ => {}
+        let mut highest = version_of(&first)?;
+        let mut best = first;
+        let mut best_place = 0;
+        let mut compared = 1;
+        while let Some(body) = self.waiting.get(compared) {
+            let rival = decode_body(body)?;
+            if rival.action() != best.action() {
+                break;
             }
-            count += 1;
+            if let (Some(version), Some(so_far)) = (version_of(&rival)?, &highest) {
+                let Some(order) = version.compare(so_far) else { break };
+                if order.is_gt() {
+                    highest = Some(version);
+                    best = rival;
+                    best_place = compared;
+                }
+            }
+            compared += 1;
         }
-        self.cover(count, place);
+        self.cover(compared, best_place);
         Ok(best)
     }
 
-    /// Has the record at `place` stand for the first `count`.
+    /// Lets the mutation at `place` stand for the first `count` that are waiting.
     fn cover(&mut self, count: usize, place: usize) {
         let others = self.waiting.drain(..count).enumerate().filter(|(other, _)| *other != place);
         self.covered = others
             .map(|(at, body)| (body, if at < place { RecordEnd::Superseded } else { RecordEnd::Skipped }))
             .collect();
+    }
+
+    fn put_back(&mut self, covered: Vec<(Bytes, RecordEnd)>) {
+        for (body, _) in covered.into_iter().rev() {
+            self.waiting.push_front(body);
+        }
     }
 }

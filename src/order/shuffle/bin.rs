@@ -31,8 +31,7 @@ pub(crate) struct KeyGroup {
     pub(crate) earlier: Vec<Bytes>,
 }
 
-/// Gives each primary key its group.
-#[derive(Default)]
+/// Gives its key groups in their write order.
 pub(crate) struct Bin {
     frames: Bytes,
     /// Sorted so that the records of a primary key stand together, in file order.
@@ -40,7 +39,7 @@ pub(crate) struct Bin {
     groups: std::vec::IntoIter<Placed>,
     number: u32,
     given: u32,
-    settled: Positions,
+    confirmed: Positions,
 }
 
 struct Located {
@@ -55,13 +54,13 @@ struct Located {
 
 struct Placed {
     /// Where the group falls, with the whole bin running from 0 to `u64::MAX`.
-    moment: u64,
+    offset: u64,
     records: Range<u32>,
 }
 
 impl Bin {
-    /// Bin `number` of its load, less the groups that are `settled` already.
-    pub(crate) fn order(frames: Bytes, item_order: ItemOrder, number: u32, settled: Positions) -> io::Result<Self> {
+    /// Bin `number` of its load, less the groups that are `confirmed` already.
+    pub(crate) fn order(frames: Bytes, item_order: ItemOrder, number: u32, confirmed: Positions) -> io::Result<Self> {
         let mut records = locate(&frames)?;
         let key = |record: &Located| &frames[record.key()];
         records.sort_unstable_by(|a, b| {
@@ -73,16 +72,16 @@ impl Bin {
         for collection in records.chunk_by(|a, b| a.partition_hash == b.partition_hash) {
             let first_group = groups.len();
             for versions in collection.chunk_by(|a, b| a.whole_hash == b.whole_hash && key(a) == key(b)) {
-                groups.push(Placed { moment: 0, records: end..end + versions.len() as u32 });
+                groups.push(Placed { offset: 0, records: end..end + versions.len() as u32 });
                 end += versions.len() as u32;
             }
             space_evenly(&mut groups[first_group..], &records, collection[0].partition_hash, item_order);
         }
-        groups.sort_unstable_by_key(|group| (group.moment, group.records.start));
-        Ok(Self { frames, records, groups: groups.into_iter(), number, given: 0, settled })
+        groups.sort_unstable_by_key(|group| (group.offset, group.records.start));
+        Ok(Self { frames, records, groups: groups.into_iter(), number, given: 0, confirmed })
     }
 
-    /// KeyResult ones too.
+    /// Counts all of the bin's groups, including those that were confirmed before or have been given out.
     pub(crate) fn group_count(&self) -> u32 {
         self.given + self.groups.len() as u32
     }
@@ -118,7 +117,7 @@ fn space_evenly(groups: &mut [Placed], records: &[Located], phase: u64, item_ord
     let mut before = 0;
     for group in groups {
         let units = u128::from(last(group).units);
-        group.moment = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
+        group.offset = (((before << 64) + units * u128::from(phase)) / total.max(1)) as u64;
         before += units;
     }
 }
@@ -141,7 +140,7 @@ impl Iterator for Bin {
         let (position, Range { start, end }) = loop {
             let (position, group) = (Position::new(self.number, self.given), self.groups.next()?);
             self.given += 1;
-            if !self.settled.has(position) {
+            if !self.confirmed.has(position) {
                 break (position, group.records);
             }
         };

@@ -1,4 +1,4 @@
-//! A record's layout in a bin: what ordering needs, then a body that only the writer opens.
+//! A frame is a mutation's layout in a bin: what ordering needs, and then a body that only the dedupe opens.
 
 use std::io;
 
@@ -18,19 +18,20 @@ impl Frame {
     /// The key and the body each follow their length.
     pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
 
-    pub(super) fn append_to(&self, frames: &mut Vec<u8>) {
-        frames.put_u64_le(self.record);
-        frames.put_u32_le(self.units);
-        for field in [self.key.as_bytes(), &self.body] {
-            frames.put_u32_le(field.len() as u32);
-            frames.put_slice(field);
-        }
-    }
-
     /// Takes the first frame off `frames`, copying nothing.
-    pub(super) fn take_from(frames: &mut Bytes) -> io::Result<Self> {
-        let (record, units) = (frames.try_get_u64_le()?, frames.try_get_u32_le()?);
+    pub(crate) fn take_from(frames: &mut Bytes) -> io::Result<Self> {
+        let record = frames.try_get_u64_le()?;
+        let units = frames.try_get_u32_le()?;
         Ok(Self { record, units, key: Key::from_bytes(take_field(frames)?), body: take_field(frames)? })
+    }
+}
+
+pub(crate) fn append_frame(frames: &mut Vec<u8>, key: &Key, record: u64, units: u32, body: &[u8]) {
+    frames.put_u64_le(record);
+    frames.put_u32_le(units);
+    for field in [key.as_bytes(), body] {
+        frames.put_u32_le(field.len() as u32);
+        frames.put_slice(field);
     }
 }
 

@@ -10,28 +10,27 @@ mod positions;
 mod run;
 mod scratch;
 mod slots;
+mod summary;
 
 use std::io;
 use std::mem;
 use std::ops::Range;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub(crate) use bin::{Bin, ItemOrder, KeyGroup};
-pub(crate) use frame::Frame;
+pub(crate) use frame::{Frame, append_frame};
 pub(crate) use positions::{Position, Positions};
 pub(crate) use run::RunIndex;
 pub(crate) use slots::slots_of;
+pub(crate) use summary::Summary;
 
 use scratch::Scratch;
 use slots::SLOTS;
 
 /// What ordering a bin needs for each record, beside the record itself.
 const ORDERING_BYTES: usize = 72;
-/// Enough for a fair sample. A bin is read in no order, which is quicker if it fits the CPU's cache.
-const BIN_RECORDS: u64 = 8192;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -39,48 +38,13 @@ pub(crate) struct Budget {
     pub(crate) scratch_bytes: u64,
 }
 
-/// What some records come to. The parts of a segment add up to its whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Summary {
-    /// Of all that decides the order, and of any text that it was made to cover.
-    pub(crate) digest: u64,
-    records: u64,
-    /// The memory that they need in bins, and the most that one slot may need.
-    bytes: u64,
-    slot_bytes: u64,
-}
-
-impl Summary {
-    pub(crate) fn add(&mut self, other: Self) {
-        self.digest = self.digest.wrapping_add(other.digest);
-        self.records += other.records;
-        self.bytes += other.bytes;
-        self.slot_bytes += other.slot_bytes;
-    }
-
-    pub(crate) fn cover(&mut self, record: u64, text: &str) {
-        self.digest = self.digest.wrapping_add(xxh3_64_with_seed(text.as_bytes(), record));
-    }
-
-    /// How many equal ranges of slots give bins of no more than about `bin_bytes`.
-    pub(crate) fn bin_count(&self, bin_bytes: usize) -> u32 {
-        let count = self.records.div_ceil(BIN_RECORDS).max(self.bytes.div_ceil(bin_bytes as u64));
-        count.min(SLOTS as u64).next_power_of_two() as u32
-    }
-
-    /// Whether a bin would outgrow the memory, as it does when one key repeats without end.
-    pub(crate) fn has_full_slot(&self, memory_bytes: usize) -> bool {
-        const LEAST_SLOT_LIMIT: usize = 64 << 20;
-        self.slot_bytes > (memory_bytes / 2).max(LEAST_SLOT_LIMIT) as u64
-    }
-}
-
-/// A stretch of the file that is read whole before any of it is written.
+/// Holds the frames of one segment or one run, by slot.
 pub(crate) struct Shuffle {
     budget: Budget,
     /// The frames that have not spilled, and the slot and place of each.
     frames: Vec<u8>,
     places: Vec<(u16, Range<usize>)>,
+    is_sorted: bool,
     slot_bytes: Vec<u64>,
     pub(crate) summary: Summary,
     scratch: Option<Scratch>,
@@ -92,29 +56,33 @@ impl Shuffle {
             budget,
             frames: Vec::new(),
             places: Vec::new(),
+            is_sorted: false,
             slot_bytes: vec![0; SLOTS],
             summary: Summary::default(),
             scratch: None,
         }
     }
 
-    pub(crate) fn push(&mut self, frame: &Frame) -> io::Result<()> {
-        let (hash, start) = (frame.key.whole_hash(), self.frames.len());
+    /// The caller then spills, if `must_spill` says so.
+    pub(crate) fn push(&mut self, Frame { key, record, units, body }: &Frame) {
+        let hash = key.whole_hash();
         let slot = (hash % SLOTS as u64) as usize;
-        frame.append_to(&mut self.frames);
+        let start = self.frames.len();
+        append_frame(&mut self.frames, key, *record, *units, body);
         self.places.push((slot as u16, start..self.frames.len()));
         let bytes = (self.frames.len() - start + ORDERING_BYTES) as u64;
         self.slot_bytes[slot] += bytes;
+        let record_and_units = (u128::from(*record) << 32) | u128::from(*units);
         self.summary.add(Summary {
-            digest: xxh3_64_with_seed(
-                &((u128::from(frame.record) << 32) | u128::from(frame.units)).to_le_bytes(),
-                hash,
-            ),
+            digest: xxh3_64_with_seed(&record_and_units.to_le_bytes(), hash),
             records: 1,
             bytes,
             slot_bytes: self.slot_bytes[slot].saturating_sub(self.summary.slot_bytes),
         });
-        if self.is_memory_full() && self.has_scratch_room() { self.spill() } else { Ok(()) }
+    }
+
+    pub(crate) fn must_spill(&self) -> bool {
+        self.is_memory_full() && self.has_scratch_room()
     }
 
     /// Whether the segment must end here, for want of scratch space or memory.
@@ -143,7 +111,8 @@ impl Shuffle {
         self.places.sort_unstable_by_key(|(slot, place)| (*slot, place.start));
     }
 
-    fn spill(&mut self) -> io::Result<()> {
+    /// Moves the frames in memory to the scratch file.
+    pub(crate) fn spill(&mut self) -> io::Result<()> {
         self.sort();
         let scratch = match &mut self.scratch {
             Some(scratch) => scratch,
@@ -155,32 +124,33 @@ impl Shuffle {
         Ok(())
     }
 
-    /// For a segment that was given no scratch space.
+    /// Lays the frames out as a staged run. The shuffle must not have spilled.
     pub(crate) fn into_run(mut self) -> Bytes {
         self.sort();
         run::join(by_slot(&self.places, &self.frames), self.frames.len())
     }
 
-    /// Gives a way to take the frames of some slots, once each.
-    pub(crate) fn into_slots(mut self) -> io::Result<impl FnMut(Range<usize>) -> io::Result<Bytes>> {
-        if self.has_spilled() {
+    /// Gives the frames of some slots. Each slot can be taken once, and nothing may be pushed after the first.
+    pub(crate) fn take_slots(&mut self, slots: Range<usize>) -> io::Result<Bytes> {
+        if self.has_spilled() && !self.places.is_empty() {
             self.spill()?;
-            (self.frames, self.places) = Default::default();
         }
-        let mut is_sorted = false;
-        Ok(move |slots: Range<usize>| {
-            if let Some(scratch) = &mut self.scratch {
-                return scratch.read(slots).map(Bytes::from);
-            } else if slots.len() == SLOTS {
-                self.places = Vec::new();
-                return Ok(mem::take(&mut self.frames).into());
-            } else if !mem::replace(&mut is_sorted, true) {
-                self.sort();
-            }
-            let start = |slot| self.places.partition_point(|(other, _)| usize::from(*other) < slot);
-            let frames = by_slot(&self.places[start(slots.start)..start(slots.end)], &self.frames);
-            Ok(frames.map(|(_, frame)| frame).collect::<Vec<_>>().concat().into())
-        })
+        if let Some(scratch) = &mut self.scratch {
+            self.frames = Vec::new();
+            self.places = Vec::new();
+            return scratch.read(slots).map(Bytes::from);
+        }
+        if slots.len() == SLOTS {
+            self.places = Vec::new();
+            return Ok(mem::take(&mut self.frames).into());
+        }
+        if !self.is_sorted {
+            self.sort();
+            self.is_sorted = true;
+        }
+        let start = |slot| self.places.partition_point(|(other, _)| usize::from(*other) < slot);
+        let frames = by_slot(&self.places[start(slots.start)..start(slots.end)], &self.frames);
+        Ok(frames.map(|(_, frame)| frame).collect::<Vec<_>>().concat().into())
     }
 }
 

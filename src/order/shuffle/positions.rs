@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use rangemap::RangeSet;
-use serde::{Deserialize, Serialize};
 
 /// A group's place in the order: its bin's number in the load, then its own in the bin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,10 +15,18 @@ impl Position {
 }
 
 /// Writes are confirmed nearly in order, so the set stays a few ranges long.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Positions(RangeSet<u64>);
 
 impl Positions {
+    pub(crate) fn from_ranges(ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
+        Self(ranges.into_iter().collect())
+    }
+
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = &Range<u64>> {
+        self.0.iter()
+    }
+
     pub(crate) fn add(&mut self, position: Position) {
         self.0.insert(position.0..position.0 + 1);
     }

@@ -1,5 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
+use super::slots::slots_of;
 use super::*;
 use crate::model::{Key, Value};
 
@@ -15,18 +16,22 @@ fn shuffle(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Vec<usize
     for (index, &(partition, sort, units)) in rows.iter().enumerate() {
         let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
         let segment = segments.last_mut().unwrap();
-        segment.push(&Frame { key, record: index as u64, units, body: index.to_string().into() }).unwrap();
+        segment.push(&Frame { key, record: index as u64, units, body: index.to_string().into() });
+        if segment.must_spill() {
+            segment.spill().unwrap();
+        }
         assert!(segment.scratch.as_ref().map_or(0, Scratch::len) <= budget.scratch_bytes);
         if segment.is_full() {
             segments.push(Shuffle::new(budget));
         }
     }
-    let groups = segments.into_iter().flat_map(|segment| {
+    let groups = segments.into_iter().flat_map(|mut segment| {
         let is_roomy = budget.memory_bytes == ROOMY.memory_bytes;
         let count = if is_roomy { 1 } else { segment.summary.bin_count(budget.memory_bytes / 4) };
-        let mut frames_of = segment.into_slots().unwrap();
+
         (0..count).flat_map(move |number| {
-            Bin::order(frames_of(slots_of(number, count)).unwrap(), item_order, number, Positions::default()).unwrap()
+            Bin::order(segment.take_slots(slots_of(number, count)).unwrap(), item_order, number, Positions::default())
+                .unwrap()
         })
     });
     let index = |body: &bytes::Bytes| str::from_utf8(body).unwrap().parse().unwrap();

@@ -1,7 +1,6 @@
 //! The columns that a mapping needs. Readers find a header by them, and name the ones that a file lacks.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::sync::Arc;
 
 use crate::error::{Failure, FailureCode, Result, closest, quoted};
@@ -184,17 +183,16 @@ impl UnseenColumns {
         }
     }
 
-    /// Warns of each column that no record had so far, and fails on one that looks like a typo. It judges only once.
-    pub(crate) fn warnings(&mut self) -> Result<Vec<String>> {
-        let names = Vec::from_iter(mem::take(&mut self.names));
-        let unseen = mem::take(&mut self.unseen);
-        if names.is_empty() {
+    /// Warns of each column that no record has had so far, and fails on one that looks like a typo.
+    pub(crate) fn warnings(&self) -> Result<Vec<String>> {
+        if self.unseen.is_empty() || self.names.is_empty() {
             return Ok(Vec::new());
         }
-        let warning = |Column { name, .. }| match self.columns.near_miss(&name, &names) {
-            Some(_) => Err(self.columns.lacking(&name, &names)),
-            None => Ok(format!("the settings name {}, which no record had when writing began", quoted(&name))),
+        let names = Vec::from_iter(self.names.iter().cloned());
+        let warning = |Column { name, .. }: &Column| match self.columns.near_miss(name, &names) {
+            Some(_) => Err(self.columns.lacking(name, &names)),
+            None => Ok(format!("the settings name {}, which no record had when writing began", quoted(name))),
         };
-        unseen.into_iter().map(warning).collect()
+        self.unseen.iter().map(warning).collect()
     }
 }

@@ -3,7 +3,7 @@
 use super::columns::same_name;
 use super::header::{Header, Names, Search};
 use super::input::Input;
-use super::record::{Bookmark, Fields, ReadAs, Record, Sink, Typing};
+use super::record::{Bookmark, Fields, ReadAs, Record, Sink, TextPosition, Typing};
 use super::rows::{Row, Rows};
 use super::text::Text;
 use crate::error::{FailureCode, Reason, RejectCode, Result};
@@ -70,7 +70,7 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
         let fields = checked
             .and_then(|()| lone_cell.map_or(Ok(()), |cell| header.check_note(row.line, cell, is_set_apart, sink)))
             .and_then(|()| fields_of(&row, well_quoted, &header, sink));
-        let bookmark = Bookmark::at(row.offset, row.line, row.original).filter(|_| !is_set_apart);
+        let bookmark = Bookmark::in_text(row.offset, row.line, row.original).filter(|_| !is_set_apart);
         sink.record(Record::new(row.line, row.original, fields, bookmark))?;
     }
     Ok(())
@@ -78,7 +78,7 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
 
 /// As when a program on Windows ends its lines twice. An empty line then sets nothing apart.
 fn is_double_spaced(head: &[u8], header_line: u64, delimiter: u8) -> bool {
-    let mut rows = Rows::new(head, Bookmark::START, delimiter, false);
+    let mut rows = Rows::new(head, TextPosition::START, delimiter, false);
     let gaps = std::iter::from_fn(|| rows.next().ok().flatten().map(|row| (row.line, row.follows_empty_line)));
     gaps.filter(|(line, _)| *line > header_line.max(1)).take(2).filter(|(_, has_gap)| *has_gap).count() == 2
 }
@@ -99,7 +99,7 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
     }
     let (mut best, mut search) = (None::<Layout>, Search::new(input.columns));
     for &delimiter in delimiters {
-        let mut rows = Rows::new(head, Bookmark::START, delimiter, delimiter != b' ');
+        let mut rows = Rows::new(head, TextPosition::START, delimiter, delimiter != b' ');
         // The head may end inside a row, which is no fault of the file.
         while let Ok(Some(row)) = rows.next() {
             if best.as_ref().is_some_and(|best| row.line > best.line) {
@@ -131,7 +131,7 @@ fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String]
         return Err(search.failure("add it to --columns"));
     }
     let trial = |&delimiter: &u8| {
-        let (mut rows, mut tried) = (Rows::new(head, Bookmark::START, delimiter, delimiter != b' '), 0);
+        let (mut rows, mut tried) = (Rows::new(head, TextPosition::START, delimiter, delimiter != b' '), 0);
         let mut layout = Layout { line: 0, delimiter, spaced: true, names: names.to_vec() };
         let mut misfit = 0;
         while tried < ROWS_TRIED
@@ -169,7 +169,7 @@ pub(super) fn reread(
     sink: &mut dyn Sink,
 ) -> Result<Fields, Reason> {
     let delimiter = read_as.delimiter.map_or(b',', |delimiter| delimiter.0);
-    let mut rows = Rows::new(original.as_bytes(), Bookmark::START, delimiter, read_as.spaced);
+    let mut rows = Rows::new(original.as_bytes(), TextPosition::START, delimiter, read_as.spaced);
     let row = rows.next().ok().flatten().ok_or_else(|| RejectCode::MalformedRecord.because("the original is empty"))?;
     header
         .check_row(row.line, || row.cells())

@@ -1,6 +1,6 @@
 //! Stops a decompression bomb.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,12 +17,15 @@ const REMEMBERED_RECORDS: usize = 1 << 16;
 
 /// Data that compresses well is no bomb, as it streams. A bomb is what goes on and on with nothing new.
 #[derive(Default)]
-pub(super) struct Guard {
+pub(crate) struct Guard {
     packed: Cell<u64>,
     unpacked: Cell<u64>,
     /// The cost of what was unpacked since the last record that was no repeat.
     barren: Cell<u64>,
+    /// Set while text is passed over on the way to a bookmark, which gives no records.
     pub(super) is_skipping: Cell<bool>,
+    /// The hashes of recent records, by which repeats are noticed.
+    recent: RefCell<Vec<u64>>,
 }
 
 impl Guard {
@@ -40,6 +43,19 @@ impl Guard {
         if unpacked > ALLOWANCE + self.packed.get().saturating_mul(MAX_RATIO) {
             return Err(bomb(&format!("to more than {MAX_RATIO} times its size")));
         }
+        Ok(())
+    }
+
+    fn count_record(&self, original: &str) -> Result<()> {
+        let mut recent = self.recent.borrow_mut();
+        recent.resize(REMEMBERED_RECORDS, 0);
+        let hash = xxh3_64(original.as_bytes());
+        let remembered = &mut recent[hash as usize % REMEMBERED_RECORDS];
+        if *remembered == hash {
+            return self.count_barren(RECORD_COST);
+        }
+        *remembered = hash;
+        self.barren.set(0);
         Ok(())
     }
 
@@ -62,12 +78,11 @@ fn bomb(how: &str) -> Failure {
 pub(super) struct Guarded<'a> {
     sink: &'a mut dyn Sink,
     guard: &'a Guard,
-    recent: Vec<u64>,
 }
 
 impl<'a> Guarded<'a> {
     pub(super) fn new(sink: &'a mut dyn Sink, guard: &'a Guard) -> Self {
-        Self { sink, guard, recent: Vec::new() }
+        Self { sink, guard }
     }
 }
 
@@ -78,12 +93,7 @@ impl Sink for Guarded<'_> {
 
     fn record(&mut self, record: Record) -> Result<()> {
         if self.guard.packed.get() > 0 {
-            self.recent.resize(REMEMBERED_RECORDS, 0);
-            let hash = xxh3_64(record.original.as_bytes());
-            match std::mem::replace(&mut self.recent[hash as usize % REMEMBERED_RECORDS], hash) == hash {
-                true => self.guard.count_barren(RECORD_COST)?,
-                false => self.guard.barren.set(0),
-            }
+            self.guard.count_record(record.original)?;
         }
         self.sink.record(record)
     }

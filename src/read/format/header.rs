@@ -7,8 +7,7 @@ use super::input::Input;
 use super::record::Sink;
 use crate::error::{Failure, FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{Item, Value};
-use crate::settings::{Kind, Settings};
-use crate::transform::{Marks, convert};
+use crate::settings::{Kind, Marks, Settings, convert};
 
 const NOTE: &str = "the row seems to be a note, not a record with a key; if it is one, delete the empty row above it";
 

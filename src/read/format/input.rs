@@ -1,17 +1,30 @@
 //! What a reader is given beside the bytes.
 
+use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::Columns;
 use super::record::Bookmark;
 use crate::error::{Result, scratch_failed};
-use crate::read::source::{Files, Reader};
 use crate::settings::Settings;
+
+/// A file's bytes from some place on.
+pub(crate) type Reader<'a> = Box<dyn Read + 'a>;
+
+/// Opens any range of a file's bytes. Every call blocks.
+pub(crate) trait RandomAccess: Send + Sync {
+    /// `None` for a file that can be read only once.
+    fn length(&self) -> Option<u64>;
+
+    /// The range may end past the file's end.
+    fn open(&self, range: Range<u64>) -> Result<Reader<'static>>;
+}
 
 /// A file, and how to read it.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
-    pub(crate) files: &'a Arc<dyn Files>,
+    pub(crate) file: &'a Arc<dyn RandomAccess>,
     pub(crate) name: &'a str,
     /// Passes over the records before this.
     pub(crate) from: Option<Bookmark>,

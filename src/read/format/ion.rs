@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use super::columns::Columns;
 use super::ion_values;
-use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, as_text, record_too_long};
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, TextPosition, as_text, record_too_long};
 use super::text::{Text, count_lines};
 use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::settings::Format;
@@ -16,7 +16,7 @@ const MAX_WORD_BYTES: usize = 1024;
 
 pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result<()> {
     sink.begin(ReadAs::plain(Format::Ion))?;
-    let (mut text, Bookmark { mut offset, mut line, .. }) = text.into_reader()?;
+    let (mut text, TextPosition { mut offset, mut line, .. }) = text.into_reader()?;
     let (mut scanner, mut value) = (Scanner::default(), Vec::new());
     loop {
         let buffer = text.fill_buf()?;
@@ -40,7 +40,7 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
         }
         let original = as_text(original)?;
         let fields = std::mem::take(&mut scanner).fault.map_or_else(|| ion_values::read(original, columns), Err);
-        sink.record(Record::new(line, original, fields, Bookmark::at(offset, line, original)))?;
+        sink.record(Record::new(line, original, fields, Bookmark::in_text(offset, line, original)))?;
         (offset, line) = (offset + original.len() as u64, line + count_lines(original.as_bytes()));
         value.clear();
     }

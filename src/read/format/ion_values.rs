@@ -8,8 +8,7 @@ use super::record::{Fields, Typing};
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Item, Number, Value};
 use crate::runtime::unless_it_panics;
-use crate::settings::Kind;
-use crate::transform::{Marks, convert};
+use crate::settings::{Kind, Marks, convert};
 
 /// Whether the text is only spaces, comments and version markers.
 pub(super) fn holds_nothing(text: &[u8]) -> bool {

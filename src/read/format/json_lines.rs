@@ -3,12 +3,12 @@
 use std::io::{BufRead, Read};
 
 use super::json_stream::Emit;
-use super::record::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
+use super::record::{Bookmark, MAX_RECORD_BYTES, TextPosition, as_text, record_too_long};
 use crate::error::Result;
 
 /// A line that leaves a bracket open is joined with those that close it. Were they taken one by
 /// one, an object nested in the record could pass for a record itself.
-pub(super) fn read(mut input: impl BufRead, from: Bookmark, emit: Emit) -> Result<()> {
+pub(super) fn read(mut input: impl BufRead, from: TextPosition, emit: Emit) -> Result<()> {
     let mut record = Open::default();
     let mut line = Vec::new();
     let mut offset = from.offset;
@@ -84,7 +84,7 @@ fn emit_unless_blank(number: u64, offset: Option<u64>, line: &[u8], emit: Emit) 
         return Ok(());
     }
     let original = as_text(without_ending(line))?;
-    emit(number, original, offset.and_then(|offset| Bookmark::at(offset, number, original)))
+    emit(number, original, offset.and_then(|offset| Bookmark::in_text(offset, number, original)))
 }
 
 fn without_ending(line: &[u8]) -> &[u8] {

@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
-use super::record::{Bookmark, MAX_RECORD_BYTES, record_too_long};
+use super::record::{Bookmark, MAX_RECORD_BYTES, TextPosition, record_too_long};
 use super::text::count_lines;
 use crate::error::{Failure, FailureCode, Result, closest, quoted};
 
@@ -36,7 +36,7 @@ pub(super) enum Path<'a> {
 }
 
 /// Reads each top-level value in turn.
-pub(super) fn read(input: impl BufRead, from: Bookmark, path: Path, emit: Emit) -> Result<()> {
+pub(super) fn read(input: impl BufRead, from: TextPosition, path: Path, emit: Emit) -> Result<()> {
     let bracket: &[u8] = if from.in_array { b"[" } else { b"" };
     let offset = from.offset.saturating_sub(bracket.len() as u64);
     let position = Position { line: Cell::new(from.line), offset: Cell::new(offset), room: Cell::new(ROOM) };
@@ -134,8 +134,11 @@ impl Document<'_, '_> {
         let line = self.position.line.get() - count_lines(record.get().as_bytes());
         // The parser has read past the end of some other values.
         let offset = self.position.offset.get().saturating_sub(record.get().len() as u64);
-        let bookmark =
-            (self.has_bookmarks && record.get().starts_with('{')).then_some(Bookmark { offset, line, in_array });
+        let bookmark = (self.has_bookmarks && record.get().starts_with('{')).then_some(Bookmark::Text(TextPosition {
+            offset,
+            line,
+            in_array,
+        }));
         (self.emit)(line, record.get(), bookmark).map_err(|error| self.fail(error))
     }
 

@@ -3,7 +3,6 @@
 mod columns;
 mod delimited;
 mod envelope;
-pub(crate) mod export;
 mod guard;
 mod header;
 mod input;
@@ -21,34 +20,30 @@ mod text;
 mod xlsx;
 
 use std::io::{Cursor, Read};
-use std::sync::Arc;
 
 pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
-pub(crate) use export::Part;
-pub(crate) use input::Input;
-pub(crate) use record::{Bookmark, Fields, Operation, ReadAs, Record, Sink, Typing, Window};
+pub(crate) use guard::Guard;
+pub(crate) use input::{Input, RandomAccess, Reader};
+pub(crate) use record::{Bookmark, Fields, Operation, ReadAs, Record, Sink, TextPosition, Typing, reads_differently};
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
 
-use super::source::{Files, Reader};
 use crate::error::{FailureCode, Result};
-use crate::model::Item;
-use crate::settings::{Format, Settings};
-use guard::{Guard, Guarded};
+use crate::settings::Format;
+use guard::Guarded;
 use sniff::Container;
 
 /// Reads a file's records into `sink`. An error means that the file as a whole failed.
-pub(crate) fn read(mut bytes: Reader, input: Input, sink: &mut dyn Sink) -> Result<()> {
-    let guard = Guard::default();
-    let mut sink = Guarded::new(sink, &guard);
+pub(crate) fn read_file(mut bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
+    let mut sink = Guarded::new(sink, guard);
     let magic = text::read_up_to(&mut bytes, sniff::MAGIC_BYTES)?;
     let container = sniff::container(&magic, input.settings.format)?;
     let bytes = Box::new(Cursor::new(magic).chain(bytes));
     match container {
-        Container::Parquet => parquet::read(bytes, input, &guard, &mut sink),
-        Container::Zip => xlsx::read(bytes, input, &guard, &mut sink),
-        _ if export::is_summary(input.name) => export::read(bytes, input, &guard, &mut sink),
-        _ => read_text(bytes, input, &guard, &mut sink),
+        Container::Parquet => parquet::read(bytes, input, guard, &mut sink),
+        Container::Zip => xlsx::read(bytes, input, guard, &mut sink),
+
+        _ => read_text(bytes, input, guard, &mut sink),
     }
 }
 

@@ -32,26 +32,39 @@ impl<'a> Record<'a> {
     }
 }
 
-/// The start of a record, from which a later reading can go on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Bookmark {
-    /// In the text, once it is unpacked and decoded. Or the number of a row group, or of an export's data file.
-    pub(super) offset: u64,
-    pub(super) line: u64,
-    pub(super) in_array: bool,
+/// The start of a record, from which a later reading of the same file can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bookmark {
+    Text(TextPosition),
+    /// The start of a Parquet row group, and the number of its first row.
+    RowGroup {
+        group: u64,
+        line: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TextPosition {
+    /// In bytes of the text, once it is unpacked and decoded.
+    pub(crate) offset: u64,
+    pub(crate) line: u64,
+    /// Whether it lies inside a JSON array.
+    pub(crate) in_array: bool,
+}
+
+impl TextPosition {
+    pub(super) const START: Self = Self { offset: 0, line: 1, in_array: false };
 }
 
 impl Bookmark {
-    pub(super) const START: Self = Self { offset: 0, line: 1, in_array: false };
-
-    /// A decoder or parser that started at a byte-order mark would drop it.
-    pub(super) fn at(offset: u64, line: u64, original: &str) -> Option<Self> {
-        (!original.starts_with('\u{feff}')).then_some(Self { offset, line, in_array: false })
+    /// A record that starts with a byte-order mark gets none, as a decoder that started there would drop the mark.
+    pub(super) fn in_text(offset: u64, line: u64, original: &str) -> Option<Self> {
+        (!original.starts_with('\u{feff}')).then_some(Self::Text(TextPosition { offset, line, in_array: false }))
     }
 }
 
 /// What a record holds, and what it asks to have done.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fields {
     pub(crate) item: Item,
     pub(crate) typing: Typing,
@@ -72,7 +85,7 @@ pub(crate) enum Typing {
 }
 
 /// What the file asks for. The load's mode then decides how a put is written.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Operation {
     Put,
     /// A put under a condition that the record brings.
@@ -87,7 +100,7 @@ impl Fields {
     }
 }
 
-/// How a file's records were read.
+/// How a file's records were read. Rejects and the ledger store this JSON, so its names never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReadAs {
     pub(crate) format: Format,
@@ -97,14 +110,11 @@ pub(crate) struct ReadAs {
     pub(super) delimiter: Option<Delimiter>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) spaced: bool,
-    /// For a table's export, the time that it covers.
-    #[serde(skip)]
-    pub(crate) export: Option<Window>,
 }
 
 impl ReadAs {
     pub(super) fn plain(format: Format) -> Self {
-        Self { format, columns: Vec::new(), delimiter: None, spaced: false, export: None }
+        Self { format, columns: Vec::new(), delimiter: None, spaced: false }
     }
 
     /// Whether the columns that the settings name have been looked for already.
@@ -132,12 +142,6 @@ pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
         .map_err(|error| FailureCode::MalformedFile.because(format!("a record was cut inside a character: {error}")))
 }
 
-/// The stretch of a table's history that an export holds, in milliseconds since 1970.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Window {
-    /// The ARN of the table that was exported.
-    pub(crate) table: String,
-    /// `None` for a full export.
-    pub(crate) from: Option<i64>,
-    pub(crate) to: i64,
+pub(crate) fn reads_differently() -> Failure {
+    FailureCode::SourceChanged.because("the file reads differently than when the load began; load it anew")
 }

@@ -4,7 +4,7 @@ use std::io::{BufRead, Chain};
 
 use csv_core::ReadFieldResult;
 
-use super::record::{Bookmark, MAX_RECORD_BYTES, as_text, record_too_long};
+use super::record::{MAX_RECORD_BYTES, TextPosition, as_text, record_too_long};
 use crate::error::Result;
 
 pub(super) struct Rows<R> {
@@ -30,7 +30,7 @@ pub(super) struct Row<'a> {
 
 impl<R: BufRead> Rows<R> {
     /// When `spaced`, one space after a delimiter belongs to the delimiter.
-    pub(super) fn new(input: R, from: Bookmark, delimiter: u8, spaced: bool) -> Self {
+    pub(super) fn new(input: R, from: TextPosition, delimiter: u8, spaced: bool) -> Self {
         Self {
             spaced,
             // With a final line break, a quote left open always shows as a row of several lines.

@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::guard::Guard;
 use super::input::Input;
-use super::record::Bookmark;
+use super::record::{Bookmark, TextPosition, reads_differently};
 use super::sniff::{self, Container};
 use crate::error::{Failure, FailureCode, Result};
 
@@ -33,21 +33,24 @@ impl<'a> Text<'a> {
         if self.head_is_all { &self.head } else { &self.head[..last_break.map_or(0, |place| place + 1)] }
     }
 
-    /// The text from its start, or from the input's bookmark, and which place that is.
-    pub(super) fn into_reader(self) -> Result<(impl BufRead + 'a, Bookmark)> {
-        let from = self.input.from.unwrap_or(Bookmark::START);
-        let (head, rest, skipped): (_, Box<dyn Read>, _) = match self.input.from.and(self.verbatim_from) {
-            Some(start) => {
-                let bytes =
-                    BufReader::with_capacity(BUFFER_BYTES, self.input.files.open(start + from.offset..u64::MAX)?);
-                (Vec::new(), Box::new(Decoded::new(bytes, encoding_rs::UTF_8, from.line)), 0)
-            }
-            // Neither an archive nor another encoding can be entered midway.
-            None => (self.head, self.rest, from.offset),
+    /// The text from its start or from the input's bookmark, and that position.
+    pub(super) fn into_reader(self) -> Result<(impl BufRead + 'a, TextPosition)> {
+        let bookmark = match self.input.from {
+            Some(Bookmark::Text(position)) => Some(position),
+            Some(Bookmark::RowGroup { .. }) => return Err(reads_differently()),
+            None => None,
         };
-        let mut text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(rest));
+        let from = bookmark.unwrap_or(TextPosition::START);
+        if let (Some(_), Some(start)) = (bookmark, self.verbatim_from) {
+            let bytes = BufReader::with_capacity(BUFFER_BYTES, self.input.file.open(start + from.offset..u64::MAX)?);
+            let text: Box<dyn Read> = Box::new(Decoded::new(bytes, encoding_rs::UTF_8, from.line));
+            return Ok((BufReader::with_capacity(BUFFER_BYTES, text), from));
+        }
+        // Neither an archive nor another encoding can be entered midway, so the text is read up to the bookmark.
+        let text: Box<dyn Read> = Box::new(Cursor::new(self.head).chain(self.rest));
+        let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
         self.guard.is_skipping.set(true);
-        io::copy(&mut text.by_ref().take(skipped), &mut io::sink())?;
+        io::copy(&mut text.by_ref().take(from.offset), &mut io::sink())?;
         self.guard.is_skipping.set(false);
         Ok((text, from))
     }

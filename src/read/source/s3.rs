@@ -1,20 +1,15 @@
 //! Streams one version of an S3 object, continuing a broken download from its last byte.
 
-use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::StreamExt;
-use tokio_util::io::{StreamReader, SyncIoBridge};
-use tokio_util::sync::CancellationToken;
 
-use super::files::Reader;
-use super::pinned::{Pinned, PinnedObject};
-use super::{Opened, S3Object};
+use super::address::S3Object;
+use super::pinned::PinnedObject;
 use crate::aws::{BodyStream, ByteRange, CallError, CallErrorKind, Clients, GetRequest};
 use crate::error::{Failure, FailureCode, Result};
-use crate::runtime::unless_stopped;
 
 /// The SDK's own guard against stalled downloads can be switched off in a caller's configuration.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -84,23 +79,32 @@ impl Download {
         &self.target.object
     }
 
+    /// Gives `at_least` so many bytes, or all that are left. After a failure, some bytes are lost.
+    pub(crate) async fn next_bytes(&mut self, at_least: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() < at_least
+            && let Some(chunk) = self.next_chunk().await?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
     /// `None` at the end.
-    pub(crate) async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
         let Self { target, connection, position } = self;
         // A download to the object's end is read until its body ends, as only then is its checksum verified.
         if *position >= target.end && (target.end < target.object.length || connection.is_none()) {
             return Ok(None);
         }
         let read = match connection.take() {
-            Some(open) => Some(target.read(open, *position).await),
-            None => None,
-        };
-        let read = match read {
-            Some(Err(error)) if error.is_transient() => {
-                tracing::warn!(received = *position, "the download broke off; continuing it");
-                target.connect_and_read(*position).await
-            }
-            Some(read) => read,
+            Some(open) => match target.read(open, *position).await {
+                Err(error) if error.is_transient() => {
+                    tracing::warn!(received = *position, "the download broke off; continuing it");
+                    target.connect_and_read(*position).await
+                }
+                read => read,
+            },
             None => target.connect_and_read(*position).await,
         };
         let read = read.map_err(|error| source_failure(error, &target.object.bucket, &target.object.key))?;
@@ -110,14 +114,6 @@ impl Download {
         *position += chunk.len() as u64;
         *connection = Some(open);
         Ok(Some(chunk))
-    }
-
-    pub(super) fn into_reader(self, stop: CancellationToken) -> Reader {
-        let chunks = futures::stream::try_unfold((self, stop), |(mut download, stop)| async move {
-            let chunk = unless_stopped(&stop, download.next_chunk()).await?;
-            Ok::<_, io::Error>(chunk.map(|chunk| (chunk, (download, stop))))
-        });
-        Box::new(SyncIoBridge::new(StreamReader::new(Box::pin(chunks))))
     }
 }
 
@@ -181,14 +177,5 @@ pub(crate) async fn fetch(clients: &Clients, object: &S3Object, max_bytes: usize
     if download.object().length > max_bytes as u64 {
         return Ok(None);
     }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = download.next_chunk().await? {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(Some(bytes))
-}
-
-pub(super) async fn open(clients: &Clients, object: &S3Object, stop: CancellationToken) -> Result<Opened> {
-    let download = Download::start(clients, object).await?;
-    Ok(Opened { pinned: Pinned::Object(download.object().clone()), bytes: download.into_reader(stop) })
+    download.next_bytes(usize::MAX).await.map(Some)
 }

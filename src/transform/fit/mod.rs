@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{
-    Binary, Item, ItemStats, Key, MARK, MAX_ITEM_BYTES, Object, Packed, Place, Schema, Stored, VALUES, Value,
+    Binary, Item, ItemStats, Key, Location, MARK, MAX_ITEM_BYTES, Object, Packed, Schema, Stored, VALUES, Value,
     item_size, part,
 };
 use crate::settings::{Oversize, Settings, Threshold};
@@ -54,23 +54,28 @@ impl Fitter<'_> {
         Ok(in_vain.map(warning).collect())
     }
 
-    /// The item as it is, or given back when it has to change.
-    pub(crate) fn leave_untouched(&self, item: Item) -> Result<Fitted, Item> {
-        let size = item_size(&item);
-        let is_named =
-            || self.thresholds().any(|it| item.get(&it.attribute).is_some_and(|v| v.size() > it.above_bytes));
-        if self.schema.limited_size(&item, size) > self.limit(&item) || is_named() {
-            return Err(item);
+    /// Whether an item of `size` bytes is under the limit, with no value that a setting asks to change.
+    pub(crate) fn stays_as_it_is(&self, item: &Item, size: usize) -> bool {
+        let is_past = |threshold: &Threshold| {
+            item.get(&threshold.attribute).is_some_and(|value| value.size() > threshold.above_bytes)
+        };
+        self.schema.limited_size(item, size) <= self.limit(item) && !self.thresholds().any(is_past)
+    }
+
+    pub(crate) fn fit(&self, item: Item, size: usize, record: u64) -> Result<Fitted, Reason> {
+        if self.stays_as_it_is(&item, size) {
+            return Ok(Fitted { stats: self.measure(&item, size), item, ..Fitted::default() });
         }
-        Ok(Fitted { stats: self.measure(&item, size), item, ..Fitted::default() })
+        self.shrink(item, size, record)
     }
 
     ///
-    pub(crate) fn shrink(&self, item: Item, record: u64) -> Result<Fitted, Reason> {
-        let size = item_size(&item);
+    fn shrink(&self, item: Item, size: usize, record: u64) -> Result<Fitted, Reason> {
         let limited_size = self.schema.limited_size(&item, size);
-        // A merge would replace what the stored item has gathered, and lose to its other attributes.
-        let (limit, may_gather) = (self.limit(&item), !item.contains_key(MARK) && !self.settings.merges());
+        let limit = self.limit(&item);
+        // A merge must not gather: it would replace what the stored item has gathered, and
+        // that item's plain attributes would hide the new ones.
+        let may_gather = !item.contains_key(MARK) && !self.settings.merges();
         let (fixed, changeable): (Vec<_>, Vec<_>) = item
             .into_iter()
             .partition(|(name, value)| self.is_protected(name) || !matches!(Stored::recognise(name, value), Ok(None)));
@@ -78,7 +83,9 @@ impl Fitter<'_> {
         let attributes = changeable.into_iter().map(|(name, value)| self.attribute(&fixed, name, value)).collect();
         let planner = Planner {
             forms: self.forms(),
-            pointer_size: &|form, packed| packed.pointer(self.place(form, &"0".repeat(32), packed)).to_value().size(),
+            pointer_size: &|form, packed| {
+                packed.pointer(self.location(form, &"0".repeat(32), packed)).to_value().size()
+            },
             gathered_copies: may_gather.then(|| self.schema.copies(&fixed, MARK)),
         };
         let room = limit.checked_sub(self.schema.limited_size(&fixed, item_size(&fixed)));
@@ -96,9 +103,9 @@ impl Fitter<'_> {
                 plan::Outcome::Compressed(packed) => Value::B(Binary(packed.body)),
                 plan::Outcome::Moved(form, packed) => {
                     let id = self.value_id(record, self.schema.key_of(&key), &name, &packed);
-                    let place = self.place(form, &id, &packed);
-                    self.store(&place, &packed, &fixed, &mut fitted);
-                    packed.pointer(place).to_value()
+                    let location = self.location(form, &id, &packed);
+                    self.store(&location, &packed, &fixed, &mut fitted);
+                    packed.pointer(location).to_value()
                 }
             };
             changed.push((name, value));
@@ -168,25 +175,25 @@ impl Fitter<'_> {
         hex::encode(&digest[..16])
     }
 
-    fn place(&self, form: Form, id: &str, packed: &Packed) -> Place {
+    fn location(&self, form: Form, id: &str, packed: &Packed) -> Location {
         match (form, &self.settings.work_bucket) {
             (Form::Offloaded, Some(bucket)) => {
-                Place::Object { bucket: bucket.clone(), key: format!("{VALUES}{}/{id}", self.load_id) }
+                Location::Object { bucket: bucket.clone(), key: format!("{VALUES}{}/{id}", self.load_id) }
             }
-            _ => Place::Parts {
+            _ => Location::Parts {
                 prefix: format!("{}{id}#", part::RESERVED_PREFIX),
                 count: packed.body.len().div_ceil(part::DATA_BYTES),
             },
         }
     }
 
-    fn store(&self, place: &Place, packed: &Packed, parent: &Item, fitted: &mut Fitted) {
-        match place {
-            Place::Object { key, .. } => fitted.objects.push(Object {
+    fn store(&self, location: &Location, packed: &Packed, parent: &Item, fitted: &mut Fitted) {
+        match location {
+            Location::Object { key, .. } => fitted.objects.push(Object {
                 metadata: metadata::naming_parent(&self.schema.table, &self.schema.key_attributes(parent)),
                 ..Object::new(key.clone(), packed.content_type(), packed.body.clone())
             }),
-            Place::Parts { prefix, .. } => {
+            Location::Parts { prefix, .. } => {
                 for (data, number) in packed.body.chunks(part::DATA_BYTES).zip(1..) {
                     let mut item = part::key(self.schema, parent, prefix, number).unwrap_or_default();
                     item.insert(part::DATA.to_owned(), Value::B(Binary(packed.body.slice_ref(data))));

@@ -30,8 +30,8 @@ fn settings(toml: &str) -> Settings {
 
 fn fit_in(schema: &Schema, settings: &Settings, item: Item) -> Result<Fitted, String> {
     let fitter = Fitter { schema, settings, load_id: "load" };
-    let fitted =
-        fitter.leave_untouched(item).or_else(|item| fitter.shrink(item, 1)).map_err(|reason| reason.to_string())?;
+    let size = item_size(&item);
+    let fitted = fitter.fit(item, size, 1).map_err(|reason| reason.to_string())?;
     assert_eq!(fitted.stats.bytes, item_size(&fitted.item));
     assert!(schema.limited_size(&fitted.item, fitted.stats.bytes) <= MAX_ITEM_BYTES);
     Ok(fitted)
@@ -45,7 +45,9 @@ fn fit(toml: &str, item: Item) -> Result<Fitted, String> {
 fn changes(fitted: &Fitted) -> String {
     let change = |(name, value): (&String, &Value)| match Stored::recognise(name, value).unwrap()? {
         Stored::Compressed { .. } => Some(format!("{name} compressed")),
-        Stored::Pointer(pointer) if matches!(pointer.place, Place::Object { .. }) => Some(format!("{name} offloaded")),
+        Stored::Pointer(pointer) if matches!(pointer.location, Location::Object { .. }) => {
+            Some(format!("{name} offloaded"))
+        }
         Stored::Pointer(_) => Some(format!("{name} split")),
     };
     fitted.item.iter().filter_map(change).collect::<Vec<_>>().join(", ")
@@ -146,7 +148,9 @@ fn parts_sort_in_order_and_carry_only_their_load_and_the_ttl() {
 fn objects_name_their_parent_and_are_never_shared() {
     let object = |load_id, key: &str| {
         let fitter = Fitter { schema: &schema(), settings: &settings("offload = ['v']"), load_id };
-        fitter.shrink(item([("pk", Value::S(key.into())), ("v", prose(9))]), 1).unwrap().objects.remove(0)
+        let item = item([("pk", Value::S(key.into())), ("v", prose(9))]);
+        let size = item_size(&item);
+        fitter.fit(item, size, 1).unwrap().objects.remove(0)
     };
     let metadata = |key: &str| {
         object("load", key).metadata.into_iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()

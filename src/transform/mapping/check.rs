@@ -4,7 +4,7 @@ use super::shape::kind_of;
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, check_attribute, part};
 use crate::read::Typing;
-use crate::transform::typing::{Marks, convert};
+use crate::settings::{Marks, convert};
 
 /// How a record's values were written, which decides what may be converted without a setting.
 #[derive(Clone, Copy)]

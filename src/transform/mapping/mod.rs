@@ -16,11 +16,10 @@ use std::sync::Arc;
 pub(crate) use check::key_from_text;
 pub(crate) use template::Context;
 
-use super::typing::Marks;
 use crate::error::{Reason, RejectCode, Result, quoted};
-use crate::model::{Action, Expression, Item, KeyType, Schema};
+use crate::model::{Action, Expression, Item, KeyType, Schema, item_size};
 use crate::read::{Columns, Fields, Operation};
-use crate::settings::{Mode, Settings};
+use crate::settings::{Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
 use columns::columns_for;
 use mode::Writing;
@@ -31,6 +30,8 @@ use shape::Shaper;
 pub(crate) struct Mapped {
     /// A delete has only the key.
     pub(crate) item: Item,
+    /// The size of `item`, as DynamoDB counts it.
+    pub(crate) size: usize,
     pub(crate) action: Action,
     /// An item for each element of the list that `--split-list` names.
     pub(crate) elements: Vec<Item>,
@@ -74,14 +75,15 @@ impl Mapping {
         let mut finish = |mut item: Item, number| {
             if deletes {
                 check_keys(&mut item, values, schema)?;
-                return Ok(Mapped { item: schema.key_attributes(&item), action: Action::Delete, elements: Vec::new() });
+                let key = schema.key_attributes(&item);
+                return Ok(Mapped { size: item_size(&key), item: key, action: Action::Delete, elements: Vec::new() });
             }
             self.writing.check(&mut item, values.writes_as_text(KeyType::N), schema, context.warn)?;
             check_item(&mut item, values, schema, context.warn)?;
             let removals = self.shaper.removals(number, &marked, &item, schema);
             let elements = self.split_off(&mut item, values, schema, context.warn)?;
             let action = self.writing.action(&item, removals, condition.take(), schema)?;
-            Ok(Mapped { item, action, elements })
+            Ok(Mapped { size: item_size(&item), item, action, elements })
         };
         items
             .into_iter()

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::template::{Context, has_value, render};
 use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, KeyAttribute, KeyType, Schema, Value};
-use crate::settings::{Field, Kind, Mistake, Mode, Named, Piece, Settings, Shape, given_to};
-use crate::transform::typing::{Marks, convert};
+use crate::settings::{Field, Kind, Marks, Mistake, Mode, Named, Piece, Settings, Shape, convert, given_to};
 
 pub(super) struct Shaper {
     marks: Marks,

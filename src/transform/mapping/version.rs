@@ -6,8 +6,7 @@ use jiff::fmt::temporal::Pieces;
 
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, Schema, Value};
-use crate::settings::{Settings, Shape, given_to};
-use crate::transform::typing::Marks;
+use crate::settings::{Marks, Settings, Shape, given_to};
 
 pub(super) struct Version {
     pub(super) name: String,

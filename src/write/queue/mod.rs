@@ -8,8 +8,7 @@ use super::queued::{MAX_BATCH_ITEMS, MAX_BATCH_UNITS, Queued, Ticket, fill_batch
 use crate::aws::Backoff;
 use crate::error::{Reason, Result};
 use crate::model::{ItemWrite, Mutation, Object, Origin, Outcome, Schema};
-use crate::order::{Dedupe, KeyGroup};
-use crate::report::KeyResult;
+use crate::order::{Dedupe, KeyGroup, KeyResult};
 
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
@@ -200,7 +199,7 @@ impl Queue {
         if let Some(held) = self.held.get_mut(&write.ticket) {
             held.was_unanswered |= write.unanswered > 0;
             match outcome {
-                Outcome::Landed => held.dedupe.so_far.count_item(&write.item, &held.origin),
+                Outcome::Landed => held.dedupe.result.count_item(&write.item, &held.origin),
                 other => held.outcome = other,
             }
         }
@@ -235,9 +234,9 @@ impl Queue {
 
     fn settle(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
         let Held { ticket, origin, outcome, mut dedupe, bytes, was_unanswered, .. } = held;
-        let Some(next) = dedupe.go_on(outcome, origin, ticket.sibling, &self.schema)? else {
+        let Some(next) = dedupe.advance(outcome, origin, ticket.sibling, &self.schema)? else {
             self.held_bytes -= bytes;
-            return Ok(Some(dedupe.so_far));
+            return Ok(Some(dedupe.result));
         };
         // An earlier write of this key that got no answer must not land after the next.
         let calm_at = if was_unanswered { now + self.settling } else { self.calm_at };

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::*;
 use crate::aws::Backoff;
 use crate::error::RejectCode;
-use crate::report::Tally;
+use crate::order::encode_body;
 use crate::write::queued::{MAX_BATCH_UNITS, Queued};
 
 fn queue() -> Queue {
@@ -20,7 +20,7 @@ fn body(record: u64, objects: usize, stages: &[Vec<(String, u32)>]) -> Bytes {
         stages: stages.iter().map(|stage| stage.iter().map(put).collect()).collect(),
         sibling: None,
     };
-    mutation.to_frame(ItemWrite::empty("", 0).key).unwrap().body
+    encode_body(mutation).unwrap()
 }
 
 fn group(mut earlier: Vec<Bytes>) -> KeyGroup {
@@ -85,10 +85,9 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
                 settled.extend(queue.finished(now, write.ticket).unwrap());
             }
         }
-        let mut tally = Tally::default();
-        settled.into_iter().for_each(|group| tally.count_turn(group));
-        let counts = tally.records();
-        assert_eq!(counts.written + counts.superseded + counts.rejected, records.len() as u64, "seed {seed}");
+        let counted: u64 = settled.iter().map(|key| key.written + key.superseded + key.rejects.len() as u64).sum();
+        assert_eq!(counted, records.len() as u64, "seed {seed}");
+        assert_eq!(settled.iter().map(KeyResult::records).sum::<u64>(), counted, "seed {seed}");
         assert_eq!((table, queue.held_bytes), (expected, 0), "seed {seed}");
     }
 }

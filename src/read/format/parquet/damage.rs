@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parquet::errors::ParquetError;
 
 use crate::error::{Failure, FailureCode, Result};
-use crate::read::source::Files;
+use crate::read::format::input::RandomAccess;
 use crate::runtime::unless_it_panics;
 
 pub(super) fn damaged(how: impl std::fmt::Display) -> Failure {
@@ -33,9 +33,9 @@ pub(super) fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<
     }
 }
 
-pub(super) fn fetch(files: &dyn Files, range: Range<u64>) -> Result<Bytes> {
+pub(super) fn fetch(file: &dyn RandomAccess, range: Range<u64>) -> Result<Bytes> {
     let length = range.end.saturating_sub(range.start);
     let mut bytes = Vec::with_capacity(length as usize);
-    files.open(range)?.read_to_end(&mut bytes)?;
+    file.open(range)?.read_to_end(&mut bytes)?;
     if bytes.len() as u64 == length { Ok(bytes.into()) } else { Err(damaged("it points past its own end")) }
 }

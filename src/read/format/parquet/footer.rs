@@ -6,7 +6,7 @@ use thrift::protocol::{TCompactInputProtocol, TInputProtocol, TType};
 
 use super::damage::{call, damaged, fetch};
 use crate::error::{Failure, FailureCode, Result};
-use crate::read::source::Files;
+use crate::read::format::input::RandomAccess;
 
 /// Decoded, a footer takes up to twenty times its size.
 const MAX_FOOTER_BYTES: u64 = 16 << 20;
@@ -16,9 +16,9 @@ const MAX_COLUMNS: usize = 2048;
 /// The decoder copies the whole path for each column.
 const MAX_NAME_BYTES: usize = 512;
 
-pub(super) fn read(files: &dyn Files) -> Result<ParquetMetaData> {
-    let tail_start = files.length().unwrap_or_default().saturating_sub(8);
-    let length = match *fetch(files, tail_start..files.length().unwrap_or_default())? {
+pub(super) fn read(file: &dyn RandomAccess) -> Result<ParquetMetaData> {
+    let tail_start = file.length().unwrap_or_default().saturating_sub(8);
+    let length = match *fetch(file, tail_start..file.length().unwrap_or_default())? {
         [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),
         _ => return Err(FailureCode::MalformedFile.because("the Parquet file has no footer, so it seems truncated")),
     };
@@ -26,7 +26,7 @@ pub(super) fn read(files: &dyn Files) -> Result<ParquetMetaData> {
     if length > MAX_FOOTER_BYTES {
         return Err(past_limit("16 MiB of footer; write it with fewer row groups"));
     }
-    let footer = fetch(files, start..tail_start)?;
+    let footer = fetch(file, start..tail_start)?;
     check_schema(&footer).map_err(|_| damaged("its footer is not valid"))??;
     call(|| ParquetMetaDataReader::decode_metadata(&footer))
 }

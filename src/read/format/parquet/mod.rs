@@ -15,12 +15,11 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::guard::Guard;
 use super::header::{Header, Names, Search};
-use super::input::{Input, spool};
-use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing};
+use super::input::{Input, RandomAccess, Reader, spool};
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing, reads_differently};
 use super::sniff::folder_values;
 use crate::error::{Reason, Result, quoted};
 use crate::model::{Item, Value};
-use crate::read::source::{Files, Reader};
 use crate::settings::Format;
 use column::Column;
 use damage::damaged;
@@ -29,15 +28,15 @@ use pages::Pages;
 use scalar::{Meaning, with_all_decimals};
 
 pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
-    let files = match input.files.length() {
+    let file = match input.file.length() {
         Some(_) => {
             drop(bytes);
-            Arc::clone(input.files)
+            Arc::clone(input.file)
         }
         None => Arc::new(Spooled::new(bytes)?),
     };
-    let metadata = footer::read(&*files)?;
-    guard.count_packed(files.length().unwrap_or_default());
+    let metadata = footer::read(&*file)?;
+    guard.count_packed(file.length().unwrap_or_default());
     let rows_of =
         |group: &RowGroupMetaData| u64::try_from(group.num_rows()).map_err(|_| damaged("a count is negative"));
     let rows = metadata
@@ -77,11 +76,15 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
             (input.columns.version.contains(attribute) && is_utc(name)).then_some(attribute)
         })
         .collect();
-    let from = input.from.unwrap_or(Bookmark::START);
-    let mut line = from.line;
-    for (group, offset) in metadata.row_groups().iter().zip(0..).filter(|(_, offset)| *offset >= from.offset) {
-        let (rows, mut bookmark) = (rows_of(group)?, Some(Bookmark { offset, line, in_array: false }));
-        let mut columns = if rows > 0 { open(&files, group)? } else { Vec::new() };
+    let (first_group, mut line) = match input.from {
+        Some(Bookmark::RowGroup { group, line }) => (group, line),
+        Some(Bookmark::Text(_)) => return Err(reads_differently()),
+        None => (0, 1),
+    };
+    for (group, number) in metadata.row_groups().iter().zip(0..).filter(|(_, number)| *number >= first_group) {
+        let rows = rows_of(group)?;
+        let mut bookmark = Some(Bookmark::RowGroup { group: number, line });
+        let mut columns = if rows > 0 { open(&file, group)? } else { Vec::new() };
         for _ in 0..rows {
             let (original, fields) = read_row(&mut columns, &nodes, &header, &padded, line)?;
             guard.count_unpacked(original.len() as u64, 0)?;
@@ -102,8 +105,8 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
     Ok(())
 }
 
-fn open(files: &Arc<dyn Files>, group: &RowGroupMetaData) -> Result<Vec<Column>> {
-    let pages = Pages::of_group(files, group)?;
+fn open(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Column>> {
+    let pages = Pages::of_group(file, group)?;
     group.columns().iter().zip(pages).map(|(chunk, pages)| Column::open(chunk, pages)).collect()
 }
 
@@ -145,18 +148,14 @@ impl Spooled {
     }
 }
 
-impl Files for Spooled {
+impl RandomAccess for Spooled {
     fn length(&self) -> Option<u64> {
         Some(self.1)
     }
 
-    fn open(&self, range: Range<u64>) -> Result<Reader> {
+    fn open(&self, range: Range<u64>) -> Result<Reader<'static>> {
         let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?;
         file.seek(io::SeekFrom::Start(range.start))?;
         Ok(Box::new(file.take(range.end.saturating_sub(range.start))))
-    }
-
-    fn open_beside(&self, _: &str) -> Result<Option<Reader>> {
-        Ok(None)
     }
 }

@@ -15,7 +15,7 @@ use thrift::protocol::TInputProtocol;
 use super::damage::{call, damaged, fetch};
 use super::footer::{each_field, thrift};
 use crate::error::{FailureCode, Result};
-use crate::read::source::Files;
+use crate::read::format::input::RandomAccess;
 
 /// For the pages of all columns together.
 const MAX_OPEN_BYTES: u64 = 320 << 20;
@@ -26,7 +26,7 @@ const MAX_HEADER_BYTES: u64 = 8 << 20;
 pub(super) struct Pages(Arc<Chunk>);
 
 struct Chunk {
-    files: Arc<dyn Files>,
+    file: Arc<dyn RandomAccess>,
     end: u64,
     read_ahead: u64,
     compression: Compression,
@@ -58,9 +58,9 @@ struct Header {
 
 impl Pages {
     /// A small row group comes in one request.
-    pub(super) fn of_group(files: &Arc<dyn Files>, group: &RowGroupMetaData) -> Result<Vec<Self>> {
+    pub(super) fn of_group(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Self>> {
         let range_of = |chunk: &ColumnChunkMetaData| match call(|| Ok(chunk.byte_range()))? {
-            (start, length) if Some(start + length) <= files.length() && chunk.file_path().is_none() => {
+            (start, length) if Some(start + length) <= file.length() && chunk.file_path().is_none() => {
                 Ok(start..start + length)
             }
             _ => Err(damaged("a column lies outside the file")),
@@ -68,7 +68,7 @@ impl Pages {
         let ranges = group.columns().iter().map(range_of).collect::<Result<Vec<_>>>()?;
         let start = ranges.iter().map(|range| range.start).min().unwrap_or_default();
         let end = ranges.iter().map(|range| range.end).max().unwrap_or_default();
-        let fetched = if end - start <= READ_AHEAD_BYTES { fetch(&**files, start..end)? } else { Bytes::new() };
+        let fetched = if end - start <= READ_AHEAD_BYTES { fetch(&**file, start..end)? } else { Bytes::new() };
         let open_bytes = Arc::default();
         let pages = |(chunk, range): (&ColumnChunkMetaData, &Range<u64>)| {
             let state = State {
@@ -79,7 +79,7 @@ impl Pages {
                 earlier_bytes: 0,
             };
             Self(Arc::new(Chunk {
-                files: Arc::clone(files),
+                file: Arc::clone(file),
                 end: range.end,
                 read_ahead: READ_AHEAD_BYTES / ranges.len() as u64,
                 compression: chunk.compression(),
@@ -115,7 +115,7 @@ impl Chunk {
         } else if range.end > state.fetched_from + state.fetched.len() as u64 {
             let end = (range.end + self.read_ahead).min(self.end);
             state.fetched = Bytes::new();
-            (state.fetched, state.fetched_from) = (fetch(&*self.files, state.page_start..end)?, state.page_start);
+            (state.fetched, state.fetched_from) = (fetch(&*self.file, state.page_start..end)?, state.page_start);
         }
         Ok(state.fetched.slice((range.start - state.fetched_from) as usize..))
     }

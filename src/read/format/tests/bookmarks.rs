@@ -1,6 +1,10 @@
 //! Reading from a bookmark must give just what reading from the start gives from there on.
 
+use std::sync::Arc;
+
 use super::*;
+use crate::read::format::record::Record;
+use crate::settings::Settings;
 use crate::transform::Mapping;
 
 type Seen = (u64, String, String, Option<Bookmark>);
@@ -19,19 +23,24 @@ impl Sink for Vec<Seen> {
 }
 
 /// Also says whether the file was opened again.
-fn read_from(file: &[u8], bookmark: Option<Bookmark>) -> (Vec<Seen>, bool) {
-    let (mut seen, files) = (Vec::new(), Arc::new(InMemory { bytes: file.to_vec(), ..InMemory::default() }));
-    let (settings, bytes) = (&Settings::default(), Box::new(Cursor::new(file.to_vec())));
+fn read_from(content: &[u8], bookmark: Option<Bookmark>) -> (Vec<Seen>, bool) {
+    let (mut seen, file) = (Vec::new(), Arc::new(InMemory { bytes: content.to_vec(), ..InMemory::default() }));
+    let (settings, bytes) = (&Settings::default(), Box::new(Cursor::new(content.to_vec())));
     let mapping = Mapping::compile(settings, &Schema::simple()).unwrap();
     let columns = mapping.columns();
-    read(bytes, Input { files: &(files.clone() as _), name: "-", from: bookmark, settings, columns }, &mut seen)
-        .unwrap();
-    (seen, files.was_opened.load(Ordering::Relaxed))
+    read_file(
+        bytes,
+        Input { file: &(file.clone() as _), name: "-", from: bookmark, settings, columns },
+        &Guard::default(),
+        &mut seen,
+    )
+    .unwrap();
+    (seen, file.was_opened.load(Ordering::Relaxed))
 }
 
 #[test]
 fn every_bookmark_leads_to_the_rest_of_the_file() {
-    let files = [
+    let file = [
         ("title\r\n\r\npk;v\r\né;\"two\r\nlines\"\r\n\r\n\u{feff}b;1\r\npk;v\r\nc;\"x\"y\r\nd", 4),
         ("pk,v\na,1\n\nNotes:\na note\nb,2\nNew York\n", 3),
         ("$ion_1_0 {pk:\"é\"}\r\n // }\n$ion_1_0 {pk:\n\"b\"}{v:nan}", 3),
@@ -43,7 +52,7 @@ fn every_bookmark_leads_to_the_rest_of_the_file() {
         ),
         ("{\"things\": [{\"PutRequest\": {\"Item\": {\"pk\": {\"S\": \"a\"}}}}]}", 0),
     ];
-    for (text, bookmarks) in files {
+    for (text, bookmarks) in file {
         let marked = format!("\u{feff}{text}");
         let forms = [(text.into(), true), (marked.into(), true), (gzip(text), false), (utf16(text), false)];
         for (file, can_be_entered) in forms {

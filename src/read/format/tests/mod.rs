@@ -8,15 +8,16 @@ mod text;
 
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value as Json, json};
 
-use super::record::Operation;
+use super::record::{Operation, Record};
 use super::*;
-use crate::model::{KeyType, Schema, item_of};
+use crate::model::{Item, KeyType, Schema, item_of};
 use crate::transform::Mapping;
 
 #[derive(Debug, Default, PartialEq)]
@@ -57,18 +58,14 @@ struct InMemory {
     was_opened: AtomicBool,
 }
 
-impl Files for InMemory {
+impl RandomAccess for InMemory {
     fn length(&self) -> Option<u64> {
         None
     }
 
-    fn open(&self, range: Range<u64>) -> Result<Reader> {
+    fn open(&self, range: Range<u64>) -> Result<Reader<'static>> {
         self.was_opened.store(true, Ordering::Relaxed);
         Ok(Box::new(Cursor::new(self.bytes[range.start as usize..].to_vec())))
-    }
-
-    fn open_beside(&self, _: &str) -> Result<Option<Reader>> {
-        Ok(None)
     }
 }
 
@@ -85,8 +82,8 @@ fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Resul
     let (mut found, settings) = (Found::default(), &toml::from_str(rule).unwrap());
     let mapping = Mapping::compile(settings, &Schema::simple().with_sort_key("sk", KeyType::S)).unwrap();
     let columns = mapping.columns();
-    let input = Input { files: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };
-    read(Box::new(bytes), input, &mut found).map(|()| found).map_err(|error| error.to_string())
+    let input = Input { file: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };
+    read_file(Box::new(bytes), input, &Guard::default(), &mut found).map(|()| found).map_err(|error| error.to_string())
 }
 
 fn read_as(rule: &str, name: &str, bytes: impl AsRef<[u8]>) -> Result<Found, String> {

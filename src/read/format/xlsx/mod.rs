@@ -12,11 +12,10 @@ use calamine::Reader as _;
 
 use super::guard::Guard;
 use super::header::{Header, Names, unnamed};
-use super::input::{Input, spool};
+use super::input::{Input, Reader, spool};
 use super::record::{Fields, ReadAs, Record, Sink, Typing};
 use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, Plain, Value};
-use crate::read::source::Reader;
 use crate::settings::Format;
 use choice::choose_sheet;
 use rows::{Cell, Row, Rows, uncomputed_formulas};

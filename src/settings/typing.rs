@@ -3,9 +3,10 @@
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 
+use super::definition::Settings;
+use super::kind::Kind;
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value, parse_json, typed_value};
-use crate::settings::{Kind, Settings};
 
 pub(crate) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 

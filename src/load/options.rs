@@ -1,0 +1,103 @@
+//! What one attempt is asked to do, and what comes of it.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::caller::Caller;
+use super::ledger::Name;
+use crate::aws::Clients;
+use crate::read::Source;
+use crate::report::{Progress, Report, Status};
+use crate::settings::Settings;
+
+#[derive(Debug)]
+pub(super) enum Subject {
+    New { source: Source, settings: Box<Settings> },
+    Stored { work_bucket: String, name: Name },
+}
+
+/// What belongs to one attempt, and not to the load.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub(super) caller: Caller,
+    pub(super) deadline: Option<Instant>,
+    pub(super) cancel: CancellationToken,
+    pub(super) max_wcu: Option<NonZeroU32>,
+    pub(super) rejects_file: Option<PathBuf>,
+    pub(super) progress: Progress,
+    /// A warning about the rules, with which a new load starts.
+    pub(super) warning: Option<&'static str>,
+}
+
+/// What cuts an attempt short from outside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Interruption {
+    /// Another attempt is to go on.
+    Paused,
+    Cancelled,
+}
+
+impl Options {
+    pub(super) async fn interruption(&self) -> Interruption {
+        let deadline = async {
+            match self.deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => match self.caller {
+                // Stopping a later upload must not cancel the earlier load that it was finishing.
+                Caller::LaterUpload => Interruption::Paused,
+                _ => Interruption::Cancelled,
+            },
+            () = deadline => Interruption::Paused,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct AttemptResult {
+    pub(crate) report: Report,
+    /// The load ended in this attempt, so the caller must announce that.
+    pub(crate) must_announce: bool,
+    pub(crate) next: Next,
+    /// The reports of earlier uploads of the same key, which this attempt had to end first.
+    pub(crate) earlier: Vec<Report>,
+}
+
+/// What the caller must do next for the load.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) enum Next {
+    #[default]
+    Nothing,
+    /// Another attempt, by this execution of the state machine if one is named.
+    Attempt { execution: Option<String> },
+    /// A worker for each of these shares, and then another attempt.
+    Workers(Vec<Name>),
+}
+
+impl AttemptResult {
+    /// A result that asks nothing of the caller.
+    pub(crate) fn of(report: Report) -> Self {
+        Self { report, ..Self::default() }
+    }
+
+    pub(crate) fn announcing(report: Report) -> Self {
+        Self { must_announce: true, ..Self::of(report) }
+    }
+
+    /// The load goes on, though not in this attempt.
+    pub(super) fn unfinished(report: Report) -> Self {
+        let report = Report { status: Status::Running, error: None, code: None, retryable: false, ..report };
+        Self { next: Next::Attempt { execution: None }, ..Self::of(report) }
+    }
+}
+
+/// Makes an attempt at a load. An attempt is handed this, as it may have to finish an earlier upload's load.
+pub(super) type RunAttempt = fn(Clients, Subject, Options) -> BoxFuture<'static, AttemptResult>;

@@ -1,0 +1,190 @@
+//! Runs the pipeline into the table, for one attempt.
+
+use std::convert::Infallible;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::ending::Ending;
+use super::journal::LoadJournal;
+use super::ledger::{Entry, ExportStep, order_export};
+use super::state::Stage;
+use crate::aws::{Capacity, Clients};
+use crate::error::{FailureCode, Result, internal};
+use crate::model::Schema;
+use crate::pipeline::{
+    Access, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker, scratch_bytes,
+};
+use crate::read::{Body, Opened};
+use crate::runtime::{stopped, unless_stopped};
+
+/// What was asked of AWS while the load was being claimed.
+#[derive(Default)]
+pub(super) struct Prefetched {
+    pub(super) description: Option<Box<Result<(Schema, Capacity)>>>,
+    pub(super) body: Option<Body>,
+}
+
+pub(super) struct Writing<'a> {
+    pub(super) clients: &'a Clients,
+    pub(super) journal: &'a LoadJournal,
+    pub(super) tracker: &'a Tracker,
+    pub(super) stop: &'a CancellationToken,
+    pub(super) has_deadline: bool,
+    pub(super) may_fan_out: bool,
+}
+
+impl Writing<'_> {
+    pub(super) async fn run(self, Prefetched { description, body }: Prefetched) -> Result<Ending> {
+        let entry = self.journal.entry().await;
+        let (current, capacity) = match description {
+            Some(description) => (*description)?,
+            None => unless_stopped(self.stop, self.clients.describe_table(entry.table())).await?,
+        };
+        let schema = self.pin_schema(current).await?;
+        let Entry { name, source, attempts, .. } = &entry;
+        tracing::info!(
+            id = name.id,
+            share = name.share,
+            source,
+            table = entry.table(),
+            attempt = attempts,
+            "attempt started"
+        );
+        let marker = entry.marker_key();
+        if entry.settings.max_wcu.is_some() || capacity.table.is_some() || !capacity.indexes.is_empty() {
+            unless_stopped(self.stop, self.count_sharers(&marker)).await?;
+        }
+        self.record_export(&schema, ExportStep::Begin).await?;
+        let ending = tokio::select! {
+            biased;
+            ending = self.write(&entry, &schema, capacity, body) => ending?,
+            never = self.keep_sharing(&marker) => match never {},
+        };
+        let records = self.tracker.records();
+        let is_all_rejected = records.read > 0 && records.rejected == records.read;
+        if matches!(ending, Ending::Finished) && !is_all_rejected {
+            self.record_export(&schema, ExportStep::Finish).await?;
+        }
+        Ok(ending)
+    }
+
+    /// The write order depends on the indexes, so a resumed load keeps the schema that it began with.
+    async fn pin_schema(&self, current: Schema) -> Result<Schema> {
+        let entry = &mut self.journal.lock().await.entry;
+        let pinned = entry.schema.get_or_insert_with(|| current.clone());
+        if pinned.table_id != current.table_id || !pinned.table_keys().eq(current.table_keys()) {
+            let table = &pinned.table;
+            return Err(FailureCode::TableReplaced
+                .because(format!("table {table} was replaced after the load began; load the file anew")));
+        }
+        Ok(pinned.clone())
+    }
+
+    /// Does nothing before the pipeline has found the source to be an export.
+    async fn record_export(&self, schema: &Schema, step: ExportStep) -> Result<()> {
+        if let Some(window) = self.journal.entry().await.order.export {
+            unless_stopped(self.stop, order_export(self.journal.ledger.as_ref(), schema, &window, step)).await?;
+        }
+        Ok(())
+    }
+
+    async fn count_sharers(&self, marker: &str) -> Result<()> {
+        if let Some(ledger) = &self.journal.ledger {
+            let sharers = ledger.sharers(marker).await?;
+            self.journal.permit.send_modify(|permit| permit.sharers = sharers);
+        }
+        Ok(())
+    }
+
+    /// Keeps this load's marker fresh, and its share of the table's ceiling up to date.
+    async fn keep_sharing(&self, marker: &str) -> Infallible {
+        while let Some(ledger) = &self.journal.ledger {
+            tokio::time::sleep(ledger.timing.heartbeat()).await;
+            let marked = ledger.mark(marker.to_owned()).await;
+            let counted = self.count_sharers(marker).await;
+            if let Err(failure) = marked.and(counted) {
+                self.tracker.warn(None, &format!("the ceiling may not have been shared: {failure}"));
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn write(&self, entry: &Entry, schema: &Schema, capacity: Capacity, body: Option<Body>) -> Result<Ending> {
+        let Self { clients, journal, tracker, stop, has_deadline, .. } = *self;
+        tracker.progress().publish_length(entry.pinned.length());
+        let permit = journal.permit.subscribe();
+        let setup =
+            TableSetup { clients, schema, capacity, settings: &entry.settings, has_deadline, permit, tracker, stop };
+        let (table, writer) = TableDestination::new(setup);
+        let writing = async {
+            // On a task of its own, the writer can share a thread with its requests.
+            let written = AbortOnDropHandle::new(tokio::spawn(writer.run())).await;
+            let written = written.map_err(|error| internal(format!("writing failed: {error}"))).flatten();
+            if written.is_err() {
+                stop.cancel();
+            }
+            written
+        };
+        let (sent, written) = tokio::join!(self.feed(entry, schema, body, table), writing);
+        written?;
+        if journal.entry().await.order.is_done(&tracker.checkpoint().confirmed) {
+            return Ok(Ending::Finished);
+        }
+        match sent? {
+            Sent::RestIsForWorkers if !stop.is_cancelled() => Ok(Ending::ForWorkers),
+            _ => Err(stopped()),
+        }
+    }
+
+    /// Drops `table` at its end, which tells the writer that no more is coming.
+    async fn feed(
+        &self,
+        entry: &Entry,
+        schema: &Schema,
+        body: Option<Body>,
+        mut table: TableDestination,
+    ) -> Result<Sent> {
+        let stops_for_workers = self.may_fan_out && entry.state().stage() == Some(&Stage::ForWorkers);
+        let runs = self.journal.ledger.as_ref().map(|ledger| RunStore {
+            bucket: ledger.bucket.clone(),
+            prefix: entry.name.staged_prefix(),
+            attempt: entry.attempts,
+        });
+        let pipeline = Pipeline {
+            clients: self.clients,
+            schema,
+            is_table_new: false,
+            load_id: &entry.name.id,
+            memory_bytes: entry.settings.memory_bytes(),
+            order: entry.order.clone(),
+            runs: runs.as_ref(),
+            stages: runs.is_some() && self.should_stage(entry, stops_for_workers),
+            stops_for_workers,
+            destination: &mut table,
+            journal: self.journal,
+            tracker: self.tracker,
+            stop: self.stop,
+        };
+        let pinned = entry.pinned.clone();
+        let access = match body {
+            Some(body) => Access::Opened(Opened { pinned, body }),
+            None => Access::Pinned(pinned),
+        };
+        let source = SourceInput {
+            address: entry.source.clone(),
+            name: entry.file_name.clone(),
+            settings: entry.settings.clone(),
+            access,
+        };
+        pipeline.run(vec![source]).await
+    }
+
+    /// Staging is extra work, which pays when the load will outlive this process's scratch space.
+    fn should_stage(&self, entry: &Entry, is_for_workers: bool) -> bool {
+        // As frames, a compressed file takes several times its own size.
+        let is_large = entry.pinned.length().is_some_and(|length| length > scratch_bytes() / 8);
+        let will_outlive = entry.attempts > 1 || is_large || is_for_workers;
+        entry.order.staging.is_some() || (self.has_deadline && will_outlive)
+    }
+}

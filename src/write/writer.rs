@@ -1,0 +1,373 @@
+//! The loop that sends what is due, and takes in the answers.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinSet;
+
+use super::bottleneck::Bottleneck;
+use super::ceiling::Ceiling;
+use super::channels::{Channels, Permit, Work, WriteEvent};
+use super::lanes::LaneId;
+use super::pacer::{DEFAULT_START, Feedback, Pacer};
+use super::queue::Queue;
+use super::queued::{Queued, Ticket};
+use super::request::{self, judge, reason_for_invalid};
+use super::window::{Flight, Window};
+use crate::aws::{Backoff, CallError, CallErrorKind, Capacity, Clients, MAX_TRIES, S3Bucket, Timestamp, WriteAnswer};
+use crate::error::{FailureCode, Result, internal};
+use crate::model::{Schema, write_units};
+use crate::order::{Bin, KeyResult};
+use crate::settings::Settings;
+
+/// Each request takes a connection, and Lambda allows 1,024 descriptors.
+const MAX_BATCHES_IN_FLIGHT: usize = 128;
+const MAX_UPLOADS_IN_FLIGHT: usize = 32;
+/// How long a stopping load waits for answers, so that its counts are as exact as they can be.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+/// The load fails once every write has been throttled for this long.
+const STALL_LIMIT: Duration = Duration::from_secs(600);
+/// How often the table's capacity is looked up again, as it may scale during a load.
+const CAPACITY_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The writes of one request.
+struct Sent {
+    writes: Vec<Queued>,
+    lane: Option<LaneId>,
+    /// The surcharge that was spent in the pacer, beyond the writes' own units.
+    surcharge: u32,
+    flight: Flight,
+}
+
+/// A task that has ended.
+enum Done {
+    Batch { sent: Sent, answer: Result<WriteAnswer, CallError> },
+    Upload { ticket: Ticket, flight: Flight, stored: Result<()> },
+    Described(Option<Capacity>),
+}
+
+enum Input {
+    Bin(Bin),
+    Awaited,
+    AtBarrier,
+    Ended,
+}
+
+pub(crate) struct Writer {
+    clients: Clients,
+    schema: Arc<Schema>,
+    work_bucket: Option<S3Bucket>,
+    channels: Channels,
+    input: Input,
+    queue: Queue,
+    pacer: Pacer,
+    /// How many units a single write has lately cost beyond its own size, as the stored item's size is billed too.
+    surcharge: f64,
+    ceiling: Ceiling,
+    bottleneck: Bottleneck,
+    is_outpaced: bool,
+    tasks: JoinSet<Done>,
+    batches: Window,
+    uploads: Window,
+    described_at: Instant,
+    throttled_since: Option<Instant>,
+    /// When every write that got no answer, in this attempt or an earlier one, will have landed.
+    settled_at: Timestamp,
+}
+
+impl Writer {
+    pub(crate) fn new(
+        clients: &Clients,
+        schema: Schema,
+        capacity: Capacity,
+        settings: &Settings,
+        settled_at: Timestamp,
+        channels: Channels,
+    ) -> Self {
+        let now = clients.clock.instant();
+        let settling = clients.timing.settling;
+        let left_to_settle = settled_at.since(clients.clock.now()).min(settling);
+        Self {
+            clients: clients.clone(),
+            work_bucket: settings.work_bucket.as_deref().map(|name| S3Bucket::new(clients, name)),
+            channels,
+            input: Input::Awaited,
+            queue: Queue::new(schema.clone(), now + left_to_settle, settling, Backoff::new(clients.clock.random())),
+            pacer: Pacer::new(now, capacity.warm.unwrap_or(DEFAULT_START)),
+            surcharge: 0.0,
+            ceiling: Ceiling::new(settings.max_wcu, capacity),
+            bottleneck: Bottleneck::new(&schema, now),
+            is_outpaced: false,
+            tasks: JoinSet::new(),
+            batches: Window::new(now, MAX_BATCHES_IN_FLIGHT),
+            uploads: Window::new(now, MAX_UPLOADS_IN_FLIGHT),
+            described_at: now,
+            throttled_since: None,
+            settled_at,
+            schema: Arc::new(schema),
+        }
+    }
+
+    /// Ends when the work does, or when the load is stopped. No task outlives it.
+    pub(crate) async fn run(mut self) -> Result<()> {
+        let written = self.write_all().await;
+        let wound_down = self.wind_down().await;
+        written.and(wound_down)
+    }
+
+    async fn write_all(&mut self) -> Result<()> {
+        loop {
+            let wake_at = self.start_what_is_due()?;
+            if matches!(self.input, Input::Ended) && self.queue.is_empty() {
+                return Ok(());
+            }
+            let sleep = async {
+                match wake_at {
+                    Some(time) => tokio::time::sleep_until(time.into()).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                () = self.channels.stop.cancelled() => return Ok(()),
+                Some(done) = self.tasks.join_next() => {
+                    self.finish(done.map_err(|error| internal(format!("a write failed: {error}")))?)?;
+                }
+                work = self.channels.work.recv(), if matches!(self.input, Input::Awaited) => {
+                    self.input = match work {
+                        Some(Work::Bin(bin)) => Input::Bin(bin),
+                        Some(Work::Barrier) => Input::AtBarrier,
+                        None => Input::Ended,
+                    };
+                }
+                Ok(()) = self.channels.permit.changed() => {}
+                () = sleep => {}
+            }
+        }
+    }
+
+    async fn wind_down(&mut self) -> Result<()> {
+        let drained_at = self.clients.clock.instant() + DRAIN_TIME;
+        while !self.batches.is_empty()
+            && let Ok(Some(Ok(done))) = tokio::time::timeout_at(drained_at.into(), self.tasks.join_next()).await
+        {
+            // The load is stopping for some other cause, and that is the one to report.
+            let _ = self.finish(done);
+        }
+        if !self.batches.is_empty() {
+            self.note_unanswered()?;
+        }
+        self.tasks.shutdown().await;
+        match self.bottleneck.verdict(self.ceiling.units_per_second(), self.ceiling.follows_capacity()) {
+            Some(held_back) => (self.channels.report)(WriteEvent::HeldBack(held_back)),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns when to look again, unless only an answer, more work or a new permit can change anything.
+    fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
+        let now = self.clients.clock.instant();
+        let wall_time = self.clients.clock.now();
+        if matches!(self.input, Input::AtBarrier) && self.queue.is_empty() {
+            let left_to_settle = self.settled_at.since(wall_time);
+            if !left_to_settle.is_zero() {
+                return Ok(Some(now + left_to_settle.min(self.clients.timing.settling)));
+            }
+            self.input = Input::Awaited;
+        }
+        let Permit { until, sharers } = *self.channels.permit.borrow();
+        if wall_time >= until {
+            return Ok(None);
+        }
+        self.pacer.set_ceiling(self.ceiling.units_per_second() / sharers as f64);
+        loop {
+            self.admit()?;
+            self.start_uploads(now);
+            let ready_at = self.queue.ready_at(now).into_iter().chain(self.queue.lanes.ready_at()).min();
+            let due = ready_at.filter(|_| self.batches.has_room()).map(|time| time.max(self.pacer.ready_at()));
+            if due.is_none_or(|time| time > now) {
+                return Ok(due);
+            }
+            // Lanes go first: a hot key's partition is the busiest, so it must never stand idle.
+            if let Some((lane, bound, writes)) = self.queue.lanes.take_batch(now, self.pacer.batch_units()) {
+                self.bottleneck.sent_in_lane(now, self.pacer.bound(now), bound, &writes);
+                self.start_batch(now, writes, Some(lane));
+            } else if let Some(writes) = self.queue.take_batch(now, self.pacer.batch_units()) {
+                self.bottleneck.sent(now, self.pacer.bound(now));
+                self.start_batch(now, writes, None);
+                self.report_if_outpaced()?;
+            } else {
+                return Ok(due);
+            }
+        }
+    }
+
+    fn admit(&mut self) -> Result<()> {
+        while let Input::Bin(bin) = &mut self.input
+            && self.queue.wants_more()
+        {
+            match bin.next() {
+                Some(group) => self.queue.admit(group)?,
+                None => self.input = Input::Awaited,
+            }
+        }
+        Ok(())
+    }
+
+    fn start_uploads(&mut self, now: Instant) {
+        while self.uploads.has_room()
+            && let Some(bucket) = &self.work_bucket
+            && let Some((ticket, object)) = self.queue.take_upload()
+        {
+            let bucket = bucket.clone();
+            let flight = self.uploads.enter(now, write_units(object.body.len()));
+            self.tasks.spawn(async move { Done::Upload { ticket, flight, stored: bucket.store(&object).await } });
+        }
+    }
+
+    fn start_batch(&mut self, now: Instant, writes: Vec<Queued>, lane: Option<LaneId>) {
+        let units: u32 = writes.iter().map(|write| write.item.units).sum();
+        let surcharge = if writes.iter().any(Queued::is_single) { self.surcharge.round() as u32 } else { 0 };
+        self.pacer.spend(now, units + surcharge);
+        let sent = Sent { writes, lane, surcharge, flight: self.batches.enter(now, units) };
+        let tables = Arc::clone(&self.clients.tables);
+        let schema = Arc::clone(&self.schema);
+        self.tasks.spawn(async move {
+            let answer = request::send(&*tables, &schema, &sent.writes).await;
+            Done::Batch { sent, answer }
+        });
+        if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
+            self.described_at = now;
+            let clients = self.clients.clone();
+            let table = self.schema.table.clone();
+            self.tasks.spawn(async move {
+                Done::Described(clients.describe_table(&table).await.ok().map(|(_, capacity)| capacity))
+            });
+        }
+    }
+
+    fn report_if_outpaced(&mut self) -> Result<()> {
+        if self.bottleneck.is_outpaced() == self.is_outpaced {
+            return Ok(());
+        }
+        self.is_outpaced = !self.is_outpaced;
+        (self.channels.report)(WriteEvent::Outpaced(self.is_outpaced))
+    }
+
+    fn finish(&mut self, done: Done) -> Result<()> {
+        let now = self.clients.clock.instant();
+        let completed = match done {
+            Done::Batch { sent, answer } => {
+                self.batches.leave(now, sent.flight);
+                match answer {
+                    Ok(answer) => return self.answered(now, sent, answer),
+                    Err(error) => self.failed(now, sent.writes, error)?,
+                }
+            }
+            Done::Upload { ticket, flight, stored } => {
+                self.uploads.leave(now, flight);
+                stored?;
+                self.queue.finished(now, ticket)?
+            }
+            Done::Described(capacity) => {
+                if let Some(capacity) = capacity {
+                    self.ceiling.capacity = capacity;
+                }
+                None
+            }
+        };
+        (self.channels.report)(WriteEvent::Answered {
+            keys: Vec::from_iter(completed),
+            write_units: 0.0,
+            throttled_writes: 0,
+        })
+    }
+
+    fn note_unanswered(&mut self) -> Result<()> {
+        self.settled_at = self.settled_at.max(self.clients.clock.now() + self.clients.timing.settling);
+        (self.channels.report)(WriteEvent::Unanswered { settled_at: self.settled_at })
+    }
+
+    fn answered(&mut self, now: Instant, sent: Sent, answer: WriteAnswer) -> Result<()> {
+        let Sent { writes, lane, surcharge, flight } = sent;
+        let (outcome, consumed) = judge(&writes, answer.failed_condition, answer.consumed)?;
+        let is_throttled = |write: &Queued| answer.throttled.contains(&write.item.key);
+        self.bottleneck.count(&writes, is_throttled);
+        self.bottleneck.blamed(answer.throttled_index);
+        let was_single = writes.iter().any(Queued::is_single);
+        let mut feedback = Feedback {
+            sent_at: flight.sent_at,
+            items: writes.len(),
+            throttled_items: 0,
+            throttled_units: 0,
+            extra_units: 0.0,
+        };
+        let mut expected_units = 0.0;
+        let mut keys = Vec::with_capacity(writes.len());
+        for write in writes {
+            if is_throttled(&write) {
+                feedback.throttled_items += 1;
+                feedback.throttled_units += write.item.units;
+                self.queue.throttled(now, write);
+            } else {
+                expected_units += f64::from(write.item.units);
+                keys.extend(self.queue.answered(now, &write, outcome.clone())?);
+            }
+        }
+        let mut unspent_units = 0.0;
+        if let Some(consumed) = &consumed {
+            feedback.extra_units = consumed.total - expected_units;
+            unspent_units = feedback.extra_units - f64::from(surcharge);
+            self.ceiling.count(consumed);
+            if was_single {
+                self.surcharge += (feedback.extra_units - self.surcharge) / 8.0;
+            }
+        }
+        match lane {
+            Some(lane) => {
+                self.queue.lanes.learn(now, lane, feedback);
+                self.pacer.correct(unspent_units);
+            }
+            None => self.pacer.learn(now, Feedback { extra_units: unspent_units, ..feedback }),
+        }
+        let write_units = expected_units + feedback.extra_units;
+        (self.channels.report)(WriteEvent::Answered {
+            keys,
+            write_units,
+            throttled_writes: feedback.throttled_items as u64,
+        })?;
+        self.check_for_stall(now, expected_units > 0.0)
+    }
+
+    fn check_for_stall(&mut self, now: Instant, has_written: bool) -> Result<()> {
+        if has_written {
+            self.throttled_since = None;
+        } else if now > *self.throttled_since.get_or_insert(now) + STALL_LIMIT {
+            let table = &self.schema.table;
+            return Err(
+                FailureCode::Throttled.because(format!("table {table} has throttled every write for ten minutes"))
+            );
+        }
+        Ok(())
+    }
+
+    fn failed(&mut self, now: Instant, writes: Vec<Queued>, error: CallError) -> Result<Option<KeyResult>> {
+        match error.kind {
+            CallErrorKind::Invalid => {
+                let reason = reason_for_invalid(&writes, error.failure.message);
+                self.queue.invalid(now, writes, reason)
+            }
+            CallErrorKind::Unanswered => {
+                self.note_unanswered()?;
+                if writes.iter().any(|write| write.unanswered + 1 >= MAX_TRIES) {
+                    return Err(error.into());
+                }
+                for write in writes {
+                    self.queue.unanswered(now, write);
+                }
+                Ok(None)
+            }
+            _ => Err(error.into()),
+        }
+    }
+}
