@@ -1,12 +1,12 @@
 //! Ctrl-C, `riffle status`, `riffle cancel` and `riffle resume`.
 
-use riffle::Status;
+use riffle::{Load, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::command::{Ran, interrupt, riffle, run};
 use crate::support::proxy::{Fault, denied, throttled};
 use crate::support::sample::Sample;
-use crate::support::{Cloud, answer, rows, until};
+use crate::support::{Cloud, answer, rows, settings, until};
 
 const LOAD: &str = "load s3://uploads/a.csv --table things";
 
@@ -106,4 +106,22 @@ async fn status_waits_for_the_load_of_an_objects_current_version_and_exits_as_th
     answer(&function, &second, 60.0).await;
     let waited = Ran::from(waiting.wait_with_output().await.unwrap());
     assert!(waited.status == 3 && waited.stdout.contains("60 written"), "{}", waited.stdout);
+}
+
+#[tokio::test]
+async fn status_names_each_entry_that_it_cannot_read_and_goes_on() {
+    let cloud = Cloud::new().await;
+    let source = cloud.put("uploads", "a.csv", rows(1)).await;
+    let id = cloud.run(Load::new(source, settings(""))).await.id;
+    let entry = String::from_utf8(cloud.object(&format!("s3://work/ledger/loads/{id}.json")).await).unwrap();
+    cloud.put("work", "ledger/loads/cut.json", &entry[..40]).await;
+    cloud.put("work", "ledger/loads/later.json", entry.replace(r#""settings":{"#, r#""settings":{"where":"x","#)).await;
+    for line in ["status --work-bucket work --json", "status s3://uploads/a.csv --work-bucket work --json"] {
+        let ran = run(&cloud, line).await;
+        assert_eq!((ran.status, ran.report().id), (0, id.clone()));
+    }
+    let remarks = run(&cloud, "status --work-bucket work").await.stderr;
+    assert!(remarks.contains("s3://work/ledger/loads/cut.json is damaged"), "{remarks}");
+    assert!(remarks.contains(r#"later.json has a setting that needs a later release of Riffle: "where""#), "{remarks}");
+    assert_eq!(run(&cloud, "resume later --work-bucket work").await.status, 1);
 }

@@ -7,6 +7,7 @@
 mod bulk_put;
 mod chaos;
 mod chaos_modes;
+mod codes;
 mod command;
 mod events;
 mod exports;
@@ -23,6 +24,7 @@ mod manners;
 mod modes;
 mod orphans;
 mod planning;
+mod public_api;
 mod resuming;
 mod routes;
 mod shaping;

@@ -47,7 +47,10 @@ async fn a_plan_writes_nothing_and_gives_the_counts_and_units_of_the_load() {
     assert!(report.records.superseded > 50 && report.items.split == 1);
 
     let plan = &serde_json::from_str::<Value>(&planned.stdout).unwrap()["plan"];
-    assert_eq!(plan["reject_reasons"], json!([{"code": "missing_key", "reason": "the key \"pk\" is missing", "records": 2, "first_line": 3}]));
+    assert_eq!(
+        plan["reject_reasons"],
+        json!([{"code": "missing_key", "reason": "the key \"pk\" is missing", "records": 2, "first_line": 3}])
+    );
     let hottest = |place: usize, rank: usize| &plan["hottest_keys"][place]["keys"][rank]["key"]["S"];
     assert_eq!([hottest(0, 0), hottest(0, 1), hottest(1, 0), hottest(2, 1)], ["large", "u0", "mon", "tue"]);
     let sum =
