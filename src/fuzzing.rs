@@ -26,7 +26,8 @@ pub fn check(parser: &str, input: &[u8]) {
 /// The standard library's float is the independent witness that no spelling changes a value.
 fn numbers(text: &str) {
     if let Ok(number) = Number::parse(text) {
-        let (canonical, float) = (number.canonical(), text.parse::<f64>().unwrap());
+        let canonical = number.canonical();
+        let float = text.parse::<f64>().unwrap();
         let plain = serde_json::to_string(&Plain(&number)).unwrap();
         for spelling in [number.clone().into_text(), canonical.clone().into_text(), plain] {
             assert_eq!(spelling.parse(), Ok(float));
@@ -58,10 +59,13 @@ fn templates(input: &str) {
             template.columns().chain(["pk"]).map(|name| (name.to_owned(), Value::S(cell.to_owned()))).collect();
         let settings = Settings { set: vec![Named { name: "pk".to_owned(), value: template }], ..Settings::default() };
         assert_eq!(serde_json::from_str::<Settings>(&serde_json::to_string(&settings).unwrap()).unwrap(), settings);
-        let (schema, context) = (Schema::simple(), &mut Context { record: 1, file: cell, warn: &mut |_| {} });
+        let schema = Schema::simple();
+        let context = &mut Context { record: 1, file: cell, warn: &mut |_| {} };
         Mapping::compile(&settings, &schema).unwrap().map(Fields::put(record, Typing::Text), &schema, context)
     };
-    text.parse().into_iter().for_each(|template| drop(fill(template)));
+    if let Ok(template) = text.parse() {
+        drop(fill(template));
+    }
     let escaped: Template = text.replace('{', "{{").replace('}', "}}").parse().unwrap();
     let literal =
         escaped.pieces.iter().map(|piece| if let Piece::Text(text) = piece { Some(text.as_str()) } else { None });

@@ -64,7 +64,7 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
     let report = runner.run(Load::resume(&ledger.bucket.name, &id).max_wcu(max_wcu)).await;
     print(&summary::render(&report, common.json, rejects.as_deref()))?;
     runner.say_how_to_go_on(&report, Some(&ledger.bucket.name)).await;
-    pass_on_the_news(&ledger, &entry, &report).await;
+    queue_announcement(&ledger, &entry, &report).await;
     // The process that has the load may be using the same file.
     if let Some(path) = rejects.as_ref().filter(|_| report.status != Status::Running) {
         start_rejects_file(path)?;
@@ -74,7 +74,7 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
 }
 
 /// A pipeline may be waiting for the end of a load that the function began.
-async fn pass_on_the_news(ledger: &Ledger, before: &Entry, report: &Report) {
+async fn queue_announcement(ledger: &Ledger, before: &Entry, report: &Report) {
     let has_ended_here = report.attempts > before.attempts && report.status != Status::Running;
     if has_ended_here
         && before.upload.is_some()

@@ -60,7 +60,8 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     }
     let collector = Collector::new(clients, ledger, &table, &also_check, max_rcu).await?;
     let (orphans, mut spared) = collector.find(older_than).await?;
-    let (mut count, mut bytes) = (0, 0);
+    let mut count = 0;
+    let mut bytes = 0;
     for of_load in orphans {
         if delete && !collector.delete(&of_load).await? {
             *spared.entry(Spared::Unfinished).or_default() += of_load.values.len();
@@ -68,7 +69,8 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
         }
         for value in &of_load.values {
             print(&describe(value, json, delete))?;
-            (count, bytes) = (count + 1, bytes + value.bytes);
+            count += 1;
+            bytes += value.bytes;
         }
     }
     for (reason, count) in spared {
@@ -90,7 +92,8 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
 }
 
 fn describe(StoredValue { name, bytes, part_keys }: &StoredValue, as_json: bool, deleted: bool) -> String {
-    let (place, parts) = (&name.place, part_keys.len());
+    let place = &name.place;
+    let parts = part_keys.len();
     match (&name.table, as_json) {
         (None, true) => json!({"s3": place, "bytes": bytes, "deleted": deleted}).to_string(),
         (None, false) => inert(&format!("{place}  {}", HumanBytes(*bytes))),

@@ -9,7 +9,8 @@ use crate::load::Load;
 
 pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
     let mut files = arguments.find(&account).await?.into_iter();
-    let (mut exit, runner) = (Exit::Success, Runner::new(&account)?);
+    let mut exit = Exit::Success;
+    let runner = Runner::new(&account)?;
     for Found { source, settings, warning } in files.by_ref() {
         let work_bucket = settings.work_bucket.clone();
         let report =

@@ -136,7 +136,11 @@ fn keep_watching(mut watcher: Watcher) {
     loop {
         std::thread::sleep(WATCHING);
         let fault = watcher.look().err().map(|error| format!("cannot upload from the watched folder: {error}"));
-        fault.as_ref().filter(|_| fault != last_fault).inspect(|fault| remark(fault));
+        if let Some(message) = &fault
+            && fault != last_fault
+        {
+            remark(message);
+        }
         last_fault = fault;
     }
 }

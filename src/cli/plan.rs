@@ -21,7 +21,8 @@ const BAR_WIDTH: u64 = 30;
 pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
     let clients = account.clients.clone();
     let files = arguments.find(&account).await?;
-    let (mut exit, runner) = (Exit::Success, Runner::new(&account)?);
+    let mut exit = Exit::Success;
+    let runner = Runner::new(&account)?;
     for Found { source, settings, warning } in files.into_iter().take_while(|_| !runner.is_interrupted()) {
         let dry_run = DryRun::new(&clients, vec![(source, settings)], arguments.rejects.clone());
         if let Some(warning) = warning {
@@ -70,7 +71,8 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
     let keys = hottest_keys.iter().flat_map(|hottest| {
         let place = hottest.index.as_ref().map_or("table".to_owned(), |index| format!("index {index}"));
         hottest.keys.iter().filter(|key| key.write_units > 1).map(move |key| {
-            let (value, share) = (shortened(&key.key), 100.0 * key.write_units as f64 / hottest.write_units as f64);
+            let value = shortened(&key.key);
+            let share = 100.0 * key.write_units as f64 / hottest.write_units as f64;
             let value = value.as_object().and_then(|typed| typed.values().next()).unwrap_or(&value);
             format!("{place}, {} {value}: {} units, {share:.1}%", hottest.attribute, HumanCount(key.write_units))
         })

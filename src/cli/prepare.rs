@@ -74,7 +74,8 @@ pub(super) async fn run(
     let found = sources.find(&account).await?;
     let files = found.iter().map(|found| (found.source.clone(), found.settings.clone())).collect();
     let dry_run = DryRun::new(&clients, files, sources.rejects.clone());
-    let (settings, table) = (dry_run.settings(), dry_run.table().map_err(Stop::usage)?);
+    let settings = dry_run.settings();
+    let table = dry_run.table().map_err(Stop::usage)?;
     for file in &found {
         check(file, &settings, key.is_some())?;
         if let Some(warning) = file.warning {
@@ -83,7 +84,8 @@ pub(super) async fn run(
     }
     let schema = key.map(|key| Schema::from_key(&table, &key)).transpose().map_err(Stop::usage)?;
     let to = BulkTarget { bucket, prefix, schema, keep_until: clients.clock.now() + keep_for };
-    let (work, stop) = (prepare(&dry_run, &clients, &to), || dry_run.stop.cancel());
+    let work = prepare(&dry_run, &clients, &to);
+    let stop = || dry_run.stop.cancel();
     let written = Runner::new(&account)?.watch(work, dry_run.tracker.progress(), stop, "Writing").await;
     let report = dry_run.report(written.as_ref().err());
     let kept_until = humantime::format_rfc3339_seconds(to.keep_until.to_system_time()).to_string();
@@ -156,8 +158,12 @@ fn render(Output { report, prepared }: &Output, arguments: &sources::Arguments) 
     lines.add_faults(report, arguments.rejects.as_deref());
     if let Some(Files { to, files, bytes, kept_until, command }) = prepared {
         lines.add("files", &format!("{files} in {to}, {} before compression", HumanBytes(*bytes)));
-        kept_until.as_ref().inspect(|time| lines.add("values", &format!("safe from gc until {time}")));
-        command.as_ref().inspect(|command| lines.add("start it", command));
+        if let Some(time) = kept_until {
+            lines.add("values", &format!("safe from gc until {time}"));
+        }
+        if let Some(command) = command {
+            lines.add("start it", command);
+        }
     }
     lines.join()
 }

@@ -45,7 +45,8 @@ impl Runner {
     }
 
     pub(super) async fn run(&self, load: Load) -> Report {
-        let (progress, stop) = (load.progress(), load.stopper());
+        let progress = load.progress();
+        let stop = load.stopper();
         self.watch(load.run(&self.clients), &progress, stop, "Writing").await
     }
 
@@ -60,11 +61,15 @@ impl Runner {
         let style = ProgressStyle::with_template("{prefix} [{bar:24}] {wide_msg}");
         let bar = ProgressBar::no_length()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
-        let (mut running, mut stop) = (std::pin::pin!(work), Some(stop));
+        let mut running = std::pin::pin!(work);
+        let mut is_stopping = false;
         let report = loop {
             tokio::select! {
                 report = &mut running => break report,
-                () = self.interrupted.cancelled(), if stop.is_some() => stop.take().into_iter().for_each(|stop| stop()),
+                () = self.interrupted.cancelled(), if !is_stopping => {
+                    is_stopping = true;
+                    stop();
+                }
                 () = tokio::time::sleep(Duration::from_millis(100)) => draw(&bar, progress.snapshot(), phase),
             }
         };
@@ -100,7 +105,8 @@ pub(super) fn how_to_resume(entry: &Entry, flags: &str) -> Option<String> {
 #[cfg(unix)]
 fn signals() -> io::Result<impl futures::Stream<Item = ()> + Unpin> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(futures::stream::poll_fn(move |context| match interrupt.poll_recv(context) {
         std::task::Poll::Pending => terminate.poll_recv(context),
         ready => ready,
@@ -129,6 +135,7 @@ fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, records }: Snapshot, ph
         bar.set_prefix(phase);
         bar.reset_eta();
     }
-    let (rate, left) = (HumanCount(bar.per_sec() as u64), indicatif::HumanDuration(bar.eta()));
+    let rate = HumanCount(bar.per_sec() as u64);
+    let left = indicatif::HumanDuration(bar.eta());
     bar.set_message(format!("{} of {read}, {rate}/s, {left:#} left", HumanCount(done)));
 }

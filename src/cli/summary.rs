@@ -46,7 +46,10 @@ impl Lines {
     }
 
     pub(super) fn add_all(&mut self, mut heading: &str, texts: impl IntoIterator<Item = String>) {
-        texts.into_iter().for_each(|text| self.add(std::mem::take(&mut heading), &text));
+        for text in texts {
+            self.add(heading, &text);
+            heading = "";
+        }
     }
 
     pub(super) fn add_counts(&mut self, report: &Report, written: &str) {

@@ -8,7 +8,7 @@ use crate::load::Ledger;
 use crate::report::Report;
 
 /// An invocation has a few seconds left after its work.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What cannot be published now is left in the ledger for the sweep.
 pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledger>, report: &Report) {
@@ -21,7 +21,7 @@ pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledge
 }
 
 /// With no bus, it only empties the outbox.
-pub(super) async fn catch_up(clients: &Clients, bus: Option<&str>, ledger: &Ledger) -> Result<()> {
+pub(super) async fn publish_outbox(clients: &Clients, bus: Option<&str>, ledger: &Ledger) -> Result<()> {
     for (key, report) in ledger.outbox().await? {
         if let Some(bus) = bus {
             publish(clients, bus, &report).await?;
@@ -33,6 +33,6 @@ pub(super) async fn catch_up(clients: &Clients, bus: Option<&str>, ledger: &Ledg
 
 async fn publish(clients: &Clients, bus: &str, report: &Report) -> Result<()> {
     let detail = serde_json::json!(report).to_string();
-    let published = tokio::time::timeout(PATIENCE, put_event(clients, bus, "Load Ended", &detail)).await;
+    let published = tokio::time::timeout(PUBLISH_TIMEOUT, put_event(clients, bus, "Load Ended", &detail)).await;
     published.map_err(|_| FailureCode::NoAnswer.because("EventBridge gave no answer"))?
 }

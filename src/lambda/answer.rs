@@ -46,19 +46,23 @@ impl Answer {
     /// Joins the answers to a batch's messages. If all of them failed the invocation does too, so that a
     /// batch of one is safe even from a queue that was connected without partial failures.
     pub(super) fn of_batch(answers: Vec<(String, Self)>) -> Self {
-        let (count, mut batch, mut failures) = (answers.len(), Self::default(), Vec::new());
+        let count = answers.len();
+        let mut batch = Self::default();
+        let mut failures = Vec::new();
         for (item_identifier, Self { loads, ended, retry, .. }) in answers {
             batch.loads.extend(loads);
             batch.ended.extend(ended);
-            failures.extend(retry.is_some().then_some(FailedMessage { item_identifier }));
+            if retry.is_some() {
+                failures.push(FailedMessage { item_identifier });
+            }
             batch.retry = batch.retry.or(retry);
         }
         Self { retry: batch.retry.filter(|_| failures.len() == count), failures: Some(failures), ..batch }
     }
 
     pub(super) fn add(&mut self, AttemptResult { report, must_announce, earlier, .. }: AttemptResult) {
-        let news = earlier.iter().chain(must_announce.then_some(&report));
-        self.ended.extend(news.filter(|report| report.status != Status::Ignored).cloned());
+        let ended = earlier.iter().chain(must_announce.then_some(&report));
+        self.ended.extend(ended.filter(|report| report.status != Status::Ignored).cloned());
         self.loads.extend(earlier.into_iter().chain([report]));
     }
 

@@ -73,8 +73,8 @@ fn from_s3(record: &Value) -> Result<Notice> {
 /// The key is not encoded.
 fn from_event_bridge(event: &Value) -> Result<Notice> {
     let text = |part: &str, name: &str| event["detail"][part][name].as_str().map(str::to_owned);
-    let (address, upload) =
-        (text("bucket", "name").zip(text("object", "key")), text("object", "etag").zip(text("object", "sequencer")));
+    let address = text("bucket", "name").zip(text("object", "key"));
+    let upload = text("object", "etag").zip(text("object", "sequencer"));
     notice(address, text("object", "version-id"), upload, event["detail-type"] == "Object Created")
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::announce::{announce, catch_up};
+use super::announce::{announce, publish_outbox};
 use super::answer::{Answer, NOT_STARTED, Retry};
 use super::event::{self, Message, Notice};
 use super::steps::{Direction, LoadAddress, NextStep, Step};
@@ -82,15 +82,9 @@ impl Function {
         };
         if let Some(bus) = &self.event_bus {
             let ledger = self.ledger().ok().flatten();
-            // With no id, no load began.
-            join_all(
-                answer
-                    .ended
-                    .iter()
-                    .filter(|report| !report.id.is_empty())
-                    .map(|report| announce(&self.clients, bus, ledger.as_ref(), report)),
-            )
-            .await;
+            // A report with no id is of an event that started no load.
+            let ended = answer.ended.iter().filter(|report| !report.id.is_empty());
+            join_all(ended.map(|report| announce(&self.clients, bus, ledger.as_ref(), report))).await;
         }
         Ok(answer)
     }
@@ -133,7 +127,7 @@ impl Function {
             }
             Step::Sweep => {
                 let Some(ledger) = self.ledger()? else { return Ok(Answer::default()) };
-                if let Err(error) = catch_up(&self.clients, self.event_bus.as_deref(), &ledger).await {
+                if let Err(error) = publish_outbox(&self.clients, self.event_bus.as_deref(), &ledger).await {
                     tracing::error!(%error, "the ends of some loads are still not published");
                 }
                 sweep(&self.clients, &ledger, deadline).await
@@ -204,7 +198,8 @@ impl Function {
     async fn step(&self, load: &LoadAddress, caller: Caller, deadline: Option<Instant>) -> Answer {
         let gives_up = matches!(caller, Caller::Reaper { .. });
         let attempt = Load::stored(&load.work_bucket, load.name()).caller(caller).deadline(deadline);
-        let (result, mut answer) = (attempt.attempt(&self.clients).await, Answer::default());
+        let result = attempt.attempt(&self.clients).await;
+        let mut answer = Answer::default();
         let (next, shares) = match &result.next {
             Next::Attempt { .. } => (NextStep::Continue, &[][..]),
             Next::Workers(shares) => (NextStep::FanOut, &shares[..]),

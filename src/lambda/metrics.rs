@@ -6,8 +6,11 @@ use crate::report::{Report, Status};
 
 pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) -> Value {
     // A load that a retry may finish would have its records counted twice.
-    let (failed, uncounted) = (report.status == Status::Failed, Report::default());
-    let (id, table, report) = (&report.id, &report.table, if report.retryable { &uncounted } else { report });
+    let failed = report.status == Status::Failed;
+    let uncounted = Report::default();
+    let id = &report.id;
+    let table = &report.table;
+    let report = if report.retryable { &uncounted } else { report };
     let metrics = [
         ("Records", "Count", report.records.read),
         ("Rejects", "Count", report.records.rejected),

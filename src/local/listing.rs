@@ -19,8 +19,10 @@ pub(super) fn page(
     [prefix, delimiter, after]: [Option<String>; 3],
     max_keys: Option<i32>,
 ) -> Page {
-    let (prefix, delimiter) = (prefix.unwrap_or_default(), delimiter.filter(|delimiter| !delimiter.is_empty()));
-    let (mut page, mut last) = (Page::default(), after.as_deref().unwrap_or_default());
+    let prefix = prefix.unwrap_or_default();
+    let delimiter = delimiter.filter(|delimiter| !delimiter.is_empty());
+    let mut page = Page::default();
+    let mut last = after.as_deref().unwrap_or_default();
     for (key, object) in bucket.iter().filter(|(key, _)| key.starts_with(&prefix)) {
         let folder_end =
             delimiter.as_ref().and_then(|it| Some(prefix.len() + key[prefix.len()..].find(it)? + it.len()));

@@ -66,7 +66,8 @@ impl Local {
         servers.spawn(gateway::serve(listener, dynamodb.local_addr()?, store.clone()));
         servers.spawn(dynoxide::server::serve_on(dynamodb, database.map_err(io::Error::other)?));
         let local = Self { address, store, uploads, _servers: servers, _lock: lock };
-        [UPLOAD_BUCKET, WORK_BUCKET].into_iter().for_each(|name| local.create_bucket(name));
+        local.create_bucket(UPLOAD_BUCKET);
+        local.create_bucket(WORK_BUCKET);
         Ok(local)
     }
 

@@ -152,7 +152,9 @@ impl S3 for Store {
         content
             .multiparts
             .insert(id.clone(), Multipart { labels: Labels { content_type, metadata }, parts: HashMap::new() });
-        let (bucket, key, upload_id) = (Some(bucket), Some(key), Some(id));
+        let bucket = Some(bucket);
+        let key = Some(key);
+        let upload_id = Some(id);
         Ok(S3Response::new(dto::CreateMultipartUploadOutput { bucket, key, upload_id, ..Default::default() }))
     }
 

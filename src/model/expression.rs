@@ -34,7 +34,9 @@ impl Expression {
 
     /// Its text is empty if there is nothing to change.
     pub(crate) fn update(attributes: impl IntoIterator<Item = (String, Value)>, removals: &[String]) -> Self {
-        let (mut names, mut values, mut sets) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut names = BTreeMap::new();
+        let mut values = Vec::new();
+        let mut sets = Vec::new();
         let mut tag_for = |name: String| {
             let tag = tag(names.len());
             names.insert(format!("#{tag}"), name);

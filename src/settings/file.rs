@@ -114,7 +114,9 @@ fn rule(mut table: Spanned<DeValue>, line_of: &dyn Fn(usize) -> usize) -> Result
     let glob = glob.map_err(|why| Located(pattern.span().start, why))?;
     let mut places = Vec::new();
     for key in ["type", "rename", "drop", "set", "item"] {
-        entries.get(key).into_iter().for_each(|value| find_names(value, &mut places));
+        if let Some(value) = entries.get(key) {
+            find_names(value, &mut places);
+        }
     }
     let mut settings = Settings::deserialize(ValueDeserializer::from(table))?;
     settings

@@ -55,13 +55,15 @@ impl FromStr for Template {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (mut pieces, mut rest) = (Vec::new(), text);
+        let mut pieces = Vec::new();
+        let mut rest = text;
         while let Some(place) = rest.find(['{', '}']) {
             let (before, from_brace) = rest.split_at(place);
             let (brace, after) = from_brace.split_at(1);
-            pieces.extend((!before.is_empty()).then(|| Piece::Text(before.to_owned())));
-            let piece;
-            (piece, rest) = match (after.strip_prefix(brace), after.split_once('}')) {
+            if !before.is_empty() {
+                pieces.push(Piece::Text(before.to_owned()));
+            }
+            let (piece, after_piece) = match (after.strip_prefix(brace), after.split_once('}')) {
                 (Some(after), _) => (Piece::Text(brace.to_owned()), after),
                 (None, Some((inside, after))) if brace == "{" && !inside.contains('{') => (field(inside)?, after),
                 _ => {
@@ -71,8 +73,11 @@ impl FromStr for Template {
                 }
             };
             pieces.push(piece);
+            rest = after_piece;
         }
-        pieces.extend((!rest.is_empty()).then(|| Piece::Text(rest.to_owned())));
+        if !rest.is_empty() {
+            pieces.push(Piece::Text(rest.to_owned()));
+        }
         Ok(Self { text: text.to_owned(), pieces, kind: None })
     }
 }

@@ -183,7 +183,8 @@ mod tests {
     use crate::error::Reason;
 
     fn with(rule: &str, value: Json, kind: &str) -> Result<Json, Reason> {
-        let (marks, value) = (Marks::of(&toml::from_str(rule).unwrap()), parse_json(value.to_string().as_bytes()));
+        let marks = Marks::of(&toml::from_str(rule).unwrap());
+        let value = parse_json(value.to_string().as_bytes());
         convert(value.unwrap(), kind.parse().unwrap(), marks).map(|value| json!(value))
     }
 
@@ -243,7 +244,9 @@ mod tests {
 
     #[test]
     fn a_comma_means_only_what_the_settings_say() {
-        let (comma, grouped, both) = ("decimal = ','", "thousands = ','", "decimal = ','\nthousands = '.'");
+        let comma = "decimal = ','";
+        let grouped = "thousands = ','";
+        let both = "decimal = ','\nthousands = '.'";
         let cases = [
             (comma, "6,718", Some("6.718")),
             (comma, "-1,5E3", Some("-1.5E3")),

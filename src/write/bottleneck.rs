@@ -102,9 +102,10 @@ impl Bottleneck {
     pub(super) fn sent_in_lane(&mut self, now: Instant, shared: Bound, own: Bound, writes: &[Queued]) {
         if let (Bound::Sender, Bound::Throttles | Bound::Growing, Some(write)) = (shared, own, writes.first()) {
             self.in_lanes = (self.in_lanes.0 + now.saturating_duration_since(self.last_sent), write.ticket.record);
-            return self.sent(now, Bound::Throttles);
+            self.sent(now, Bound::Throttles);
+        } else {
+            self.sent(now, shared);
         }
-        self.sent(now, shared);
     }
 
     pub(super) fn blamed(&mut self, index: Option<String>) {

@@ -57,12 +57,17 @@ impl Lanes {
         self.divert(write)
     }
 
+    /// Counts a throttle of this key, and says whether it now takes most of them.
     fn is_hot(&mut self, key: LaneId) -> bool {
-        (self.suspect, self.evidence) = match self.evidence.checked_sub(3) {
-            _ if key == self.suspect => (key, self.evidence.saturating_add(1)),
-            Some(less) => (self.suspect, less),
-            None => (key, 1),
-        };
+        const WEIGHT_OF_OTHERS: u32 = 3;
+        if key == self.suspect {
+            self.evidence = self.evidence.saturating_add(1);
+        } else if self.evidence >= WEIGHT_OF_OTHERS {
+            self.evidence -= WEIGHT_OF_OTHERS;
+        } else {
+            self.suspect = key;
+            self.evidence = 1;
+        }
         key == self.suspect && self.evidence >= ENOUGH_EVIDENCE
     }
 
@@ -125,11 +130,13 @@ mod tests {
 
     #[test]
     fn a_lane_closes_once_it_is_empty_and_has_cooled() {
-        let (mut lanes, start) = (Lanes::default(), Instant::now());
+        let mut lanes = Lanes::default();
+        let start = Instant::now();
         lanes.throttled(start, write(7, STUCK_THROTTLES));
         for (now, stays_open) in [(start, true), (start + COOLING_TIME, false)] {
             let (id, _, writes) = lanes.take_batch(now, 100).unwrap();
-            let (items, extra_units) = (writes.len(), 0.0);
+            let items = writes.len();
+            let extra_units = 0.0;
             lanes.learn(now, id, Feedback { sent_at: now, items, throttled_items: 0, throttled_units: 0, extra_units });
             assert_eq!(lanes.divert(write(7, 0)).is_none(), stays_open);
         }

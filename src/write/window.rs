@@ -98,7 +98,11 @@ mod tests {
         let instant = |seconds| start + Duration::from_secs_f64(seconds);
         let mut window = Window::new(start, 128);
         let mut answers = BTreeMap::new();
-        let (mut now, mut busy_until, mut sent, mut landed, mut timeouts) = (0.0f64, 0.0f64, 0, 0.0, 0);
+        let mut now = 0.0f64;
+        let mut busy_until = 0.0f64;
+        let mut sent = 0;
+        let mut landed = 0.0;
+        let mut timeouts = 0;
         while now < SECONDS {
             while window.has_room() {
                 sent += 1;

@@ -33,7 +33,8 @@ pub(crate) enum Spared {
 impl Collector {
     /// Also counts the unnamed values that are left alone.
     pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
-        let (mut suspects, mut spared) = (Vec::new(), BTreeMap::new());
+        let mut suspects = Vec::new();
+        let mut spared = BTreeMap::new();
         for (owner, mut values) in self.survey().await? {
             let load = Name::load(&owner.id);
             let (entry, retention) = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket)
@@ -46,7 +47,10 @@ impl Collector {
                     Some(retention) => self.reason_to_keep(retention, name),
                     None => self.reason_to_spare(&owner, entry.as_ref(), name, older_than),
                 };
-                reason.inspect(|reason| *spared.entry(*reason).or_default() += 1).is_none()
+                if let Some(reason) = reason {
+                    *spared.entry(reason).or_default() += 1;
+                }
+                reason.is_none()
             });
             if !values.is_empty() {
                 suspects.push((owner, entry, values));
@@ -59,7 +63,8 @@ impl Collector {
             tokio::time::sleep(self.clients.timing.settling).await;
         }
         let mut still_unnamed = self.survey().await?;
-        let (mut orphans, size) = (Vec::new(), |value: &StoredValue| (value.name.clone(), value.bytes));
+        let mut orphans = Vec::new();
+        let size = |value: &StoredValue| (value.name.clone(), value.bytes);
         for (owner, entry, suspected) in suspects {
             let values = still_unnamed.remove(&owner).unwrap_or_default();
             // With no entry, only a change between the scans shows that a load is at work.

@@ -73,7 +73,10 @@ impl Survey {
 
     fn note(&mut self, Table { schema, is_collected, .. }: &Table, item: &Item) {
         let Some(prefix) = part::prefix_of(schema, item) else {
-            return item.iter().for_each(|(_, value)| self.note_names(&schema.table, value));
+            for (_, value) in item {
+                self.note_names(&schema.table, value);
+            }
+            return;
         };
         if *is_collected {
             let (work_bucket, id) = part::load_of(item).unwrap_or_default();

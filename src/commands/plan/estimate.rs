@@ -55,11 +55,14 @@ pub(super) fn estimate(
     max_wcu: Option<NonZeroU32>,
     preview: Option<&Preview>,
 ) -> Estimate {
-    let (mut limits, factor) = (Vec::new(), preview.map_or(1.0, |preview| preview.units_factor));
+    let mut limits = Vec::new();
+    let factor = preview.map_or(1.0, |preview| preview.units_factor);
     let mut limit = |units: u64, rate: f64, what: String| {
         limits.push((units as f64 * factor / rate, format!("{what}, {rate:.0} units a second")))
     };
-    max_wcu.inspect(|most| limit(totals.units, most.get().into(), "--max-wcu".to_owned()));
+    if let Some(most) = max_wcu {
+        limit(totals.units, most.get().into(), "--max-wcu".to_owned());
+    }
     let share = if max_wcu.is_some() { 1.0 } else { SHARE_OF_CAPACITY };
     for Hottest { index, write_units, keys, .. } in hottest {
         let (name, own) = match index {
@@ -74,7 +77,9 @@ pub(super) fn estimate(
             (None, None, None) => limit(*write_units, DEFAULT_START, "what a new on-demand table takes".to_owned()),
             (None, Some(_), _) => {}
         }
-        keys.first().inspect(|key| limit(key.write_units, PARTITION_UNITS, format!("the hottest key of {name}")));
+        if let Some(key) = keys.first() {
+            limit(key.write_units, PARTITION_UNITS, format!("the hottest key of {name}"));
+        }
     }
     let (seconds, limited_by) = limits.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let assumptions = [

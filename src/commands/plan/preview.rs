@@ -60,12 +60,14 @@ impl Sample {
         tried.sort_by_key(|(change, _)| change.line);
         let units: u32 = tried.iter().map(|(_, units)| units).sum();
         let units_factor = f64::from(units) / f64::from(self.0.iter().map(|(_, write)| write.units).sum::<u32>());
-        let (mut preview, mut shown) =
-            (Preview { keys: tried.len(), units_factor, ..Preview::default() }, HashSet::new());
+        let mut preview = Preview { keys: tried.len(), units_factor, ..Preview::default() };
+        let mut shown = HashSet::new();
         for (change, _) in tried {
             preview.stored += usize::from(!change.before.is_null());
             *preview.outcomes.entry(change.outcome).or_default() += 1;
-            preview.changes.extend(shown.insert(change.outcome).then_some(change));
+            if shown.insert(change.outcome) {
+                preview.changes.push(change);
+            }
         }
         Ok(Some(preview))
     }

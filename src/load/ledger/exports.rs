@@ -70,7 +70,8 @@ impl Applied {
         let time =
             |millis| jiff::Timestamp::from_millisecond(millis).map_or(millis.to_string(), |time| time.to_string());
         let refusal = |why| format!("the export is out of order: {why}; to apply it all the same, delete {address}");
-        let (begun, to) = (time(self.begun), time(window.to));
+        let begun = time(self.begun);
+        let to = time(window.to);
         match (window.from, self.done) {
             _ if window.to < self.begun => Err(FailureCode::ExportOutOfOrder
                 .because(refusal(format!("it ends at {to}, and the table has had one that ends at {begun}")))),

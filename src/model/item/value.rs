@@ -193,7 +193,8 @@ mod tests {
     #[test]
     fn it_behaves_as_a_plain_map() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut item, mut plain) = (Item::new(), BTreeMap::new());
+        let mut item = Item::new();
+        let mut plain = BTreeMap::new();
         assert_eq!(serde_json::to_string(&item).unwrap(), "{}");
         for step in 0..2000 {
             let entry = |number: usize| (random.u8(..30).to_string(), Value::N((step * 10 + number).into()));

@@ -16,7 +16,8 @@ const NUMBER_DIGITS: usize = 4;
 
 /// The key of the part with this number, counted from 1, in the collection of `parent`.
 pub(crate) fn key(schema: &Schema, parent: &Item, prefix: &str, number: usize) -> Option<Item> {
-    let (partition, sort) = (&schema.partition_key, schema.sort_key.as_ref()?);
+    let partition = &schema.partition_key;
+    let sort = schema.sort_key.as_ref()?;
     let text = format!("{prefix}{number:0NUMBER_DIGITS$}");
     let sort_value = match sort.kind {
         KeyType::S => Value::S(text),

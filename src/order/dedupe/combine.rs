@@ -16,7 +16,9 @@ type Changes = BTreeMap<String, (Option<Value>, usize)>;
 
 /// Combines as many of the leading records as one request can hold, and says what becomes of each.
 pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Mutation, Vec<RecordEnd>)> {
-    let (mut changes, mut bytes, mut count) = (Changes::new(), 0, 0);
+    let mut changes = Changes::new();
+    let mut bytes = 0;
+    let mut count = 0;
     for body in bodies {
         let mutation = decode_body(body)?;
         let Action::Merge { removals, .. } = mutation.action() else { break };
@@ -24,7 +26,7 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
         let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.clone(), None))).collect();
         let size = |value: &Option<Value>| value.as_ref().map_or(0, Value::size);
         let replaced: Vec<usize> = own.iter().filter_map(|(name, _)| Some(size(&changes.get(name)?.0))).collect();
-        bytes = bytes + own.iter().map(|(_, value)| size(value)).sum::<usize>() - replaced.iter().sum::<usize>();
+        bytes += own.iter().map(|(_, value)| size(value)).sum::<usize>() - replaced.iter().sum::<usize>();
         if count > 0 && (changes.len() + own.len() - replaced.len() > MAX_CHANGES || bytes > MAX_ITEM_BYTES) {
             break;
         }
@@ -40,7 +42,9 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
 }
 
 fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mutation> {
-    let (mut joined, mut stats, mut creates) = (Mutation::default(), ItemStats::default(), false);
+    let mut joined = Mutation::default();
+    let mut stats = ItemStats::default();
+    let mut creates = false;
     for mut record in records {
         let own = record.own()?;
         creates = matches!(own.action, Action::Merge { creates: true, .. });
@@ -51,7 +55,8 @@ fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mut
         record.stages.pop();
         joined.objects.append(&mut record.objects);
         joined.stages.append(&mut record.stages);
-        (joined.origin, joined.sibling) = (record.origin, record.sibling);
+        joined.origin = record.origin;
+        joined.sibling = record.sibling;
     }
     let removals = changes.iter().filter(|(_, (value, _))| value.is_none()).map(|(name, _)| name.clone()).collect();
     let item: Item = changes.into_iter().filter_map(|(name, (value, _))| Some((name, value?))).collect();

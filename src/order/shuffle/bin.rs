@@ -138,7 +138,8 @@ impl Iterator for Bin {
 
     fn next(&mut self) -> Option<KeyGroup> {
         let (position, Range { start, end }) = loop {
-            let (position, group) = (Position::new(self.number, self.given), self.groups.next()?);
+            let position = Position::new(self.number, self.given);
+            let group = self.groups.next()?;
             self.given += 1;
             if !self.confirmed.has(position) {
                 break (position, group.records);

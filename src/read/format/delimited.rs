@@ -41,7 +41,8 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     }
     sink.begin(ReadAs { columns: names, delimiter: Some(Delimiter(delimiter)), spaced, ..ReadAs::plain(Format::Csv) })?;
     let (text, from) = text.into_reader()?;
-    let (mut rows, mut is_set_apart) = (Rows::new(text, from, delimiter, spaced), false);
+    let mut rows = Rows::new(text, from, delimiter, spaced);
+    let mut is_set_apart = false;
     while let Some(row) = rows.next()? {
         let well_quoted = row.is_well_quoted();
         if !well_quoted && row.original.contains(['\r', '\n']) {
@@ -62,13 +63,14 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
             sink.warn(row.line, "quotes were read as in CSV, so one value spans several lines");
         }
         header.warn_of_total(row.line, row.cells().next().unwrap_or_default(), sink);
-        let (lone_cell, checked) = (row.lone_cell(), header.check_row(row.line, || row.cells())?);
+        let only_cell = row.only_cell();
+        let checked = header.check_row(row.line, || row.cells())?;
         if checked.is_ok() && (is_set_apart || (line == 0 && row.line == first_line)) {
             header.warn_of_heading(row.line, row.cells(), sink);
         }
-        is_set_apart &= lone_cell.is_some();
+        is_set_apart &= only_cell.is_some();
         let fields = checked
-            .and_then(|()| lone_cell.map_or(Ok(()), |cell| header.check_note(row.line, cell, is_set_apart, sink)))
+            .and_then(|()| only_cell.map_or(Ok(()), |cell| header.check_note(row.line, cell, is_set_apart, sink)))
             .and_then(|()| fields_of(&row, well_quoted, &header, sink));
         let bookmark = Bookmark::in_text(row.offset, row.line, row.original).filter(|_| !is_set_apart);
         sink.record(Record::new(row.line, row.original, fields, bookmark))?;
@@ -97,7 +99,8 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
     if head.is_empty() {
         return Err(FailureCode::LimitExceeded.because("the first line is longer than the limit of 1 MiB for a header"));
     }
-    let (mut best, mut search) = (None::<Layout>, Search::new(input.columns));
+    let mut best = None::<Layout>;
+    let mut search = Search::new(input.columns);
     for &delimiter in delimiters {
         let mut rows = Rows::new(head, TextPosition::START, delimiter, delimiter != b' ');
         // The head may end inside a row, which is no fault of the file.
@@ -107,7 +110,8 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
             }
             if row.line >= first_line && search.is_header(&row.cells().collect::<Vec<_>>()) {
                 if best.as_ref().is_none_or(|best| row.line < best.line || row.len() > best.names.len()) {
-                    let (line, names) = (row.line, row.cells().map(|cell| cell.trim().to_owned()).collect());
+                    let line = row.line;
+                    let names = row.cells().map(|cell| cell.trim().to_owned()).collect();
                     let spaced = row.is_spaced() && rows.next().ok().flatten().is_none_or(|next| next.is_spaced());
                     best = Some(Layout { line, delimiter, spaced, names });
                 }
@@ -131,7 +135,8 @@ fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String]
         return Err(search.failure("add it to --columns"));
     }
     let trial = |&delimiter: &u8| {
-        let (mut rows, mut tried) = (Rows::new(head, TextPosition::START, delimiter, delimiter != b' '), 0);
+        let mut rows = Rows::new(head, TextPosition::START, delimiter, delimiter != b' ');
+        let mut tried = 0;
         let mut layout = Layout { line: 0, delimiter, spaced: true, names: names.to_vec() };
         let mut misfit = 0;
         while tried < ROWS_TRIED
@@ -174,7 +179,7 @@ pub(super) fn reread(
     header
         .check_row(row.line, || row.cells())
         .map_err(|failure| RejectCode::MalformedRecord.because(failure.message))??;
-    row.lone_cell().map_or(Ok(()), |cell| header.check_note(row.line, cell, was_note, sink))?;
+    row.only_cell().map_or(Ok(()), |cell| header.check_note(row.line, cell, was_note, sink))?;
     let fields = fields_of(&row, row.is_well_quoted(), header, sink)?;
     if matches!(rows.next(), Ok(None)) {
         Ok(fields)
@@ -184,7 +189,8 @@ pub(super) fn reread(
 }
 
 fn fields_of(row: &Row, well_quoted: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, Reason> {
-    let (values, columns) = (row.len(), header.names.len());
+    let values = row.len();
+    let columns = header.names.len();
     if !well_quoted {
         return Err(RejectCode::MalformedRecord.because(format!("text follows a closing quote; {QUOTING_RULE}")));
     } else if values > columns && row.cells().skip(columns).any(|cell| !cell.is_empty()) {

@@ -21,7 +21,7 @@ pub(crate) struct Guard {
     packed: Cell<u64>,
     unpacked: Cell<u64>,
     /// The cost of what was unpacked since the last record that was no repeat.
-    barren: Cell<u64>,
+    wasted: Cell<u64>,
     /// Set while text is passed over on the way to a bookmark, which gives no records.
     pub(super) is_skipping: Cell<bool>,
     /// The hashes of recent records, by which repeats are noticed.
@@ -36,7 +36,7 @@ impl Guard {
     pub(super) fn count_unpacked(&self, bytes: u64, lines: u64) -> Result<()> {
         self.unpacked.update(|unpacked| unpacked + bytes);
         self.allow(self.unpacked.get())?;
-        self.count_barren(if self.is_skipping.get() { 0 } else { bytes + lines * LINE_COST })
+        self.count_wasted(if self.is_skipping.get() { 0 } else { bytes + lines * LINE_COST })
     }
 
     pub(super) fn allow(&self, unpacked: u64) -> Result<()> {
@@ -52,16 +52,16 @@ impl Guard {
         let hash = xxh3_64(original.as_bytes());
         let remembered = &mut recent[hash as usize % REMEMBERED_RECORDS];
         if *remembered == hash {
-            return self.count_barren(RECORD_COST);
+            return self.count_wasted(RECORD_COST);
         }
         *remembered = hash;
-        self.barren.set(0);
+        self.wasted.set(0);
         Ok(())
     }
 
-    fn count_barren(&self, cost: u64) -> Result<()> {
-        self.barren.update(|barren| barren + cost);
-        if self.barren.get() > ALLOWANCE {
+    fn count_wasted(&self, cost: u64) -> Result<()> {
+        self.wasted.update(|wasted| wasted + cost);
+        if self.wasted.get() > ALLOWANCE {
             Err(bomb("to blank text or the same records, over and over"))
         } else {
             Ok(())

@@ -56,8 +56,8 @@ impl<'a> Search<'a> {
         if missing.len() < self.missing.len()
             || (missing.len() == self.missing.len() && cells.len() > self.nearest.len())
         {
-            (self.missing, self.nearest) =
-                (missing, cells.iter().map(|cell| cell.as_ref().trim().to_owned()).collect());
+            self.missing = missing;
+            self.nearest = cells.iter().map(|cell| cell.as_ref().trim().to_owned()).collect();
         }
         is_header
     }
@@ -74,7 +74,7 @@ pub(super) struct Header {
     kinds: Vec<Option<Kind>>,
     unused: Vec<bool>,
     /// The names without which no later row is a header.
-    telling: Vec<String>,
+    key_names: Vec<String>,
     /// Whether a row with only a first cell has all that the key needs.
     first_is_enough: bool,
     marks: Marks,
@@ -103,7 +103,8 @@ impl Header {
                 Some(unnamed(place)).filter(|name| columns.spellings().any(|it| it == name)).unwrap_or_default();
         }
         // The console gives an attribute a column for each type that it has.
-        let (mut seen, mut warnings) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut warnings = Vec::new();
         for (attribute, kind) in attributes.iter().zip(&kinds).filter(|(attribute, _)| !attribute.is_empty()) {
             if !seen.insert((attribute.clone(), kind.map(Kind::name))) {
                 return Err(ambiguous(attribute));
@@ -121,10 +122,11 @@ impl Header {
             warnings.push(format!("column {} is read as {}", quoted(&holder), quoted(spelling)));
         }
         let is_partly_typed = attributes.iter().zip(&kinds).any(|(name, kind)| kind.is_none() && !name.is_empty());
-        for ((name, attribute), kind) in names.iter().zip(&attributes).zip(&mut kinds) {
-            // Such a header may mean millions or newtons.
-            if let Some(kind) =
-                kind.take_if(|_| columns.typed.contains(attribute)).xor(*kind).filter(|_| is_partly_typed)
+        for ((name, attribute), kind) in names.iter().zip(&attributes).zip(&kinds) {
+            // In a header that types only some columns, "(M)" or "(N)" may mean millions or newtons.
+            if let Some(kind) = *kind
+                && is_partly_typed
+                && !columns.typed.contains(attribute)
             {
                 warnings.push(format!(
                     "column {} is read as {}, of type {}",
@@ -135,18 +137,25 @@ impl Header {
             }
         }
         let unused: Vec<bool> = attributes.iter().map(|name| columns.is_unused(name)).collect();
-        kinds.iter_mut().zip(&unused).filter(|(_, unused)| **unused).for_each(|(kind, _)| *kind = None);
+        for ((kind, attribute), is_unused) in kinds.iter_mut().zip(&attributes).zip(&unused) {
+            // `--type` overrules the header, and an unused column needs no type.
+            if *is_unused || columns.typed.contains(attribute) {
+                *kind = None;
+            }
+        }
         let place_of = |column| names.iter().map(String::as_str).enumerate().position(|name| holds(name, column));
         let mut places: Vec<usize> = columns.key.iter().filter_map(place_of).collect();
         let first_is_enough = places.iter().all(|place| *place == 0);
-        places.extend(names.iter().position(|name| !name.is_empty()).filter(|_| places.is_empty()));
-        let telling = places.into_iter().map(|place| names[place].clone()).collect();
+        if places.is_empty() {
+            places.extend(names.iter().position(|name| !name.is_empty()));
+        }
+        let key_names = places.into_iter().map(|place| names[place].clone()).collect();
         Ok(Self {
             names,
             attributes,
             kinds,
             unused,
-            telling,
+            key_names,
             first_is_enough,
             marks: Marks::of(settings),
             remove_marker: settings.remove_marker.clone().map(Value::S),
@@ -208,14 +217,15 @@ impl Header {
         cells: impl Fn() -> I,
     ) -> Result<Result<(), Reason>> {
         let cells = || cells().map(|cell| cell.trim_start_matches('\u{feff}'));
-        if !self.telling.iter().all(|name| cells().any(|cell| same_name(cell, name))) {
+        if !self.key_names.iter().all(|name| cells().any(|cell| same_name(cell, name))) {
             return Ok(Ok(()));
         }
         let fold = |name: &str| name.trim().to_lowercase();
-        let (theirs, ours): (Vec<_>, Vec<_>) =
-            (cells().map(fold).collect(), self.names.iter().map(|it| fold(it)).collect());
+        let theirs: Vec<_> = cells().map(fold).collect();
+        let ours: Vec<_> = self.names.iter().map(|name| fold(name)).collect();
         let named = |names: &[String]| names.iter().filter(|it| !it.is_empty()).cloned().collect::<HashSet<_>>();
-        let (their_names, our_names) = (named(&theirs), named(&ours));
+        let their_names = named(&theirs);
+        let our_names = named(&ours);
         let is_header = theirs == ours
             || (our_names.len().min(their_names.len()) > 1
                 && (their_names.is_superset(&our_names) || their_names.is_subset(&our_names)));
@@ -252,15 +262,15 @@ impl Header {
     }
 
     /// A note under the data lacks the key and is rejected for that, unless the first column is the key.
-    /// `lone_cell` is the row's first, if it has no other.
+    /// `only_cell` is the row's first, if it has no other.
     pub(super) fn check_note(
         &self,
         line: u64,
-        lone_cell: &str,
+        only_cell: &str,
         is_set_apart: bool,
         sink: &mut dyn Sink,
     ) -> Result<(), Reason> {
-        let reads_like_one = lone_cell.trim().contains([' ', ':']) || lone_cell.starts_with(['*', '#', '`']);
+        let reads_like_one = only_cell.trim().contains([' ', ':']) || only_cell.starts_with(['*', '#', '`']);
         if !reads_like_one || !self.first_is_enough || self.names.iter().skip(1).all(String::is_empty) {
             Ok(())
         } else if is_set_apart {

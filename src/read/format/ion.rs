@@ -17,10 +17,12 @@ const MAX_WORD_BYTES: usize = 1024;
 pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result<()> {
     sink.begin(ReadAs::plain(Format::Ion))?;
     let (mut text, TextPosition { mut offset, mut line, .. }) = text.into_reader()?;
-    let (mut scanner, mut value) = (Scanner::default(), Vec::new());
+    let mut scanner = Scanner::default();
+    let mut value = Vec::new();
     loop {
         let buffer = text.fill_buf()?;
-        let (end, is_last) = (buffer.iter().position(|&byte| scanner.ends_value(byte)), buffer.is_empty());
+        let end = buffer.iter().position(|&byte| scanner.ends_value(byte));
+        let is_last = buffer.is_empty();
         let taken = end.map_or(buffer.len(), |end| end + 1);
         value.extend_from_slice(&buffer[..taken]);
         text.consume(taken);
@@ -31,7 +33,8 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
             continue;
         }
         let (spaces, original) = value.split_at(value.len() - value.trim_ascii_start().len());
-        (offset, line) = (offset + spaces.len() as u64, line + count_lines(spaces));
+        offset += spaces.len() as u64;
+        line += count_lines(spaces);
         if is_last && (scanner.depth > 0 || scanner.fault.is_some() || !ion_values::holds_nothing(original)) {
             return Err(FailureCode::MalformedFile
                 .because(format!("line {line}: the Ion ends early or holds no record, so the file seems truncated")));
@@ -41,7 +44,8 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
         let original = as_text(original)?;
         let fields = std::mem::take(&mut scanner).fault.map_or_else(|| ion_values::read(original, columns), Err);
         sink.record(Record::new(line, original, fields, Bookmark::in_text(offset, line, original)))?;
-        (offset, line) = (offset + original.len() as u64, line + count_lines(original.as_bytes()));
+        offset += original.len() as u64;
+        line += count_lines(original.as_bytes());
         value.clear();
     }
 }
@@ -121,10 +125,17 @@ impl Scanner {
             (_, b'"') => self.within = Within::Text { quote: b'"', needed: 1, seen: 0, escaped: false },
             (_, b'\'') => self.within = Within::Quotes(1),
             (b'/', b'/') if !self.in_lob => self.within = Within::LineComment,
-            (b'/', b'*') if !self.in_lob => (self.within, self.previous) = (Within::BlockComment, b' '),
-            (_, b'{' | b'[' | b'(') => (self.depth, self.in_lob) = (self.depth + 1, (previous, byte) == (b'{', b'{')),
+            (b'/', b'*') if !self.in_lob => {
+                self.within = Within::BlockComment;
+                self.previous = b' ';
+            }
+            (_, b'{' | b'[' | b'(') => {
+                self.depth += 1;
+                self.in_lob = previous == b'{' && byte == b'{';
+            }
             (_, b'}' | b']' | b')') => {
-                (self.depth, self.in_lob) = (self.depth.saturating_sub(1), false);
+                self.depth = self.depth.saturating_sub(1);
+                self.in_lob = false;
                 return self.depth == 0;
             }
             _ => {}

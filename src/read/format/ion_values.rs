@@ -98,7 +98,8 @@ fn value_of(element: &Element) -> Result<Value, Fault> {
 }
 
 fn number_of(decimal: &ion_rs::Decimal) -> Result<Number, Reason> {
-    let (coefficient, exponent) = (decimal.coefficient(), decimal.exponent());
+    let coefficient = decimal.coefficient();
+    let exponent = decimal.exponent();
     let sign = if coefficient.is_negative() { "-" } else { "" };
     Number::scaled(format!("{sign}{}", coefficient.magnitude()), exponent)
 }

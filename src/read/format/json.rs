@@ -48,7 +48,8 @@ fn layout_of(head: &[u8]) -> Layout {
         return Layout::Request { depth };
     }
     let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
-    let (first_line, second_line) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+    let first_line = lines.next().unwrap_or_default();
+    let second_line = lines.next().unwrap_or_default();
     let mut parser = Jiter::new(head);
     let first_value_end = parser.next_skip().ok().map(|()| parser.current_index());
     let object_follows = parser.peek().is_ok_and(|next| next == Peek::Object);

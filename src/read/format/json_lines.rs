@@ -30,7 +30,8 @@ pub(super) fn read(mut input: impl BufRead, from: TextPosition, emit: Emit) -> R
             depth => {
                 let start = Some(offset - record.text.len() as u64);
                 record.text.extend_from_slice(&line);
-                (record.first_line, record.depth) = (first_line, depth.unwrap_or_default());
+                record.first_line = first_line;
+                record.depth = depth.unwrap_or_default();
                 match depth {
                     Some(0) => emit_unless_blank(first_line, start, &std::mem::take(&mut record).text, emit)?,
                     Some(_) => {}
@@ -66,7 +67,8 @@ impl Open {
 
 /// How many brackets are open at the end of the line, or `None` if no JSON could hold it.
 fn depth_after(mut depth: usize, line: &[u8]) -> Option<usize> {
-    let (mut bytes, mut in_string) = (line.iter(), false);
+    let mut bytes = line.iter();
+    let mut in_string = false;
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,

@@ -179,7 +179,8 @@ impl<'a, 'e> Records<'_, 'a, 'e> {
     }
 
     fn lost<E: de::Error>(&mut self, step: &str, likely: Option<String>) -> E {
-        let (line, step) = (self.document.position.line.get(), quoted(step));
+        let line = self.document.position.line.get();
+        let step = quoted(step);
         let hint = likely.map(|name| format!("; did you mean {}?", quoted(&name))).unwrap_or_default();
         self.document.fail(
             FailureCode::InvalidSettings
@@ -226,7 +227,8 @@ impl<'de> Visitor<'de> for Records<'_, '_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-        let (mut is_found, mut likely) = (false, None);
+        let mut is_found = false;
+        let mut likely = None;
         while let Some(name) = map.next_key::<String>()? {
             let next = match self.path {
                 Path::Pointer([step, rest @ ..]) if *step == name => Some(Path::Pointer(rest)),

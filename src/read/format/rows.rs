@@ -49,7 +49,8 @@ impl<R: BufRead> Rows<R> {
         self.original.clear();
         self.ends.clear();
         let Position { line, offset, .. } = self.position;
-        let (mut bytes, mut spaces) = (0, 0);
+        let mut bytes = 0;
+        let mut spaces = 0;
         let terminator = loop {
             let input = self.input.fill_buf()?;
             let at_end = input.is_empty();
@@ -124,7 +125,7 @@ impl<'a> Row<'a> {
     }
 
     /// The first cell, if every other is empty.
-    pub(super) fn lone_cell(&self) -> Option<&'a str> {
+    pub(super) fn only_cell(&self) -> Option<&'a str> {
         (self.ends.first() == self.ends.last()).then_some(self.cells)
     }
 

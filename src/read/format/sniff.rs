@@ -80,12 +80,13 @@ pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (String, Option<
 
 /// A table that has the reject's own fields for its key gets the rejects themselves.
 pub(super) fn is_rejects(head: &[u8], columns: &Columns) -> bool {
-    let (mut parser, mut telling) = (jiter::Jiter::new(head), 0);
+    let mut parser = jiter::Jiter::new(head);
+    let mut reject_fields = 0;
     let mut name = parser.next_object();
     while let Ok(Some(found)) = name {
-        telling += usize::from(["record", "reason", "read_as"].contains(&found));
+        reject_fields += usize::from(["record", "reason", "read_as"].contains(&found));
         name = parser.next_skip().and_then(|()| parser.next_key());
     }
     let is_own = |name: &str| ["record", "line", "reason", "original", "source"].contains(&name);
-    telling == 3 && (columns.key.is_empty() || !columns.key.iter().all(|column| is_own(&column.name)))
+    reject_fields == 3 && (columns.key.is_empty() || !columns.key.iter().all(|column| is_own(&column.name)))
 }

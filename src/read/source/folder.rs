@@ -11,8 +11,9 @@ pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<(PathBuf, String)>> {
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         let entry = entry?;
         let relative = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy();
-        let file = (entry.path().to_owned(), relative.replace(std::path::MAIN_SEPARATOR, "/"));
-        files.extend(entry.file_type().is_file().then_some(file));
+        if entry.file_type().is_file() {
+            files.push((entry.path().to_owned(), relative.replace(std::path::MAIN_SEPARATOR, "/")));
+        }
     }
     Ok(files)
 }

@@ -150,7 +150,8 @@ impl Fitter<'_> {
             (false, true) => Form::Compressed,
             (false, false) => Form::Plain,
         };
-        let (copies, stays_apart) = (self.schema.copies(fixed, &name), self.schema.is_included(&name));
+        let copies = self.schema.copies(fixed, &name);
+        let stays_apart = self.schema.is_included(&name);
         Attribute::new(name, value, copies, asked, stays_apart)
     }
 

@@ -63,7 +63,8 @@ impl Attribute {
     }
 
     fn make_plain(&mut self) {
-        (self.form, self.size) = (Form::Plain, self.plain_size);
+        self.form = Form::Plain;
+        self.size = self.plain_size;
     }
 }
 
@@ -136,7 +137,8 @@ impl Planner<'_> {
             _ => return false,
         };
         if size < below {
-            (attribute.form, attribute.size) = (form, size);
+            attribute.form = form;
+            attribute.size = size;
         }
         size < below
     }

@@ -21,7 +21,8 @@ pub(super) fn render<'a>(
     record: &Item,
     context: &mut Context,
 ) -> Result<Result<(Value, bool), &'a str>, Reason> {
-    let (mut text, mut has_file_text) = (String::new(), false);
+    let mut text = String::new();
+    let mut has_file_text = false;
     for piece in &template.pieces {
         let (field, width) = match piece {
             Piece::Text(literal) => {

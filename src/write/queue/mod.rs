@@ -24,7 +24,7 @@ struct Held {
     /// Uploads and writes that are queued or in flight.
     open: usize,
     /// When one partition will have digested what the record last released.
-    rested_at: Option<Instant>,
+    partition_free_at: Option<Instant>,
     not_before: Option<Instant>,
     was_unanswered: bool,
     outcome: Outcome,
@@ -35,7 +35,7 @@ struct Held {
 pub(super) struct Queue {
     schema: Schema,
     /// When the writes that an earlier attempt left unanswered will have landed, and how long any takes.
-    calm_at: Instant,
+    settled_at: Instant,
     settling: Duration,
     backoff: Backoff,
     held: HashMap<Ticket, Held>,
@@ -63,6 +63,12 @@ impl Timetable {
         self.writes.insert((time, self.added), write);
     }
 
+    fn add_all(&mut self, time: Instant, writes: Vec<Queued>) {
+        for write in writes {
+            self.add(time, write);
+        }
+    }
+
     fn first(&self) -> Option<(Instant, &Queued)> {
         self.writes.first_key_value().map(|((time, _), write)| (*time, write))
     }
@@ -77,11 +83,11 @@ impl Timetable {
 }
 
 impl Queue {
-    pub(super) fn new(schema: Schema, calm_at: Instant, settling: Duration, backoff: Backoff) -> Self {
+    pub(super) fn new(schema: Schema, settled_at: Instant, settling: Duration, backoff: Backoff) -> Self {
         Self {
             backoff,
             schema,
-            calm_at,
+            settled_at,
             settling,
             held: HashMap::new(),
             held_bytes: 0,
@@ -119,7 +125,7 @@ impl Queue {
             origin,
             stages: stages.into_iter().filter(|stage| !stage.is_empty()).map(VecDeque::from).collect(),
             open: objects.len(),
-            rested_at: None,
+            partition_free_at: None,
             not_before,
             was_unanswered: false,
             outcome: Outcome::Landed,
@@ -129,7 +135,7 @@ impl Queue {
         self.uploads.extend(objects.into_iter().map(|object| (ticket, object)));
         if held.open == 0 {
             match held.not_before.take() {
-                Some(time) => held.release().into_iter().for_each(|write| self.retries.add(time, write)),
+                Some(time) => self.retries.add_all(time, held.release()),
                 None => self.ready.extend(held.release().into_iter().filter_map(|write| self.lanes.divert(write))),
             }
         }
@@ -217,30 +223,31 @@ impl Queue {
         }
         if held.outcome == Outcome::Landed && !held.stages.is_empty() {
             if let Some(time) = held.not_before.take() {
-                held.release().into_iter().for_each(|write| self.retries.add(time, write));
+                self.retries.add_all(time, held.release());
                 return Ok(None);
             }
-            let time = held.rested_at.map_or(now, |time| time.max(now));
+            let time = held.partition_free_at.map_or(now, |time| time.max(now));
             let mut units = 0;
             for write in held.release().into_iter().filter_map(|write| self.lanes.divert(write)) {
                 units += write.item.units;
                 self.continuing.add(time, write);
             }
-            held.rested_at = Some(time + Duration::from_millis(units.into()));
+            held.partition_free_at = Some(time + Duration::from_millis(units.into()));
             return Ok(None);
         }
-        self.held.remove(&ticket).map_or(Ok(None), |held| self.settle(now, held))
+        self.held.remove(&ticket).map_or(Ok(None), |held| self.advance_key(now, held))
     }
 
-    fn settle(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
+    /// Goes on to the key's next write, or gives its result if it has none.
+    fn advance_key(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
         let Held { ticket, origin, outcome, mut dedupe, bytes, was_unanswered, .. } = held;
         let Some(next) = dedupe.advance(outcome, origin, ticket.sibling, &self.schema)? else {
             self.held_bytes -= bytes;
             return Ok(Some(dedupe.result));
         };
         // An earlier write of this key that got no answer must not land after the next.
-        let calm_at = if was_unanswered { now + self.settling } else { self.calm_at };
-        self.hold(next, dedupe, bytes, Some(calm_at).filter(|time| *time > now));
+        let settled_at = if was_unanswered { now + self.settling } else { self.settled_at };
+        self.hold(next, dedupe, bytes, Some(settled_at).filter(|time| *time > now));
         Ok(None)
     }
 }

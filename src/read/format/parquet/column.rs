@@ -75,14 +75,17 @@ impl Column {
             ColumnReader::ByteArrayColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
             ColumnReader::FixedLenByteArrayColumnReader(reader) => Box::new(Typed(reader, Vec::new())),
         };
-        let (descriptor, meaning) = (chunk.column_descr_ptr(), Meaning::of(chunk.column_descr()));
+        let descriptor = chunk.column_descr_ptr();
+        let meaning = Meaning::of(chunk.column_descr());
         Ok(Self { values, pages, descriptor, meaning, levels: Levels::default(), count: 0, level: 0, value: 0 })
     }
 
     /// False once the column has no more.
     pub(super) fn next_row(&mut self) -> Result<bool> {
         self.pages.release();
-        (self.count, self.level, self.value) = (self.values.next_row(&mut self.levels)?, 0, 0);
+        self.count = self.values.next_row(&mut self.levels)?;
+        self.level = 0;
+        self.value = 0;
         Ok(self.count > 0)
     }
 
@@ -111,7 +114,8 @@ impl Column {
     pub(super) fn take(&mut self) -> Result<Result<Value, Reason>> {
         let most = self.descriptor.max_def_level();
         let value = self.values.get(self.value, self.meaning).filter(|_| most == 0 || self.is_defined_to(most));
-        (self.level, self.value) = (self.level + 1, self.value + 1);
+        self.level += 1;
+        self.value += 1;
         value.ok_or_else(|| damaged("a column lacks a value that it should have"))
     }
 }

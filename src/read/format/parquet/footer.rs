@@ -65,11 +65,18 @@ pub(super) fn each_field(
 fn check_schema(mut footer: &[u8]) -> thrift::Result<Result<()>> {
     const SCHEMA: i16 = 2;
     // How many children each open group has still to come.
-    let (mut open, mut columns, mut verdict) = (Vec::<i32>::new(), 0, Ok(()));
+    let mut open = Vec::<i32>::new();
+    let mut columns = 0;
+    let mut verdict = Ok(());
     each_field(&mut thrift(&mut footer)?, |input, id, _| {
-        for _ in 0..if id == SCHEMA { input.read_list_begin()?.size } else { return Ok(false) } {
+        if id != SCHEMA {
+            return Ok(false);
+        }
+        for _ in 0..input.read_list_begin()?.size {
             let (name_bytes, children) = read_element(input)?;
-            open.last_mut().into_iter().for_each(|left| *left -= 1);
+            if let Some(left) = open.last_mut() {
+                *left -= 1;
+            }
             open.push(children);
             columns += usize::from(children <= 0);
             if open.len() > MAX_DEPTH {
@@ -86,7 +93,8 @@ fn check_schema(mut footer: &[u8]) -> thrift::Result<Result<()>> {
 
 /// The length of a schema element's name, and its count of children.
 fn read_element(input: &mut Thrift) -> thrift::Result<(usize, i32)> {
-    let (mut name_bytes, mut children) = (0, 0);
+    let mut name_bytes = 0;
+    let mut children = 0;
     each_field(input, |input, id, _| {
         match id {
             4 => name_bytes = input.read_bytes()?.len(),

@@ -124,9 +124,11 @@ fn read_row(
         }
     }
     let mut row = Row { columns, line, room: MAX_RECORD_BYTES, fault: None };
-    let (mut entries, mut reason) = (Vec::with_capacity(nodes.len()), None);
+    let mut entries = Vec::with_capacity(nodes.len());
+    let mut reason = None;
     for (place, (node, name)) in nodes.iter().zip(&header.attributes).enumerate() {
-        let (value, fault) = (row.read(node)?, row.fault.take());
+        let value = row.read(node)?;
+        let fault = row.fault.take();
         if value != Value::Null && !(fault.is_some() && header.is_unused(place)) {
             reason = reason.or(fault.map(|why| why.about(name)));
             entries.push((name.clone(), if padded.contains(&name) { with_all_decimals(value) } else { value }));

@@ -43,13 +43,15 @@ fn children_of(parent: &Type, parent_role: Caller, levels: (i16, i16), next_colu
         let repetition = if info.has_repetition() { info.repetition() } else { Repetition::REQUIRED };
         let definition_level = levels.0 + i16::from(repetition != Repetition::REQUIRED);
         let repetition_level = levels.1 + i16::from(repetition == Repetition::REPEATED);
-        let (first, role) = (*next_column, role_of(field, parent, parent_role));
+        let first = *next_column;
+        let role = role_of(field, parent, parent_role);
         let children = match role {
             Caller::Leaf => Vec::new(),
             _ => children_of(field, role, (definition_level, repetition_level), next_column),
         };
         *next_column += usize::from(role == Caller::Leaf);
-        let (name, columns) = (field.name().to_owned(), first..*next_column);
+        let name = field.name().to_owned();
+        let columns = first..*next_column;
         Node { name, repetition, definition_level, repetition_level, columns, role, children }
     };
     parent.get_fields().iter().map(AsRef::as_ref).map(node).filter(|node| !node.columns.is_empty()).collect()
@@ -63,7 +65,8 @@ fn role_of(field: &Type, parent: &Type, parent_role: Caller) -> Caller {
     let is_repeated = |field: &Type| {
         field.get_basic_info().has_repetition() && field.get_basic_info().repetition() == Repetition::REPEATED
     };
-    let (info, fields) = (field.get_basic_info(), field.get_fields());
+    let info = field.get_basic_info();
+    let fields = field.get_fields();
     let only_repeated = fields.first().filter(|child| fields.len() == 1 && is_repeated(child));
     let is_list = info.converted_type() == ConvertedType::LIST || info.logical_type_ref() == Some(&LogicalType::List);
     let is_map = matches!(info.converted_type(), ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE)

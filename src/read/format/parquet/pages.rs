@@ -115,7 +115,8 @@ impl Chunk {
         } else if range.end > state.fetched_from + state.fetched.len() as u64 {
             let end = (range.end + self.read_ahead).min(self.end);
             state.fetched = Bytes::new();
-            (state.fetched, state.fetched_from) = (fetch(&*self.file, state.page_start..end)?, state.page_start);
+            state.fetched = fetch(&*self.file, state.page_start..end)?;
+            state.fetched_from = state.page_start;
         }
         Ok(state.fetched.slice((range.start - state.fetched_from) as usize..))
     }
@@ -166,7 +167,8 @@ impl Chunk {
 impl Header {
     fn parse(mut bytes: &[u8]) -> Option<Self> {
         const DICTIONARY_PAGE: i32 = 2;
-        let (mut header, count) = (Self::default(), |number: i32| u64::from(number.unsigned_abs()));
+        let mut header = Self::default();
+        let count = |number: i32| u64::from(number.unsigned_abs());
         let parsed = each_field(&mut thrift(&mut bytes).ok()?, |input, id, _| {
             match id {
                 1 => header.is_dictionary = input.read_i32()? == DICTIONARY_PAGE,

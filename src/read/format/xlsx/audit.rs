@@ -51,7 +51,8 @@ pub(super) fn check(file: &File, length: u64) -> Result<Formulas> {
     } else if archive.len() > MAX_PARTS {
         return Err(past_limit(&format!("has over {MAX_PARTS} parts")));
     }
-    let (mut totals, mut room) = (Totals::default(), ALLOWANCE + length.saturating_mul(MAX_RATIO));
+    let mut totals = Totals::default();
+    let mut room = ALLOWANCE + length.saturating_mul(MAX_RATIO);
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged)?;
         let bomb = || past_limit(&format!("unpacks to over {MAX_RATIO} times its size, as a decompression bomb does"));
@@ -71,8 +72,12 @@ impl Totals {
     fn add(&mut self, part: &mut impl BufRead) -> Result<()> {
         let mut xml = quick_xml::Reader::from_reader(part.take(MAX_RECORD_BYTES as u64));
         let config = xml.config_mut();
-        (config.check_end_names, config.expand_empty_elements, config.allow_unmatched_ends) = (false, true, true);
-        let (mut buffer, mut depth, mut is_held) = (Vec::new(), 0_usize, false);
+        config.check_end_names = false;
+        config.expand_empty_elements = true;
+        config.allow_unmatched_ends = true;
+        let mut buffer = Vec::new();
+        let mut depth = 0_usize;
+        let mut is_held = false;
         loop {
             buffer.clear();
             let start = xml.buffer_position();

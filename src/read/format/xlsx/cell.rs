@@ -54,7 +54,8 @@ fn as_code(float: f64, format: &str) -> Option<String> {
 
 fn moment(time: &ExcelDateTime, format: &str) -> Result<String, Reason> {
     const DAYS_TO_YEAR_10000: f64 = 2_958_466.0;
-    let (days, format) = (time.as_f64(), letters_of(format));
+    let days = time.as_f64();
+    let format = letters_of(format);
     if time.is_duration() && days.abs() < DAYS_TO_YEAR_10000 {
         return Ok(SignedDuration::from_millis((days * 86_400_000.0).round() as i64).to_string());
     }

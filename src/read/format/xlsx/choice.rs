@@ -36,7 +36,8 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input) -> Result<(Str
         return Err(FailureCode::LimitExceeded
             .because(format!("the workbook has over {SHEETS_SEARCHED} sheets; name one with --sheet")));
     }
-    let (mut search, mut found) = (Search::new(input.columns), Vec::new());
+    let mut search = Search::new(input.columns);
+    let mut found = Vec::new();
     for name in candidates {
         let header = find_header(Rows::new(workbook, name, BTreeMap::new())?, &input.settings.columns, &mut search)?;
         found.extend(header.map(|(line, names)| (name.clone(), line, names)));

@@ -34,30 +34,34 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
     sink.begin(ReadAs { columns: names, ..ReadAs::plain(Format::Xlsx) })?;
     let uncomputed = uncomputed_formulas(&mut workbook, &sheet, formulas, &header)?;
     let mut rows = Rows::new(&mut workbook, &sheet, uncomputed)?;
-    let (mut last_line, mut is_set_apart) = (header_line, false);
+    let mut last_line = header_line;
+    let mut is_set_apart = false;
     while let Some(Row { line, cells }) = rows.next()? {
         if line <= header_line {
-            (line < header_line).then(|| sink.warn(line, "a row above the header was passed over"));
+            if line < header_line {
+                sink.warn(line, "a row above the header was passed over");
+            }
             continue;
         }
         header.warn_of_total(line, texts(&cells).next().unwrap_or_default(), sink);
-        let (lone_cell, checked) = (lone_cell(&cells), header.check_row(line, || texts(&cells))?);
+        let only_cell = only_cell(&cells);
+        let checked = header.check_row(line, || texts(&cells))?;
         if checked.is_ok() && (line > last_line + 1 || last_line == 0) {
             header.warn_of_heading(line, texts(&cells), sink);
         }
-        is_set_apart = lone_cell.is_some() && (is_set_apart || line > last_line + 1);
+        is_set_apart = only_cell.is_some() && (is_set_apart || line > last_line + 1);
         last_line = line;
         let original = original_of(&cells, &header)?;
         guard.count_unpacked(original.len() as u64, 0)?;
         let fields =
-            checked.and_then(|()| lone_cell.map_or(Ok(()), |cell| header.check_note(line, cell, is_set_apart, sink)));
+            checked.and_then(|()| only_cell.map_or(Ok(()), |cell| header.check_note(line, cell, is_set_apart, sink)));
         let fields = fields.and_then(|()| fields_of(cells, &header, &mut |warning| sink.warn(line, warning)));
         sink.record(Record::new(line, &original, fields, None))?;
     }
     Ok(())
 }
 
-fn lone_cell(cells: &[Cell]) -> Option<&str> {
+fn only_cell(cells: &[Cell]) -> Option<&str> {
     if let [Some(Ok(Value::S(text)))] = cells { Some(text) } else { None }
 }
 
@@ -117,6 +121,6 @@ pub(super) fn reread(original: Item, was_note: bool, header: &Header, sink: &mut
         });
     }
     header.check_row(0, || texts(&cells)).map_err(|failure| RejectCode::MalformedRecord.because(failure.message))??;
-    lone_cell(&cells).map_or(Ok(()), |cell| header.check_note(0, cell, was_note, sink))?;
+    only_cell(&cells).map_or(Ok(()), |cell| header.check_note(0, cell, was_note, sink))?;
     fields_of(cells, header, &mut |_| {})
 }

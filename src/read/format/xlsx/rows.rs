@@ -27,7 +27,8 @@ pub(super) fn uncomputed_formulas(
     formulas: audit::Formulas,
     header: &Header,
 ) -> Result<BTreeMap<u32, u32>> {
-    let (mut cells, mut found) = (workbook.worksheet_cells_reader(sheet).map_err(unreadable)?, BTreeMap::new());
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
+    let mut found = BTreeMap::new();
     while formulas.exist
         && let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)?
     {
@@ -68,14 +69,16 @@ impl<'a> Rows<'a> {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Row>> {
-        let (mut row, mut bytes) = (Row { line: 0, cells: Vec::new() }, 0);
+        let mut row = Row { line: 0, cells: Vec::new() };
+        let mut bytes = 0;
         while let Some(((index, column), value)) = self.next_cell()? {
             let line = u64::from(index) + 1;
             if line != row.line && !row.is_blank() {
                 self.ahead = Some(((index, column), value));
                 break;
             } else if line != row.line {
-                (row, bytes) = (Row { line, cells: Vec::new() }, 0);
+                row = Row { line, cells: Vec::new() };
+                bytes = 0;
             }
             bytes += value.as_ref().map_or(0, Value::size);
             if bytes > MAX_RECORD_BYTES {
