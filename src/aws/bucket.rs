@@ -77,7 +77,7 @@ impl S3Bucket {
         }
     }
 
-    /// `None` if S3 would not say.
+    /// Whether the object exists, or `None` if S3 would not say, as when it denies the request.
     pub(crate) async fn has(&self, key: &str) -> Option<bool> {
         match self.clients.retry(|| self.clients.objects.head(&self.name, key)).await {
             Ok(()) => Some(true),

@@ -13,7 +13,7 @@ pub(crate) async fn put_event(clients: &Clients, bus: &str, detail_type: &str, d
     let entry = PutEventsRequestEntry::builder().event_bus_name(bus).source("riffle").detail_type(detail_type);
     let request = aws_sdk_eventbridge::Client::new(&clients.config).put_events().entries(entry.detail(detail).build());
     let call = Call { action: "events:PutEvents", resource: format!("event bus {bus}") };
-    // An entry can fail in a call that succeeds.
+    // PutEvents can succeed as a call and still fail its entry, so that is retried too.
     let put = || async {
         let output = clients.retry(|| call.send(request.clone().send())).await?;
         Ok::<_, CallError>(output.entries().iter().find_map(|entry| entry.error_code()).map(str::to_owned))

@@ -56,7 +56,7 @@ pub(crate) type BodyStream = BoxStream<'static, io::Result<Bytes>>;
 pub(crate) struct Fetched {
     pub(crate) e_tag: Option<String>,
     pub(crate) version: Option<String>,
-    /// In seconds since 1970.
+    /// When the object was stored, in seconds since 1970.
     pub(crate) modified: i64,
     /// The length of `body`.
     pub(crate) length: Option<u64>,
@@ -94,6 +94,6 @@ pub(crate) struct Listing {
 pub(crate) struct Listed {
     pub(crate) key: String,
     pub(crate) bytes: u64,
-    /// By S3's clock, which may give whole seconds.
+    /// When the object was stored, by S3's clock, which may give whole seconds.
     pub(crate) modified: Timestamp,
 }

@@ -32,7 +32,7 @@ pub(crate) async fn retry_while<T, F: Future<Output = T>>(
     let mut backoff = Backoff::new(clock.random());
     let mut tries = 0;
     loop {
-        // Boxed, or a caller's future would nest past the compiler's default depth limit.
+        // The call is boxed, or a caller's future would nest past the compiler's default depth limit.
         let result = Box::pin(call()).await;
         tries += 1;
         if !wants_retry(&result, tries) {

@@ -8,14 +8,14 @@ use aws_config::timeout::TimeoutConfig;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timing {
-    /// For an answer from DynamoDB or the ledger: 10 seconds.
+    /// How long to wait for an answer from DynamoDB or the ledger: 10 seconds.
     pub answer: Duration,
-    /// For a silent holder, before its load is taken over: 10 seconds. A holder saves its place five
-    /// times as often.
+    /// How long a silent holder keeps its load before another may take it over: 10 seconds. A holder saves a
+    /// checkpoint five times as often.
     pub lease: Duration,
-    /// For a write that got no answer, which is then taken to have landed if it ever will: 15 seconds.
+    /// How long a write that got no answer may still take to land: 15 seconds.
     pub settling: Duration,
-    /// For anything to resume a load, before it counts as failed: an hour.
+    /// How long a load may go without an attempt before it counts as failed: an hour.
     pub abandonment: Duration,
 }
 
@@ -44,7 +44,7 @@ impl Timing {
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// For S3 calls that may carry a whole record. It covers an upload's body, but not a download's.
+/// The timeout of S3 calls that may carry a whole record. It covers an upload's body, but not a download's.
 pub(super) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn timeouts(attempt: Duration) -> TimeoutConfig {

@@ -43,7 +43,7 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
 
 pub(super) struct Account {
     pub(super) clients: Clients,
-    /// The flags that a command for pasting needs to reach the same account, each after a space.
+    /// The account's flags, each after a space, to append to a command that is printed for the user to run.
     pub(super) flags: String,
     outputs: HashMap<String, String>,
 }

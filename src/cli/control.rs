@@ -65,7 +65,7 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
     print(&summary::render(&report, common.json, rejects.as_deref()))?;
     runner.say_how_to_go_on(&report, Some(&ledger.bucket.name)).await;
     queue_announcement(&ledger, &entry, &report).await;
-    // The process that has the load may be using the same file.
+    // The rejects file is left alone while the load runs elsewhere, as that process may be writing to it.
     if let Some(path) = rejects.as_ref().filter(|_| report.status != Status::Running) {
         start_rejects_file(path)?;
         copy_rejects(&ledger, &id, path).await?;
@@ -73,7 +73,7 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
     Ok(report.status.into())
 }
 
-/// A pipeline may be waiting for the end of a load that the function began.
+/// Has the function publish the end of a load that it began, as other programs may be waiting for that event.
 async fn queue_announcement(ledger: &Ledger, before: &Entry, report: &Report) {
     let has_ended_here = report.attempts > before.attempts && report.status != Status::Running;
     if has_ended_here

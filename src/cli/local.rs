@@ -119,7 +119,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Stop> {
     Ok(Exit::Success)
 }
 
-/// No event comes again for those that the end of an earlier run cut short.
+/// Resumes the loads that were cut short when `riffle local` last stopped, as their events will not come again.
 async fn finish_earlier_loads(clients: &Clients, work_bucket: &str, json: bool) -> Result<(), Stop> {
     let ledger = Ledger::new(clients, work_bucket)?;
     for id in ledger.marked_loads().await?.into_keys() {

@@ -109,7 +109,7 @@ fn describe_rejects(group: &RejectGroup) -> String {
 fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. }: &Preview) {
     let outcomes: Vec<_> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
     lines.add("sampled", &format!("{keys} of the keys, {stored} with an item: {}", outcomes.join(", ")));
-    // Only what differs, unless nothing does.
+    // Shows only the attributes that differ from the other item, or all of them if the items are equal.
     let show = |item: &Json, other: &Json| match item.as_object() {
         None => "no item".to_owned(),
         Some(_) if item == other => shortened(item).to_string(),
@@ -132,7 +132,7 @@ fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. 
     }
 }
 
-/// Cuts what would not fit a screen, and shows where.
+/// Shortens long strings, lists and maps for the screen, and marks what was left out.
 fn shortened(json: &Json) -> Json {
     let more = |count: usize| {
         count.checked_sub(SHOWN_ENTRIES).filter(|more| *more > 0).map(|more| Json::from(format!("{more} more")))

@@ -17,9 +17,9 @@ use crate::read::{S3Object, Source};
 use crate::report::{Report, Status};
 use crate::settings::{Mode, Settings};
 
-/// What one job takes in the Standard tier.
+/// The most bytes that one bulk put job takes in the Standard tier.
 const STANDARD_BYTES: u64 = 100_000_000_000;
-/// The lowest cap that a job takes.
+/// The lowest limit on write units that a bulk put job accepts.
 const LEAST_UNITS: u32 = 1024;
 
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ fn parse_prefix(text: &str) -> Result<(String, String), &'static str> {
 struct Output {
     #[serde(flatten)]
     report: Report,
-    /// `None` if it failed.
+    /// `None` if the files could not be prepared.
     prepared: Option<Files>,
 }
 
@@ -62,7 +62,7 @@ struct Files {
     files: u64,
     bytes: u64,
     kept_until: Option<String>,
-    /// `None` with no file to load.
+    /// The AWS CLI command that loads the files, or `None` if there are none.
     command: Option<String>,
 }
 

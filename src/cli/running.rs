@@ -50,7 +50,8 @@ impl Runner {
         self.watch(load.run(&self.clients), &progress, stop, "Writing").await
     }
 
-    /// The bar is drawn on standard error, and only if that is a terminal. `phase` is what follows the reading.
+    /// Awaits `work`, with a progress bar on standard error if that is a terminal, and calls `stop` on Ctrl-C.
+    /// `phase` labels the bar once reading is over.
     pub(super) async fn watch<T>(
         &self,
         work: impl Future<Output = T>,

@@ -35,11 +35,11 @@ pub(super) struct Arguments {
 pub(super) struct Found {
     pub(super) source: Source,
     pub(super) settings: Settings,
-    /// What the rules had to say of this file.
+    /// A warning for the file's report, such as that no rule matches it.
     pub(super) warning: Option<&'static str>,
 }
 
-/// Also takes a whole bucket.
+/// Parses a source, and also accepts a whole S3 bucket.
 fn parse_source(text: &str) -> Result<Source, String> {
     match text.strip_prefix("s3://").map(|rest| rest.strip_suffix('/').unwrap_or(rest)) {
         Some(bucket) if !bucket.is_empty() && !bucket.contains('/') => {
@@ -50,7 +50,7 @@ fn parse_source(text: &str) -> Result<Source, String> {
 }
 
 impl Arguments {
-    /// Also empties the file of rejects.
+    /// Lists the files to load with their settings, and empties the `--rejects` file.
     pub(super) async fn find(&self, account: &Account) -> Result<Vec<Found>, Stop> {
         let clients = &account.clients;
         let rules = match &self.config {
@@ -69,7 +69,8 @@ impl Arguments {
                 settings.table = account.table(settings.table).ok();
                 settings.check().map_err(|mistake| Stop::usage(settings.locate(mistake)))?;
                 settings.check_mode().map_err(Stop::usage)?;
-                // In a folder, a file with no rule gets a failed report and holds up no other.
+                // A file that was only found in a folder may lack a rule. It then gets a failed report, and the
+                // others still load.
                 if settings.table.is_none() && (is_named || rules.is_none()) {
                     let cure = "set --table or --stack, or give it a rule in --config";
                     return Err(Stop::usage(format!("no table is named for {source}; {cure}")));
@@ -84,7 +85,8 @@ impl Arguments {
         Ok(found)
     }
 
-    /// Each with its path from the folder or prefix, in the order of those. `None` if the source is one file.
+    /// The files in a folder or under a prefix, each with its relative path and sorted by that. `None` if the source
+    /// is one file.
     async fn files_inside(&self, clients: &Clients, source: &Source) -> Result<Option<Vec<(Source, String)>>> {
         let mut files = match source {
             Source::Path(folder) if folder.is_dir() => {
@@ -145,7 +147,8 @@ fn is_same(a: &Source, b: &Source) -> bool {
     }
 }
 
-/// A key with no slash at its end is a prefix only if no object has it and some lie under it.
+/// Lists the objects under a prefix. A key with no slash at its end counts as a prefix only if no object has that
+/// key and some lie under it.
 async fn under_prefix(
     clients: &Clients,
     S3Object { bucket, key, .. }: &S3Object,

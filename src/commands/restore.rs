@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::read::{S3Object, fetch};
 
-/// More than any record within the size limit can give.
+/// The default limit is more than any record of 32 MiB can give.
 const DEFAULT_MAX_BYTES: usize = 256 << 20;
 const PARTS_AT_ONCE: usize = 4;
 
@@ -105,7 +105,7 @@ impl Restorer {
         self.clients.get_item(&self.schema.table, &key).await
     }
 
-    /// `None` for an ordinary value.
+    /// Restores a stored value and takes its size from `room`. It gives `None` for an ordinary value.
     async fn restore_value(&self, name: &str, value: &Value, parent: &Item, room: &mut usize) -> Result<Option<Value>> {
         let Some(stored) = Stored::recognise(name, value).map_err(unreadable)? else {
             return Ok(None);
@@ -122,7 +122,7 @@ impl Restorer {
     }
 
     async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
-        // Gzip makes what it cannot shrink slightly longer.
+        // Gzip makes data that it cannot shrink slightly longer, so the stored body may pass the payload's size.
         let longest = pointer.bytes.saturating_add(pointer.bytes / 100 + 1024);
         let body = match &pointer.location {
             Location::Object { bucket, .. } if !self.buckets.contains(bucket) => {
@@ -142,7 +142,7 @@ impl Restorer {
             .ok_or_else(|| unreadable("is damaged: it does not match its length and checksum"))
     }
 
-    /// `None` when the parts are longer than `longest`.
+    /// Fetches and joins a split value's parts. It gives `None` if they are longer than `longest`.
     async fn join_parts(&self, parent: &Item, prefix: &str, count: usize, longest: usize) -> Result<Option<Vec<u8>>> {
         let keys: Option<Vec<Item>> =
             (1..=count).map(|number| part::key(&self.schema, parent, prefix, number)).collect();

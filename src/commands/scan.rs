@@ -13,9 +13,9 @@ use crate::write::{Feedback, Pacer, SHARE_OF_CAPACITY};
 
 /// The table is read as this many ranges at once.
 const RANGES: i32 = 8;
-/// What a new on-demand table gives.
+/// The read units a second that a new on-demand table gives.
 const STARTING_READ_UNITS: f64 = 12_000.0;
-/// A full page of 1 MB, read consistently.
+/// The read units of a full page of 1 MB, read consistently.
 const PAGE_UNITS: u32 = 256;
 const MAX_THROTTLED_TRIES: u32 = 100;
 /// A wait for the pacer is cut into pieces, as another range's short page can end it early.

@@ -1,6 +1,6 @@
 //! Helps to word a message about a name from a user's file.
 
-/// A name from a user's file, made short and inert for a message.
+/// Quotes a name from a user's file for a message, shortened and with control characters escaped.
 pub(crate) fn quoted(name: &str) -> String {
     const SHOWN_CHARS: usize = 80;
     let shown: String = name.chars().take(SHOWN_CHARS).collect();
@@ -8,7 +8,7 @@ pub(crate) fn quoted(name: &str) -> String {
     format!("{shown:?}{ellipsis}")
 }
 
-/// The one of `known` that `name` is most likely a slip for.
+/// The name in `known` that `name` is most likely a typo for.
 pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 256;
     let fold = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");

@@ -7,10 +7,10 @@ use crate::error::{FailureCode, Result};
 use crate::load::Ledger;
 use crate::report::Report;
 
-/// An invocation has a few seconds left after its work.
+/// Publishing is given up after this long, as an invocation has only a few seconds left after its work.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What cannot be published now is left in the ledger for the sweep.
+/// Publishes a load's end. If that fails, the report goes into the outbox for the sweep to publish.
 pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledger>, report: &Report) {
     let Err(error) = publish(clients, bus, report).await else { return };
     let is_kept = match ledger {
@@ -20,7 +20,7 @@ pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledge
     tracing::error!(id = report.id, %error, is_kept, "the load's end was not published");
 }
 
-/// With no bus, it only empties the outbox.
+/// Publishes the reports in the outbox, and deletes them. With no bus, it only deletes them.
 pub(super) async fn publish_outbox(clients: &Clients, bus: Option<&str>, ledger: &Ledger) -> Result<()> {
     for (key, report) in ledger.outbox().await? {
         if let Some(bus) = bus {

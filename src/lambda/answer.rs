@@ -18,7 +18,7 @@ pub struct Answer {
     /// For a batch from SQS, the messages that must come again.
     #[serde(rename = "batchItemFailures", skip_serializing_if = "Option::is_none")]
     failures: Option<Vec<FailedMessage>>,
-    /// Those whose end has not been told of before.
+    /// The reports of the loads that ended in this invocation, which must be announced.
     #[serde(skip)]
     pub(super) ended: Vec<Report>,
     #[serde(skip)]

@@ -24,12 +24,12 @@ pub(super) struct Message {
     pub(super) body: String,
 }
 
-/// `None` unless the event is a batch from SQS, whose messages succeed or fail apart.
+/// The messages of a batch from SQS, each of which succeeds or fails by itself. `None` for any other event.
 pub(super) fn messages(event: &Value) -> Option<Vec<Message>> {
     (event["Records"][0]["eventSource"] == "aws:sqs").then(|| Deserialize::deserialize(&event["Records"]).ok())?
 }
 
-/// Takes an event out of what Lambda puts into the failure queue for it.
+/// Unwraps the original event from a message of Lambda's failure queue. Any other event is given back unchanged.
 pub(super) fn without_failure_record(mut event: Value) -> Value {
     event.get_mut("requestPayload").map(Value::take).unwrap_or(event)
 }
@@ -56,7 +56,7 @@ pub(super) fn notices(event: &Value) -> Result<Vec<Notice>> {
     }
 }
 
-/// The key is form-encoded.
+/// Reads a record of an S3 notification, in which the key is form-encoded.
 fn from_s3(record: &Value) -> Result<Notice> {
     record.get("s3").ok_or_else(|| unknown("a record is about no S3 object"))?;
     let S3EventRecord { event_version, event_name, s3, .. } =
@@ -70,7 +70,7 @@ fn from_s3(record: &Value) -> Result<Notice> {
     notice(s3.bucket.name.zip(key), s3.object.version_id, s3.object.e_tag.zip(s3.object.sequencer), is_creation)
 }
 
-/// The key is not encoded.
+/// Reads an event from EventBridge, in which the key is not encoded.
 fn from_event_bridge(event: &Value) -> Result<Notice> {
     let text = |part: &str, name: &str| event["detail"][part][name].as_str().map(str::to_owned);
     let address = text("bucket", "name").zip(text("object", "key"));

@@ -17,7 +17,7 @@ use crate::read::{InExport, S3Object, Source, beside, in_export};
 use crate::report::{Report, Status};
 use crate::settings::{Rules, Settings};
 
-/// Step Functions is known to wait for an invocation of 15 minutes, and not for a longer one.
+/// A step stops by this time, as Step Functions is only known to wait for invocations of up to 15 minutes.
 const LONGEST_STEP: Duration = Duration::from_secs(14 * 60);
 
 /// The event handler that the Lambda function and `riffle local` share.
@@ -66,7 +66,8 @@ impl Function {
         Self { event_bus: name, ..self }
     }
 
-    /// Ignores the objects whose keys do not start so, as a queue or a topic may tell of a whole bucket.
+    /// Ignores the objects whose keys lack this prefix, as a queue or a topic may carry the events of a whole
+    /// bucket.
     #[must_use]
     pub fn prefix(self, prefix: Option<String>) -> Self {
         Self { prefix: prefix.unwrap_or_default(), ..self }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::report::{Report, Status};
 
 pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) -> Value {
-    // A load that a retry may finish would have its records counted twice.
+    // A load that a retry may finish gives no counts yet, or its records would be counted twice.
     let failed = report.status == Status::Failed;
     let uncounted = Report::default();
     let id = &report.id;

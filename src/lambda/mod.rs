@@ -33,7 +33,8 @@ pub fn main() -> Result<(), lambda_runtime::Error> {
 
 async fn serve() -> Result<(), lambda_runtime::Error> {
     start_logs();
-    // The rest is for records being parsed, requests in flight and the runtime itself.
+    // Buffered records get a quarter of the memory. The rest is for records being parsed, requests in flight and the
+    // runtime.
     let quarter_of_memory = |megabytes: String| Some(Size(megabytes.parse::<usize>().ok()?.checked_mul(1 << 18)?));
     let defaults = Settings {
         table: variable("RIFFLE_TABLE"),
@@ -57,7 +58,8 @@ fn variable(name: &str) -> Option<String> {
 
 fn start_logs() {
     let level = variable("AWS_LAMBDA_LOG_LEVEL").and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
-    // At finer levels the SDK and the runtime log whole requests, and so records' values.
+    // Other crates log only warnings. At finer levels the SDK and the runtime log whole requests, with the records'
+    // values.
     let targets = Targets::new().with_target("riffle", level).with_default(Level::WARN);
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().json().flatten_event(true))
@@ -74,7 +76,7 @@ async fn invoke(
     let deadline = Instant::now().checked_add(time_to_work(context.deadline, epoch_millis()));
     let emit_metrics = |report: &Report| {
         let line = metrics::embedded(report, &context.env_config.function_name, epoch_millis());
-        // A closed log is no reason to fail a load that has finished.
+        // A failure to write the metrics must not fail a load that has finished.
         let _ = writeln!(std::io::stdout().lock(), "{line}");
     };
     let answer = function.handle(payload, deadline).await.map_err(|error| {
@@ -93,10 +95,10 @@ fn epoch_millis() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }
 
-/// Leaves time to collect the last answers, save the load's place and hand it over.
+/// How long a load may run. It leaves time to collect the last answers, save a checkpoint and hand the load over.
 fn time_to_work(deadline_millis: u64, now_millis: u64) -> Duration {
     const DAY_MILLIS: u64 = 24 * 3600 * 1000;
-    // `cargo lambda watch` sends a length of time where Lambda sends a moment.
+    // Lambda sends the deadline as a point in time, but `cargo lambda watch` sends the time that is left.
     let left = if deadline_millis < DAY_MILLIS { deadline_millis } else { deadline_millis.saturating_sub(now_millis) };
     Duration::from_millis(left - (left / 10).clamp(2000, 15_000).min(left / 2))
 }

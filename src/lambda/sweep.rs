@@ -14,7 +14,8 @@ pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<I
             continue;
         }
         let name = Name::load(&id);
-        // A marker can outlive its load, or be all that a crash left of it.
+        // A crash between storing the marker and the entry leaves only the marker, and then there is no load to
+        // fail.
         if !matches!(ledger.entry(&name).await, Ok(None)) {
             let failure = abandoned_for("a long time");
             let load =

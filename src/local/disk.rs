@@ -17,7 +17,7 @@ impl Disk {
         fs::create_dir_all(&self.0)?;
         let entries = |folder: &Path| -> io::Result<Vec<fs::DirEntry>> {
             let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-            // Those are writes that were cut short, or a file manager's.
+            // Names that start with a dot are unfinished writes, or belong to a file manager.
             entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
             Ok(entries)
         };
@@ -32,9 +32,10 @@ impl Disk {
         entries(&self.0)?.into_iter().map(bucket).collect()
     }
 
-    /// `None` removes the object.
+    /// Stores an object, or removes it if `object` is `None`.
     pub(super) fn write(&self, bucket: &str, key: &str, object: Option<&Object>) -> io::Result<()> {
-        // A key can be longer than a file's name, and can be both a file and a folder.
+        // The file is named by the key's hash, as a key can be too long for a file's name, or be the folder of
+        // another key.
         let path = self.create_bucket(bucket)?.join(hex::encode(Sha256::digest(key)));
         let Some(object) = object else { return fs::remove_file(path) };
         let mut file = tempfile::NamedTempFile::new_in(self.0.join(bucket))?;

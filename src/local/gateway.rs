@@ -35,7 +35,7 @@ pub(super) async fn serve(listener: TcpListener, dynamodb: SocketAddr, store: St
     let gateway = Gateway { dynamodb, client, s3: S3ServiceBuilder::new(store).build() };
     let mut connections = JoinSet::new();
     loop {
-        // A client that has gone, or sends nonsense, concerns no other.
+        // One connection's failure must not stop the server.
         let Ok((stream, _)) = listener.accept().await else { continue };
         let _ = stream.set_nodelay(true);
         let gateway = gateway.clone();
@@ -51,7 +51,7 @@ impl Gateway {
             *request.uri_mut() = format!("http://{}/", self.dynamodb).try_into()?;
             return Ok(self.client.request(request).await?.map(Body::from));
         }
-        // A signature can be checked only against its secret, and any credentials should pass.
+        // The signature is stripped, so that any credentials pass. Checking it would need their secret.
         let (mut head, body) = request.into_parts();
         head.headers.remove(AUTHORIZATION);
         let mut body = body.collect().await?.to_bytes();
@@ -64,7 +64,7 @@ impl Gateway {
     }
 }
 
-/// Undoes `aws-chunked`, which s3s does only while it checks a signature.
+/// Decodes an `aws-chunked` body. The s3s crate does that only for requests whose signature it checks.
 fn without_chunk_headers(mut chunks: &[u8]) -> Option<Bytes> {
     let mut body = Vec::with_capacity(chunks.len());
     loop {

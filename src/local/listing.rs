@@ -10,7 +10,7 @@ use super::object::Object;
 pub(crate) struct Page {
     pub(super) objects: Vec<dto::Object>,
     pub(super) folders: Vec<dto::CommonPrefix>,
-    /// Its last entry, if there are more.
+    /// The page's last entry, after which the next page starts. `None` on the last page.
     pub(super) next: Option<String>,
 }
 

@@ -45,12 +45,13 @@ pub struct Local {
 }
 
 impl Local {
-    /// Port 0 takes any that is free. Whoever can reach the address can read and write everything.
+    /// Starts the servers. Port 0 takes any that is free. Whoever can reach the address can read and write
+    /// everything.
     pub async fn start(address: SocketAddr) -> io::Result<Self> {
         Self::start_in(address, None).await
     }
 
-    /// The same, with whatever an earlier run left in `folder`.
+    /// Starts the servers with their data in `folder`, including whatever an earlier run left there.
     pub(crate) async fn start_in(address: SocketAddr, folder: Option<&Path>) -> io::Result<Self> {
         let listener = TcpListener::bind(address).await?;
         let lock = folder.map(lock).transpose()?;
@@ -76,9 +77,10 @@ impl Local {
         format!("http://{}", self.address)
     }
 
-    /// Does nothing if the bucket exists.
+    /// Creates a bucket, unless it exists.
     pub fn create_bucket(&self, name: &str) {
-        // The bucket is served in any case, and a folder that cannot be written fails its first object.
+        // The bucket exists in memory even if its folder cannot be made. Storing its first object then reports the
+        // error.
         let _ = self.store.create_bucket(name);
     }
 
@@ -109,7 +111,8 @@ impl Local {
         Ok(())
     }
 
-    /// Creates the table unless an earlier run did, and gives its key. That must be `wanted`, if one is.
+    /// Creates the table unless an earlier run did, and gives its key. It fails if an existing table has another key
+    /// than `wanted`.
     pub(crate) async fn provide_table(&self, name: &str, wanted: Option<&str>, default: &str) -> Result<String> {
         let Ok((schema, _)) = self.clients().await.describe_table(name).await else {
             let key = wanted.unwrap_or(default);
@@ -134,7 +137,7 @@ impl Local {
     }
 }
 
-/// Each server holds the objects in its own memory, so two would overwrite each other's.
+/// Locks the data folder. Each server keeps the objects in its own memory, so two would overwrite each other's.
 fn lock(folder: &Path) -> io::Result<std::fs::File> {
     std::fs::create_dir_all(folder)?;
     let file = std::fs::File::create(folder.join("lock"))?;

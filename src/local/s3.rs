@@ -106,7 +106,7 @@ impl S3 for Store {
         Ok(S3Response::new(dto::CopyObjectOutput { copy_object_result: Some(result), ..Default::default() }))
     }
 
-    /// No tag is kept, but a large copy asks for them.
+    /// Always gives no tags. None are kept, but the AWS CLI asks for them when it copies a large object.
     async fn get_object_tagging(
         &self,
         _: S3Request<dto::GetObjectTaggingInput>,

@@ -115,7 +115,7 @@ impl Store {
         }
         content.on_disk(|disk| disk.write(bucket, &key, Some(&object)))?;
         if bucket == UPLOAD_BUCKET {
-            // Nothing listens once the servers are stopping.
+            // The send fails only while the servers are stopping, when no one needs the event.
             let _ = self.events.send(event::object_created(how, bucket, &key, &object));
         }
         content.bucket(bucket)?.insert(key, object);

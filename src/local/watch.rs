@@ -39,7 +39,7 @@ impl Watcher {
         let is_partial = |key: &str| [".part", ".crdownload", ".tmp", "~"].iter().any(|ending| key.ends_with(ending));
         let before = std::mem::take(&mut self.seen);
         for (path, key) in files_in(&self.folder)?.into_iter().filter(|(_, key)| !is_hidden(key) && !is_partial(key)) {
-            // It may be gone by now.
+            // The file may have been removed since the folder was listed.
             let Ok(stamp) = path.metadata().and_then(|it| Ok((it.len(), it.modified()?))) else { continue };
             self.seen.insert(key.clone(), stamp);
             if before.get(&key) == Some(&stamp) && self.uploaded.insert(key.clone(), stamp) != Some(stamp) {

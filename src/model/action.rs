@@ -14,9 +14,9 @@ pub(crate) enum Action {
     Put,
     Delete,
     Insert,
-    /// With the name of the version attribute.
+    /// A put unless the stored item's version is as high. It holds the name of the version attribute.
     Newer(String),
-    /// Under the condition that the record brought.
+    /// A put under the condition that the record brought.
     PutIf(Box<Expression>),
     Merge {
         removals: Vec<String>,
@@ -24,19 +24,19 @@ pub(crate) enum Action {
     },
 }
 
-/// What came of a write.
+/// How a write ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Landed,
     Skipped,
-    /// For a reason that holds for every record that the write stood for.
+    /// The stored item rules out every record that the write stood for.
     KeyRejected(Reason),
-    /// For what this write held, so that another record of the key may still be taken.
+    /// The write's own content was at fault, so another record of the same key may still be written.
     WriteRejected(Reason),
 }
 
 impl Action {
-    /// Whether its result is the same whatever was stored.
+    /// Whether the write leaves the same item whatever was stored before.
     pub(crate) fn is_unconditional(&self) -> bool {
         matches!(self, Self::Put | Self::Delete)
     }
@@ -54,7 +54,8 @@ impl Action {
             Self::Merge { removals, creates } if removals.is_empty() => {
                 (!creates).then(|| about_key("attribute_exists(#the)"))
             }
-            // A gathered attribute would outlive its removal.
+            // An item with gathered attributes is left alone: removing a name would miss its copy in the gathered
+            // map.
             Self::Merge { creates: true, .. } => Some(Expression::about(MARK, "attribute_not_exists(#the)")),
             Self::Merge { .. } => {
                 let mut both = about_key("attribute_exists(#the) AND attribute_not_exists(#mark)");
@@ -64,7 +65,8 @@ impl Action {
         }
     }
 
-    /// What `condition` makes of a stored item. Only DynamoDB can judge a record's own, which passes here.
+    /// The outcome that `condition` would give for this stored item. Only DynamoDB can judge a record's own
+    /// condition, so that counts as met.
     pub(crate) fn judge(&self, item: &Item, stored: Option<&Item>) -> Outcome {
         match (self, stored) {
             (Self::Insert, Some(_)) => Outcome::Skipped,
@@ -94,7 +96,7 @@ impl Action {
         }
     }
 
-    /// What is under the key once the write has landed.
+    /// The item under the key once the write has landed.
     pub(crate) fn apply(&self, item: Item, stored: Option<Item>) -> Option<Item> {
         match self {
             Self::Delete => None,

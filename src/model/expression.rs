@@ -6,7 +6,7 @@ use super::item::{Item, Value};
 use crate::error::{Reason, RejectCode};
 
 const MAX_BYTES: usize = 4096;
-/// As many clauses as fit into an expression, with room to spare.
+/// The most attributes that one update can set or remove, so that its expression stays under 4 KB.
 pub(crate) const MAX_CHANGES: usize = 500;
 
 /// An expression's text, and what its placeholders stand for.
@@ -18,7 +18,8 @@ pub(crate) struct Expression {
 }
 
 impl Expression {
-    /// `text` calls the attribute `#the`, which no clause of an update does.
+    /// An expression in which `#the` stands for the attribute. No clause of an update uses that placeholder, so the
+    /// two can share a request.
     pub(crate) fn about(attribute: &str, text: &str) -> Self {
         Self { text: text.to_owned(), names: [("#the".to_owned(), attribute.to_owned())].into(), values: Item::new() }
     }
@@ -32,7 +33,7 @@ impl Expression {
         }
     }
 
-    /// Its text is empty if there is nothing to change.
+    /// An update expression. Its text is empty if there is nothing to change.
     pub(crate) fn update(attributes: impl IntoIterator<Item = (String, Value)>, removals: &[String]) -> Self {
         let mut names = BTreeMap::new();
         let mut values = Vec::new();
@@ -54,7 +55,7 @@ impl Expression {
     }
 }
 
-/// In base 36, as the length of an expression is what limits its clauses.
+/// A short placeholder, in base 36. The expression's length is what limits how many clauses fit.
 fn tag(number: usize) -> String {
     let digits = std::iter::successors(Some(number), |rest| Some(rest / 36).filter(|rest| *rest > 0));
     digits.filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect()

@@ -43,12 +43,12 @@ pub(crate) struct Index {
     pub(crate) name: String,
     pub(crate) global: bool,
     pub(crate) keys: Vec<KeyAttribute>,
-    /// The attributes that it copies besides keys. `None` stands for all of them.
+    /// The attributes that the index projects besides keys. `None` stands for all of them.
     pub(crate) projected: Option<Vec<String>>,
 }
 
 impl Index {
-    /// An item that lacks one of its keys has no entry in it.
+    /// Whether the index has an entry for the item, which needs all of the index's keys.
     fn holds(&self, item: &Item) -> bool {
         self.keys.iter().all(|key| item.contains_key(&key.name))
     }
@@ -64,7 +64,7 @@ pub(crate) struct Schema {
     pub(crate) indexes: Vec<Index>,
     /// Attributes that vector indexes read.
     pub(crate) vector_attributes: Vec<String>,
-    /// Left out until an item has to be changed, as it takes a call of its own to learn.
+    /// `None` until an item has to be changed, as looking it up takes a request of its own.
     pub(crate) ttl_attribute: Option<String>,
 }
 
@@ -154,7 +154,7 @@ impl Schema {
 
     /// Makes an item expire with its parent, unless it has a time of its own.
     pub(crate) fn inherit_ttl(&self, parent: &Item, item: &mut Item) {
-        // DynamoDB heeds only numbers here.
+        // DynamoDB ignores a TTL attribute that is not a number.
         if let Some(name) = self.ttl_attribute.as_ref().filter(|name| !item.contains_key(name))
             && let Some(time @ Value::N(_)) = parent.get(name)
         {
@@ -186,7 +186,7 @@ impl Schema {
         1 + self.local_indexes_of(item).filter(|index| self.projects(index, name)).count()
     }
 
-    /// Whether an index copies the attribute by its name.
+    /// Whether any index lists the attribute in its projection.
     pub(crate) fn is_included(&self, name: &str) -> bool {
         self.indexes.iter().flat_map(|index| index.projected.iter().flatten()).any(|included| included == name)
     }

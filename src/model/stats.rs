@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::write_units;
 
-/// What the report wants to know about an item.
+/// An item's size, and the stored forms that it uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ItemStats {
     pub(crate) bytes: usize,
@@ -36,13 +36,13 @@ pub struct Items {
     pub offloaded: u64,
     /// Those with little room left to grow.
     pub near_limit: u64,
-    /// Those of records with several items that a later record replaced. The JSON leaves out a zero.
+    /// Items that a later record replaced, among records of several items. The JSON leaves out a zero.
     #[serde(skip_serializing_if = "is_zero")]
     pub superseded: u64,
-    /// Those of such records that the mode left out. The JSON leaves out a zero.
+    /// Items that the mode left out, among records of several items. The JSON leaves out a zero.
     #[serde(skip_serializing_if = "is_zero")]
     pub skipped: u64,
-    /// Not written, but deleted if they were there. The JSON leaves out a zero.
+    /// Keys that were deleted, whether or not they had an item. The JSON leaves out a zero.
     #[serde(skip_serializing_if = "is_zero")]
     pub deleted: u64,
 }

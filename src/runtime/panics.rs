@@ -1,4 +1,4 @@
-//! Turns the panics of other crates' parsers into refusals.
+//! Catches the panics of other crates' parsers, so that a damaged file fails with a message.
 
 use std::cell::Cell;
 
@@ -6,7 +6,7 @@ thread_local! {
     static EXPECTS_PANICS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// For a call into a parser that meets some input with a panic.
+/// Calls a parser that panics on some input, and gives `None` if it did.
 pub(crate) fn unless_it_panics<T>(call: impl FnOnce() -> T) -> Option<T> {
     EXPECTS_PANICS.set(true);
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call));
@@ -14,7 +14,7 @@ pub(crate) fn unless_it_panics<T>(call: impl FnOnce() -> T) -> Option<T> {
     outcome.ok()
 }
 
-/// Only the binaries do so, as the hook is the whole process's.
+/// Keeps those panics' messages off standard error. Only the binaries call it, as the panic hook is global.
 pub(crate) fn silence_expected() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

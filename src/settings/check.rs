@@ -8,7 +8,8 @@ use super::mode::Mode;
 use crate::error::{Failure, FailureCode};
 
 impl Settings {
-    /// Apart from `check`, as flags may supply what a rule lacks.
+    /// Checks that the mode has the settings that it needs. This is apart from `check`, which runs on each rule
+    /// alone, as flags may supply them.
     pub(crate) fn check_mode(&self) -> Result<(), Failure> {
         Err(FailureCode::InvalidSettings.because(match self.mode.unwrap_or_default() {
             Mode::Newer if self.version_attribute.is_none() => "mode newer needs --version-attribute",
@@ -24,7 +25,7 @@ impl Settings {
         }))
     }
 
-    /// Finds what is wrong whatever the table and the file.
+    /// Finds the mistakes that depend on neither the table nor the file.
     pub(crate) fn check(&self) -> Result<(), Mistake> {
         once(self.types.iter().map(|pair| &pair.name), "is given two types; remove one")?;
         once(self.columns.iter().filter(|name| !name.is_empty()), "is in columns twice; rename one")?;

@@ -141,7 +141,7 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "PERCENT", help_heading = "Large values"))]
     pub near_limit: Option<Percent>,
 
-    /// Where a rule names each column and attribute.
+    /// The line of the rules on which each column and attribute is named, for messages.
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub(crate) lines: Vec<Named<usize>>,
@@ -194,7 +194,7 @@ impl Settings {
         FailureCode::InvalidSettings.because(mistake.located(&self.lines))
     }
 
-    /// Fails once there are more than `max_rejects`.
+    /// Fails once more records are rejected than `max_rejects` allows.
     pub(crate) fn tolerate(&self, rejected: u64) -> Result<(), Failure> {
         match self.max_rejects {
             Some(most) if rejected > most => Err(FailureCode::TooManyRejects
@@ -217,7 +217,7 @@ impl Settings {
         matches!(self.mode, Some(Mode::Merge | Mode::Update))
     }
 
-    /// A shape for each item that a record gives, with what the rule says for all of them.
+    /// The shape of each item that a record gives, completed with the rule's own `drop`, `rename` and `set`.
     pub(crate) fn shapes(&self) -> Vec<Shape> {
         let complete = |own: &Shape| {
             let kept = self.set.iter().filter(|pair| !own.drop.contains(&pair.name));

@@ -50,12 +50,12 @@ struct Located(usize, String);
 
 impl From<toml::de::Error> for Located {
     fn from(error: toml::de::Error) -> Self {
-        // The message names the unknown key, and then the known ones.
+        // The parser's message has the unknown key in backticks, followed by the known ones.
         let mut names = error.message().split('`').skip(1).step_by(2);
         let unknown = names.next().filter(|_| error.message().starts_with("unknown field"));
         let message = match unknown.and_then(|unknown| Some((unknown, closest(&unknown.replace('-', "_"), names)?))) {
             Some((unknown, likely)) => format!("unknown field `{unknown}`; did you mean `{likely}`?"),
-            // This is what the parser makes of a bare word that starts as true, false, inf or nan do.
+            // The parser gives these messages for an unquoted word that starts like true, false, inf or nan.
             None if ["invalid boolean", "invalid float"].iter().any(|it| error.message().starts_with(it)) => {
                 "string values must be quoted".to_owned()
             }
@@ -126,7 +126,7 @@ fn rule(mut table: Spanned<DeValue>, line_of: &dyn Fn(usize) -> usize) -> Result
     Ok((glob.compile_matcher(), settings))
 }
 
-/// Notes where each name stands, so that a mistake that only the table or the file shows has a line too.
+/// Notes where each name stands in the rules, so that a mistake that is found later can give its line.
 fn find_names(value: &Spanned<DeValue>, places: &mut Vec<Named<usize>>) {
     let place = |name: &str| Named { name: name.to_owned(), value: value.span().start };
     match value.get_ref() {

@@ -51,7 +51,7 @@ pub(crate) fn given_to<'a, T>(pairs: &'a [Named<T>], name: &str) -> Option<&'a T
     pairs.iter().find(|pair| pair.name == name).map(|pair| &pair.value)
 }
 
-/// Adds those of `fallback` whose names are free.
+/// Adds the pairs of `fallback` whose names `pairs` does not have.
 pub(super) fn or<T>(mut pairs: Vec<Named<T>>, mut fallback: Vec<Named<T>>) -> Vec<Named<T>> {
     fallback.retain(|pair| given_to(&pairs, &pair.name).is_none());
     pairs.append(&mut fallback);

@@ -9,7 +9,7 @@ use serde::ser::{Serialize, Serializer};
 use super::kind::Kind;
 use crate::error::quoted;
 
-/// A whole number of DynamoDB's has no more significant digits.
+/// The widest padding. DynamoDB's numbers have at most 38 significant digits.
 const MAX_WIDTH: usize = 38;
 
 /// What an added attribute holds: text with `{column}` in it, or in a rule a whole number or a boolean.
@@ -24,7 +24,7 @@ pub struct Template {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Piece {
     Text(String),
-    /// With a width, a whole number that is padded with zeros.
+    /// A value from the record. With a width, it must be a whole number, and is padded with zeros.
     Field(Field, Option<usize>),
 }
 

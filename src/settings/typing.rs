@@ -37,7 +37,7 @@ impl Marks {
         }
         let point = if self.decimal_comma { ',' } else { '.' };
         let (whole, fraction) = text.split_at(text.find(point).unwrap_or(text.len()));
-        // Spreadsheets group digits with spaces that do not break.
+        // Any kind of space counts as the mark, as spreadsheets write non-breaking ones.
         let is_mark = |it: char| self.thousands.is_some_and(|mark| it == mark || (mark == ' ' && it.is_whitespace()));
         let groups: Vec<&str> = whole.split(is_mark).collect();
         if let [first, rest @ ..] = groups.as_slice()
@@ -57,7 +57,7 @@ impl Marks {
     }
 }
 
-/// A null stays one. The error completes a sentence about the value.
+/// Converts a value to a type. A null stays null. The error completes a sentence about the value.
 pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, Reason> {
     Ok(match (kind, value) {
         (Kind::S, value @ Value::S(_)) | (_, value @ Value::Null) => value,
@@ -102,7 +102,7 @@ fn json(text: &str) -> Result<Value, Reason> {
     parse_json(text.as_bytes()).map_err(|why| RejectCode::WrongType.because(format!("cannot be read as JSON: {why}")))
 }
 
-/// The console writes a list's or a map's content in DynamoDB JSON.
+/// Reads a list or a map from JSON text. Its content may be in DynamoDB JSON, as DynamoDB's console writes it.
 fn container(text: &str, kind: Kind) -> Result<Value, Reason> {
     let is_tagged = |value: &Value| match value {
         Value::M(map) => map.len() == 1 && map.iter().all(|(tag, _)| Kind::of_dynamodb(tag).is_some()),
@@ -117,7 +117,7 @@ fn container(text: &str, kind: Kind) -> Result<Value, Reason> {
     if is_typed { typed_value(Value::M([(kind.name().to_owned(), value)].into_iter().collect())) } else { Ok(value) }
 }
 
-/// Takes a JSON array, or the console's form: braces, with quotes only around strings.
+/// Reads a set's members from a JSON array, or from the console's form: braces, with quotes only around strings.
 fn members(text: &str, kind: Kind) -> Result<Vec<Value>, Reason> {
     let list = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
         Some(inside) if kind == Kind::Ss || inside.contains('"') || inside.trim().is_empty() => {
@@ -154,7 +154,8 @@ fn set(members: Vec<Value>, kind: Kind) -> Result<Value, Reason> {
 
 fn epoch_seconds(text: &str) -> Result<Number, Reason> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
-        // Fewer digits could be a date, and more are milliseconds, by which nothing would ever expire.
+        // Fewer digits could be a date such as 20270131. More would be milliseconds, with which the item would never
+        // expire.
         let cause = "is neither a date nor seconds since 1970, which have 9 or 10 digits";
         return if (9..=10).contains(&text.len()) {
             Number::parse(text)

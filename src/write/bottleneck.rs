@@ -14,7 +14,7 @@ use crate::model::Schema;
 const CLASSES: usize = 1024;
 /// A key that takes this many units a second fills much of its partition alone.
 const HOT_UNITS_PER_SECOND: f64 = 400.0;
-/// A shorter load was not held back by anything worth a remark.
+/// Nothing is reported unless one limit held the load back for this long.
 const WORTH_SAYING: Duration = Duration::from_secs(3);
 const LONG_BEHIND: Duration = Duration::from_secs(10);
 
@@ -48,7 +48,7 @@ impl Spread {
 }
 
 pub(super) struct Bottleneck {
-    /// The table's, then each global index's.
+    /// The spread of the table's keys, and then that of each global index's.
     spreads: Vec<Spread>,
     throttled_index: Option<String>,
     last_sent: Instant,
@@ -56,9 +56,10 @@ pub(super) struct Bottleneck {
     at_ceiling: Duration,
     throttled: Duration,
     sender_bound: Duration,
-    /// The part of `sender_bound` that went by before the first write.
+    /// The part of `sender_bound` that went by before the first write, while the file was being read.
     reading: Option<Duration>,
-    /// The part of `throttled` spent on keys with a lane, and a record of the last of them.
+    /// The part of `throttled` that was spent on keys with a lane, and the number of a record with the last such
+    /// key.
     in_lanes: (Duration, u64),
 }
 
@@ -112,7 +113,8 @@ impl Bottleneck {
         self.throttled_index = index.or(self.throttled_index.take());
     }
 
-    /// Retries are left out, as they would cluster.
+    /// Counts a request's writes by their keys. Retries are left out, as they would make throttled keys look
+    /// clustered.
     pub(super) fn count(&mut self, writes: &[Queued], is_throttled: impl Fn(&Queued) -> bool) {
         for write in writes.iter().filter(|write| write.throttles == 0) {
             let hashes =

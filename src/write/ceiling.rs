@@ -27,8 +27,8 @@ impl Ceiling {
         }
     }
 
-    /// In units a second, indexes included. The table and each index have a capacity of their own,
-    /// so this is the total at which the first of them reaches its share.
+    /// The ceiling in units a second, indexes included. The table and each index have a capacity of their own, so
+    /// this is the total at which the first of them reaches its share.
     pub(super) fn units_per_second(&self) -> f64 {
         if let Some(max_wcu) = self.max_wcu {
             return f64::from(max_wcu.get());
@@ -36,7 +36,7 @@ impl Ceiling {
         let Consumed { total, indexes } = &self.consumed;
         let table = self.capacity.table.map(|limit| (limit, Some(total - indexes.values().sum::<f64>())));
         let by_index = |(name, limit): &(String, f64)| {
-            // With no breakdown yet, an index is taken to cost what the table does.
+            // Until DynamoDB has said what each index consumes, an index is taken to cost what the table does.
             (*limit, indexes.get(name).copied().or(indexes.is_empty().then_some(total / 2.0)))
         };
         let total_at_limit = |(limit, units): (f64, Option<f64>)| match units {

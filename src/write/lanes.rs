@@ -7,11 +7,11 @@ use super::pacer::{Bound, Feedback, Pacer};
 use super::queued::{Queued, fill_batch};
 
 const MAX_LANES: usize = 16;
-/// Half of a partition's pace, as this one has just been throttling writes.
+/// A lane's first pace: half of what a partition takes, as its partition has just been throttling writes.
 const START: f64 = 500.0;
-/// A key is hot when it has had this many throttles more than three times those of all the others.
+/// A key is hot once its throttles pass three times those of all other keys by this many.
 const ENOUGH_EVIDENCE: u32 = 24;
-/// So is the key of a write that was throttled this often, which pauses and backoff did not cure.
+/// A key is also hot once one of its writes has been throttled this often, despite pauses and backoff.
 const STUCK_THROTTLES: u32 = 5;
 const COOLING_TIME: Duration = Duration::from_secs(5);
 
@@ -36,7 +36,7 @@ impl Lanes {
         self.open.values().map(|lane| lane.waiting.len()).sum()
     }
 
-    /// Gives the write back, unless its key has a lane.
+    /// Puts a write into its key's lane, or gives it back if the key has none.
     pub(super) fn divert(&mut self, write: Queued) -> Option<Queued> {
         match self.open.get_mut(&write.item.key.partition_hash()) {
             Some(lane) => lane.waiting.push_back(write),
@@ -45,7 +45,7 @@ impl Lanes {
         None
     }
 
-    /// The same for a throttled write, which may open a lane.
+    /// Like `divert`, for a write that was throttled. It first opens a lane for the key, if that has become hot.
     pub(super) fn throttled(&mut self, now: Instant, write: Queued) -> Option<Queued> {
         let key = write.item.key.partition_hash();
         if let Some(lane) = self.open.get_mut(&key) {

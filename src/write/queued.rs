@@ -41,7 +41,8 @@ impl Queued {
     }
 }
 
-/// Takes one write at least, and no more than `units` otherwise. `next_if` gives the next if it fits.
+/// Fills a batch with up to `units` of writes, but always takes the first. `next_if` must give the next write if it
+/// passes the test that it is handed.
 pub(super) fn fill_batch(
     units: u32,
     mut next_if: impl FnMut(&dyn Fn(&Queued) -> bool) -> Option<Queued>,

@@ -5,11 +5,12 @@
 
 use std::time::{Duration, Instant};
 
-/// In write units, or in KiB for uploads.
+/// The window's first size, in write units, or in KiB for uploads.
 const START: f64 = 400.0;
 /// The window grows while answers are late by less than this, and shrinks past twice as much.
 const QUEUEING: Duration = Duration::from_secs(1);
-/// Even the quickest answer has queued if it takes longer.
+/// The longest time that can count as a plain round trip. If even the quickest answer takes longer, it has waited in
+/// a queue.
 const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(3);
 
 pub(super) struct Window {
@@ -18,7 +19,8 @@ pub(super) struct Window {
     max_units: f64,
     units: f64,
     round_trip: Duration,
-    /// A late answer to anything sent earlier is a stray, or has been cut for already.
+    /// A late answer to a request from before this time does not shrink the window: it is an outlier, or the window
+    /// has shrunk for it already.
     judged_until: Instant,
 }
 
@@ -55,7 +57,8 @@ impl Window {
         Flight { sent_at: now, units: units.into() }
     }
 
-    /// A request that timed out leaves as a late one.
+    /// Takes a request out of the window, and resizes the window by how late its answer was. A timeout counts as a
+    /// late answer.
     pub(super) fn leave(&mut self, now: Instant, Flight { sent_at, units }: Flight) {
         let took = now.saturating_duration_since(sent_at);
         self.round_trip = self.round_trip.min(took);

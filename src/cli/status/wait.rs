@@ -11,7 +11,7 @@ use crate::read::{Pinned, PinnedObject, Source};
 use crate::report::Status;
 
 const POLLING: Duration = Duration::from_secs(1);
-/// Lambda's second retry comes after two minutes.
+/// How long to wait for Lambda to retry a failed load. Its second retry comes after two minutes.
 const RETRYING: Duration = Duration::from_secs(150);
 
 pub(super) async fn ended(clients: &Clients, ledger: &Ledger, load: &str) -> Result<Entry> {
@@ -42,7 +42,7 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
     loop {
         if current.is_none() {
             current = match source.open(clients).await {
-                // It has not been uploaded yet.
+                // The object has not been uploaded yet.
                 Err(failure) if failure.code == FailureCode::SourceNotFound => None,
                 opened => Some(opened?.pinned),
             };

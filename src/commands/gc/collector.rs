@@ -17,7 +17,7 @@ pub(crate) struct Collector {
 pub(super) struct Table {
     pub(super) schema: Schema,
     pub(super) capacity: Capacity,
-    /// Otherwise it is only searched for pointers.
+    /// Whether the table's orphans are collected. If not, it is only searched for pointers.
     pub(super) is_collected: bool,
 }
 

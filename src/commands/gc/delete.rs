@@ -10,19 +10,20 @@ use crate::load::{Claim, Decision, Entry, Holder};
 use crate::model::{Action, Item, ItemStats, ItemWrite, Schema, part};
 use crate::write::SHARE_OF_CAPACITY;
 
-/// What one partition takes, in write units a second. A value's parts all share one.
+/// The write units a second that one partition takes. All parts of a value share one partition.
 const PARTITION_UNITS: f64 = 1000.0;
 
-/// What one load left.
+/// The orphans that one load left.
 pub(crate) struct Orphans {
     pub(super) owner: Owner,
-    /// As it was before the last scan. A load with no work bucket has none.
+    /// The load's entry as it was before the last scan. A load with no work bucket has none.
     pub(super) entry: Option<Entry>,
     pub(crate) values: Vec<StoredValue>,
 }
 
 impl Collector {
-    /// False if their load has been resumed since they were found.
+    /// Deletes one load's orphans while holding its lease. It returns false, and deletes nothing, if the load has
+    /// been resumed since they were found.
     pub(crate) async fn delete(&self, Orphans { owner, entry, values }: &Orphans) -> Result<bool> {
         let Some((found, ledger)) = entry.as_ref().filter(|entry| !entry.state().is_closed()).zip(self.ledger.as_ref())
         else {

@@ -31,7 +31,7 @@ pub(crate) enum Spared {
 }
 
 impl Collector {
-    /// Also counts the unnamed values that are left alone.
+    /// Finds the orphans, and counts by reason the other values that no item names.
     pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
         let mut suspects = Vec::new();
         let mut spared = BTreeMap::new();
@@ -59,7 +59,8 @@ impl Collector {
         if suspects.is_empty() {
             return Ok((Vec::new(), spared));
         } else if suspects.iter().any(|(_, entry, _)| entry.is_none()) {
-            // Nothing says whether such a load is over, so it is given time to write the items.
+            // A load with no ledger entry may still be running, so it is given time to write the items that name its
+            // values.
             tokio::time::sleep(self.clients.timing.settling).await;
         }
         let mut still_unnamed = self.survey().await?;
@@ -119,14 +120,15 @@ impl Collector {
         (self.clients.clock.now() < Timestamp(*until)).then_some(Spared::Prepared)
     }
 
-    /// A table that did not exist yet has no id.
+    /// Whether this table's orphans are being collected. Files prepared for a new table have no `id`, so the name
+    /// alone decides.
     fn collects(&self, name: &str, id: Option<&String>) -> bool {
         let is_same = |table: &Schema| table.table == name && (id.is_none() || id == table.table_id.as_ref());
         self.tables.iter().any(|table| table.is_collected && is_same(&table.schema))
     }
 }
 
-/// The id of a command's load holds the time at which that began.
+/// When a load began, if it has an id from the command, which is a UUID that holds the time.
 fn start_of(id: &str) -> Option<Timestamp> {
     let id = uuid::Uuid::try_parse(id).ok().filter(|id| id.get_version() == Some(uuid::Version::SortRand))?;
     let (seconds, nanoseconds) = id.get_timestamp()?.to_unix();

@@ -8,7 +8,7 @@ use crate::commands::scan::Scanner;
 use crate::error::Result;
 use crate::model::{Item, VALUES, Value, item_size, part};
 
-/// The load that stored a value. Either text is empty where it is not known.
+/// The load that stored a value. A field is empty if it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Owner {
     pub(super) work_bucket: String,
@@ -87,7 +87,8 @@ impl Survey {
         }
     }
 
-    /// Any text counts, at any depth: an application may have moved a pointer, or kept a part of it.
+    /// Notes every text that could name a stored value, at any depth, as an application may have moved a pointer or
+    /// kept only a part of it.
     fn note_names(&mut self, table: &str, value: &Value) {
         let mut note = |text: &String| {
             if text.starts_with("s3://") && text.contains(VALUES) {

@@ -11,10 +11,10 @@ use crate::model::{Action, Mutation};
 use crate::write::{DEFAULT_START, SHARE_OF_CAPACITY};
 
 const PARTITION_UNITS: f64 = 1000.0;
-/// In us-east-1.
+/// The price of on-demand write units in us-east-1.
 const DOLLARS_A_MILLION_UNITS: f64 = 0.625;
 const DOLLARS_A_THOUSAND_PUTS: f64 = 0.005;
-/// In its Standard tier, which counts an item as 1 KiB at least.
+/// The price of bulk put in its Standard tier, which counts an item as at least 1 KiB.
 const DOLLARS_A_BULK_GIB: f64 = 0.1;
 
 #[derive(Clone, Serialize)]
@@ -22,7 +22,7 @@ pub(crate) struct Estimate {
     pub(crate) seconds: f64,
     pub(crate) limited_by: String,
     pub(crate) dollars: f64,
-    /// The same through `riffle prepare` and DynamoDB's bulk put, if that can make these writes.
+    /// The cost through `riffle prepare` and DynamoDB's bulk put, if that can make these writes.
     pub(crate) bulk_put_dollars: Option<f64>,
     pub(crate) assumptions: Vec<String>,
 }
@@ -47,7 +47,7 @@ impl Totals {
     }
 }
 
-/// A load lasts as long as the tightest of its limits needs.
+/// Estimates a load's time, which its tightest limit sets, and its cost.
 pub(super) fn estimate(
     totals: &Totals,
     hottest: &[Hottest],

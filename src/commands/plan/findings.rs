@@ -22,17 +22,17 @@ use crate::settings::Settings;
 
 const SAMPLES: usize = 3;
 const MOST_ATTRIBUTES: usize = 20;
-/// In KB, which is also what a write costs.
+/// The upper bounds of the size histogram's steps, in KB. Each KB costs one write unit.
 const SIZE_STEPS: [usize; 7] = [1, 2, 4, 16, 64, 256, 400];
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Findings {
     /// The first items as they would be stored, in DynamoDB JSON.
     pub(crate) samples: Vec<Json>,
-    /// The commonest first.
+    /// The rejects by code, the commonest first.
     pub(crate) reject_reasons: Vec<RejectGroup>,
     pub(crate) sizes: Vec<SizeStep>,
-    /// The table's, and then each global index's.
+    /// The hottest keys of the table, and then those of each global index.
     pub(crate) hottest_keys: Vec<Hottest>,
     pub(crate) estimate: Estimate,
     pub(crate) suggested_types: Vec<Suggestion>,

@@ -9,22 +9,23 @@ use serde_json::Value as Json;
 use crate::model::{ItemWrite, KeyAttribute, Schema};
 
 const SHOWN: usize = 3;
-/// Items come in a fair order, so a key that is light when the map is thinned out is light overall.
+/// Past this many keys, the lighter half is forgotten. Items come in a shuffled order, so a key that is light so far
+/// is light overall.
 const MOST_COUNTED: usize = 100_000;
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Hottest {
-    /// `None` for the table.
+    /// The index's name, or `None` for the table.
     pub(crate) index: Option<String>,
     pub(crate) attribute: String,
-    /// Of all its keys together.
+    /// The write units of all its keys together.
     pub(crate) write_units: u64,
     pub(crate) keys: Vec<HotKey>,
 }
 
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct HotKey {
-    /// In DynamoDB JSON.
+    /// The partition key's value, in DynamoDB JSON.
     pub(crate) key: Json,
     pub(crate) items: u64,
     pub(crate) write_units: u64,
@@ -32,7 +33,7 @@ pub(crate) struct HotKey {
 
 pub(super) struct HotKeys {
     schema: Schema,
-    /// The table's, and then each global index's.
+    /// The counts for the table, and then for each global index, by the hash of the key.
     counts: Vec<(Hottest, HashMap<u64, HotKey>)>,
 }
 

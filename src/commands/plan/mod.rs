@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::report::Report;
 use findings::Survey;
 
-/// The report that the load would give, and more.
+/// The report that the load would give, and the plan's own findings.
 #[derive(Serialize)]
 pub(crate) struct Forecast {
     #[serde(flatten)]

@@ -16,12 +16,12 @@ const READS_AT_ONCE: usize = 8;
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Preview {
     pub(crate) keys: usize,
-    /// How many of them have an item.
+    /// How many of the sampled keys have an item in the table.
     pub(crate) stored: usize,
     pub(crate) outcomes: BTreeMap<&'static str, usize>,
-    /// The first of each outcome.
+    /// An example of each outcome.
     pub(crate) changes: Vec<Change>,
-    /// Their cost, over what they would cost in an empty table.
+    /// The sampled writes' cost, divided by what they would cost in an empty table.
     #[serde(skip)]
     pub(super) units_factor: f64,
 }
@@ -31,12 +31,12 @@ pub(crate) struct Change {
     pub(crate) line: u64,
     pub(crate) outcome: &'static str,
     pub(crate) reason: Option<String>,
-    /// In DynamoDB JSON, as stored. Null stands for no item.
+    /// The stored item before and after the write, in DynamoDB JSON. Null stands for no item.
     pub(crate) before: Json,
     pub(crate) after: Json,
 }
 
-/// The first in the order of writing, which are a fair sample. Each comes with its line.
+/// The first writes in the write order, which are a fair sample, each with its record's line.
 #[derive(Default)]
 pub(super) struct Sample(Vec<(u64, ItemWrite)>);
 
@@ -73,7 +73,7 @@ impl Sample {
     }
 }
 
-/// Also gives the write's cost.
+/// What a write would do to the item `before`, and how many units it would cost.
 fn change(line: u64, write: &ItemWrite, item: Item, before: Option<Item>, schema: &Schema) -> (Change, u32) {
     let judged = write.action.judge(&item, before.as_ref());
     let applied = write.action.apply(item, before.clone());
@@ -101,7 +101,7 @@ fn change(line: u64, write: &ItemWrite, item: Item, before: Option<Item>, schema
     (Change { line, outcome, reason, before: json!(before), after: json!(after) }, units)
 }
 
-/// As when a cell with no `--type` meets a stored number.
+/// Describes the first attribute whose type would change, as when a CSV cell with no `--type` replaces a number.
 fn retyped(before: &Item, after: &Item) -> Option<String> {
     before.iter().find_map(|(name, old)| {
         let new =

@@ -9,7 +9,7 @@ use crate::read::{Fields, Typing};
 use crate::settings::{Kind, Marks, Settings, convert, given_to};
 
 const MOST_COLUMNS: usize = 1000;
-/// In the order of their merit.
+/// The types to suggest. If a column could take several, the first wins.
 const CANDIDATES: [Kind; 4] = [Kind::N, Kind::Bool, Kind::Json, Kind::Ttl];
 
 #[derive(Clone, Serialize)]
@@ -22,7 +22,7 @@ pub(crate) struct Suggestion {
 pub(super) struct TypeSurvey {
     settings: Settings,
     keys: Vec<String>,
-    /// The types that each could still have.
+    /// For each column, the types that all of its values so far would take.
     candidates: BTreeMap<String, Vec<Kind>>,
 }
 
@@ -33,7 +33,8 @@ impl TypeSurvey {
     }
 
     pub(super) fn see(&mut self, fields: &Fields) {
-        // Where the format has types, text was meant as text, but no format has a type for an expiry.
+        // In a format with types, a string was meant as a string. Only TTL is worth suggesting there, as no format
+        // has such a type.
         let first = if fields.typing == Typing::Text { &CANDIDATES[..] } else { &[Kind::Ttl] };
         let marks = Marks::of(&self.settings);
         for (name, value) in &fields.item {
@@ -62,7 +63,8 @@ impl TypeSurvey {
 
 fn suits(text: &str, kind: Kind, marks: Marks) -> bool {
     let looks_right = match (kind, text.trim().trim_start_matches('-').as_bytes()) {
-        // A number would not give back a postcode's zero, a phone's plus, or a code such as 1E5.
+        // As a number, a postcode would lose its leading zero, a phone number its plus, and a code such as 1E5 its
+        // spelling.
         (Kind::N, [b'0', b'0'..=b'9', ..] | [b'+', ..]) => false,
         (Kind::N, digits) => !digits.iter().any(u8::is_ascii_alphabetic) || digits.contains(&b'.'),
         (Kind::Bool, word) => word.first().is_some_and(u8::is_ascii_alphabetic),

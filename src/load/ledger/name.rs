@@ -44,7 +44,7 @@ impl Name {
     }
 }
 
-/// A name of fixed length for anything, the same in every release.
+/// Makes a key of fixed length from any JSON. It gives the same key in every release.
 pub(crate) fn hash(parts: &serde_json::Value) -> String {
     hex::encode(&Sha256::digest(parts.to_string())[..16])
 }

@@ -7,7 +7,7 @@ use super::value::Value;
 use crate::error::{Reason, RejectCode};
 
 const MAX_NAME_BYTES: usize = 65_535;
-/// The attribute itself is level 1.
+/// The most levels of nesting, with the attribute itself as level 1.
 const MAX_LEVELS: usize = 32;
 
 /// The error completes a sentence about the attribute.

@@ -8,7 +8,7 @@ use super::number::Number;
 use super::value::{Item, Value};
 
 impl Value {
-    /// `None` unless both are strings, numbers or binaries.
+    /// Orders two strings, two numbers or two binaries. Any other pair gives `None`.
     pub(crate) fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
             (Self::S(a), Self::S(b)) => Some(a.cmp(b)),
@@ -33,7 +33,7 @@ impl Value {
 }
 
 impl Item {
-    /// Whatever the spelling of numbers and the order of sets.
+    /// Whether two items are equal, ignoring how numbers are spelled and the order of sets.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         self.len() == other.len() && self.iter().zip(other).all(|(a, b)| a.0 == b.0 && a.1.is_same(b.1))
     }

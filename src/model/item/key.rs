@@ -23,7 +23,7 @@ impl Key {
         Self(bytes.into())
     }
 
-    /// Takes back what `as_bytes` gave.
+    /// The inverse of `as_bytes`.
     pub(crate) fn from_bytes(bytes: bytes::Bytes) -> Self {
         Self(bytes)
     }
@@ -36,8 +36,8 @@ impl Key {
         &self.0
     }
 
-    // The two hashes fix the write order, so they never change between releases. Their seeds
-    // differ so that a key's bucket says nothing about its turn inside the bucket.
+    // The two hashes fix the write order, so they never change between releases. Their seeds differ so that a key's
+    // bin says nothing about its position inside the bin.
 
     pub(crate) fn whole_hash(&self) -> u64 {
         xxh3_64_with_seed(&self.0, 1)

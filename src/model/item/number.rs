@@ -8,7 +8,7 @@ use crate::error::{Reason, RejectCode};
 
 const MAX_DIGITS: i64 = 38;
 const POWERS: std::ops::RangeInclusive<i64> = -130..=125;
-/// Longer spellings are only padding zeros, which cost bytes on the wire and none in the table.
+/// A longer spelling can only be padded with zeros. It is shortened, to save bytes on the wire.
 const MAX_TEXT_BYTES: usize = 48;
 
 /// A number that DynamoDB can hold exactly.
@@ -29,7 +29,7 @@ impl Number {
     /// The error completes a sentence about the value.
     pub(crate) fn parse(text: &str) -> Result<Self, Reason> {
         let Some(number) = significant(text)? else {
-            // DynamoDB refuses some spellings of zero, such as 0e126.
+            // DynamoDB rejects some spellings of zero, such as 0e126.
             let odd = text.len() > MAX_TEXT_BYTES || text.contains(['e', 'E']);
             return Ok(Self(if odd { "0" } else { text }.to_owned()));
         };
@@ -67,7 +67,8 @@ impl Number {
         Self::parse(&Self::parse(text)?.canonical().0)
     }
 
-    /// Stands for a value that cannot be stored, in a reject's original. Reading it again rejects it again.
+    /// Stands in a reject's original for a value that cannot be stored. It is no valid number, so loading the reject
+    /// unmended rejects it again.
     pub(crate) fn placeholder(description: &str) -> Self {
         Self(format!("<{description}>"))
     }
@@ -126,7 +127,7 @@ impl Significant<'_> {
     }
 }
 
-/// `None` for zero.
+/// Finds a number's significant digits. It gives `None` for zero.
 fn significant(text: &str) -> Result<Option<Significant<'_>>, Reason> {
     let (negative, unsigned) = split_sign(text);
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));

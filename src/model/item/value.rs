@@ -81,8 +81,9 @@ impl Serialize for Binary {
 type Entry = (String, Value);
 type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&String, &Value)>;
 
-/// Sorted by name, in a vector: a record can hold millions of small maps, and a tree takes 600 bytes
-/// for each. `insert` and `remove` shift the rest, so many entries go in by `collect` or `extend`.
+/// An item's attributes, or a map's entries. They are kept in a vector sorted by name, as a record can hold millions
+/// of small maps, and a tree takes 600 bytes for each. `insert` and `remove` shift the rest, so add many entries
+/// with `collect` or `extend`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Item(Vec<Entry>);
 
@@ -91,7 +92,7 @@ impl Item {
         Self::default()
     }
 
-    /// The error is a name that is given twice.
+    /// Builds an item from entries whose names must differ. The error is the name that repeats.
     pub(crate) fn from_distinct(mut entries: Vec<Entry>) -> Result<Self, String> {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         entries.shrink_to_fit();

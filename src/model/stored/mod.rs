@@ -30,7 +30,7 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
-    /// `None` for an ordinary value.
+    /// Tells a compressed value or a pointer by its marks. It gives `None` for an ordinary value.
     pub(crate) fn recognise(name: &str, value: &Value) -> Result<Option<Self>, BadForm> {
         let stored = match value {
             Value::B(binary) => {

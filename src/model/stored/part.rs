@@ -9,7 +9,7 @@ pub(crate) const DATA: &str = "_riffle_part";
 pub(crate) const LOAD: &str = "_riffle_load";
 /// Starts every part's sort key. A tilde sorts after ASCII's announcements and digits.
 pub(crate) const RESERVED_PREFIX: &str = "~riffle#";
-/// Leaves room for the longest keys, and keeps parts from counting as near the limit.
+/// The bytes in one part. That leaves room for the longest keys, and keeps parts from counting as near the limit.
 pub(crate) const DATA_BYTES: usize = 256 << 10;
 pub(super) const MAX_COUNT: usize = 9999;
 const NUMBER_DIGITS: usize = 4;
@@ -47,13 +47,13 @@ pub(crate) fn has_data(item: &Item) -> bool {
     matches!(item.get(DATA), Some(Value::B(_)))
 }
 
-/// What a pointer holds to name this part, if the item is one.
+/// The sort key's prefix by which a pointer names this part, or `None` if the item is no part.
 pub(crate) fn prefix_of<'a>(schema: &Schema, item: &'a Item) -> Option<&'a str> {
     let sort_key = str::from_utf8(schema.sort_bytes(item).filter(|_| is_part(schema, item))?).ok()?;
     sort_key.get(..sort_key.len().checked_sub(NUMBER_DIGITS)?)
 }
 
-/// The work bucket, which may be empty, and the id that `stamp` gave.
+/// Reads a part's stamp: its load's work bucket, which may be empty, and its load's id.
 pub(crate) fn load_of(part: &Item) -> Option<(&str, &str)> {
     if let Some(Value::S(stamp)) = part.get(LOAD) { stamp.rsplit_once('/') } else { None }
 }

@@ -1,4 +1,4 @@
-//! Makes one merge of several.
+//! Combines consecutive merges of one key into a single update.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -33,7 +33,7 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
         changes.extend(own.into_iter().map(|(name, value)| (name, (value, count))));
         count += 1;
     }
-    // The key's attributes are the last record's, so that one is always written.
+    // Every record sets the key's attributes, so the last record always counts as written.
     let mut ends = vec![RecordEnd::Superseded; count];
     changes.values().for_each(|(_, place)| ends[*place] = RecordEnd::Written);
     let written = bodies.iter().zip(&ends).filter(|(_, end)| **end == RecordEnd::Written);

@@ -38,7 +38,7 @@ struct Repeats {
 }
 
 impl Dedupe {
-    /// Also gives the first write.
+    /// Starts on a key group, and gives its first write.
     pub(crate) fn begin(KeyGroup { position, last, earlier }: KeyGroup, schema: &Schema) -> Result<(Self, Mutation)> {
         let result = KeyResult::new(position, earlier.len() + 1);
         if earlier.is_empty() {

@@ -13,7 +13,8 @@ use crate::model::Schema;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ItemOrder {
     FileOrder,
-    /// For a table with a global index: every key's first item might hold the same index key.
+    /// Used when the table has a global index. In file order, the first items of all partition keys might share one
+    /// index key, and so overload it.
     HashOrder,
 }
 
@@ -27,7 +28,7 @@ impl ItemOrder {
 pub(crate) struct KeyGroup {
     pub(crate) position: Position,
     pub(crate) last: Bytes,
-    /// In file order.
+    /// The bodies before the last one, in file order.
     pub(crate) earlier: Vec<Bytes>,
 }
 
@@ -59,7 +60,7 @@ struct Placed {
 }
 
 impl Bin {
-    /// Bin `number` of its load, less the groups that are `confirmed` already.
+    /// Orders bin `number` of a load. The groups that are `confirmed` already will be passed over.
     pub(crate) fn order(frames: Bytes, item_order: ItemOrder, number: u32, confirmed: Positions) -> io::Result<Self> {
         let mut records = locate(&frames)?;
         let key = |record: &Located| &frames[record.key()];

@@ -29,7 +29,7 @@ pub(crate) use summary::Summary;
 use scratch::Scratch;
 use slots::SLOTS;
 
-/// What ordering a bin needs for each record, beside the record itself.
+/// The memory that ordering a bin needs for each record, beside the record itself.
 const ORDERING_BYTES: usize = 72;
 
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +85,7 @@ impl Shuffle {
         self.is_memory_full() && self.has_scratch_room()
     }
 
-    /// Whether the segment must end here, for want of scratch space or memory.
+    /// Whether the segment or run must end here, for lack of scratch space or memory.
     pub(crate) fn is_full(&self) -> bool {
         self.is_memory_full() || self.summary.has_full_slot(self.budget.memory_bytes)
     }
@@ -102,7 +102,7 @@ impl Shuffle {
         self.frames.len() + self.places.len() * ORDERING_BYTES >= self.budget.memory_bytes
     }
 
-    /// Leaves room for one more spill, which a segment's end needs.
+    /// Whether the frames in memory can be spilled, with room left for the last spill at the segment's end.
     fn has_scratch_room(&self) -> bool {
         self.scratch.as_ref().map_or(0, Scratch::len) + 2 * self.frames.len() as u64 <= self.budget.scratch_bytes
     }

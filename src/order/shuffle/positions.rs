@@ -1,4 +1,4 @@
-//! Which groups of a load's fixed order are over.
+//! Which key groups of a load's write order are done.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ impl Position {
     }
 }
 
-/// Writes are confirmed nearly in order, so the set stays a few ranges long.
+/// A set of positions, kept as ranges. Writes are confirmed nearly in order, so there are only a few.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Positions(RangeSet<u64>);
 
@@ -31,7 +31,8 @@ impl Positions {
         self.0.insert(position.0..position.0 + 1);
     }
 
-    /// Adds the places that a bin of this many groups does not use, so that it can become whole.
+    /// Adds the positions past a bin's last group. Once its groups are confirmed too, the bin's whole range is in
+    /// the set.
     pub(crate) fn add_beyond(&mut self, bin: u32, groups: u32) {
         self.0.insert(Position::new(bin, groups).0..Position::new(bin + 1, 0).0);
     }

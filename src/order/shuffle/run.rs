@@ -7,7 +7,8 @@ use bytes::{Buf, BufMut, Bytes};
 
 use super::slots::SLOTS;
 
-/// Covers the layout of frames and of their bodies too. Version 1 differs only in that no body has a trailer.
+/// The staged format's version, which covers frames and their bodies too. Version 1 differs only in that no body has
+/// a trailer.
 const VERSION: u32 = 2;
 
 /// Where each slot starts in a run, and where the last one ends.
@@ -31,7 +32,7 @@ impl RunIndex {
     }
 }
 
-/// `frames` come in the order of their slots.
+/// Lays out a run. `frames` must come in the order of their slots.
 pub(super) fn join<'a>(frames: impl Iterator<Item = (usize, &'a [u8])>, bytes: usize) -> Bytes {
     let mut run = Vec::with_capacity(RunIndex::BYTES.end + bytes);
     run.resize(RunIndex::BYTES.end, 0);

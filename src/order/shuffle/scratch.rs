@@ -22,7 +22,7 @@ impl Scratch {
         self.runs.last().map_or(0, |starts| starts[SLOTS])
     }
 
-    /// `frames` come in the order of their slots.
+    /// Appends one spill. `frames` must come in the order of their slots.
     pub(super) fn write_run<'a>(&mut self, frames: impl Iterator<Item = (usize, &'a [u8])>) -> io::Result<()> {
         let mut end = self.len();
         let mut starts = Vec::with_capacity(SLOTS + 1);

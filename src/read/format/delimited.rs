@@ -13,10 +13,10 @@ use crate::settings::{Delimiter, Format};
 const QUOTING_RULE: &str = "a value that starts with a quote must end with one, and double each quote inside it";
 
 struct Layout {
-    /// The header's, or 0 if the file has none.
+    /// The header's line, or 0 if the file has no header.
     line: u64,
     delimiter: u8,
-    /// Whether that row, and the next if the head holds it, put a space after each delimiter.
+    /// Whether the file puts a space after each delimiter, going by the header and the row below it.
     spaced: bool,
     names: Vec<String>,
 }
@@ -46,7 +46,8 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     while let Some(row) = rows.next()? {
         let well_quoted = row.is_well_quoted();
         if !well_quoted && row.original.contains(['\r', '\n']) {
-            // Rows after the quote were swallowed, and nothing tells where they start.
+            // The open quote has swallowed the rows after it, and nothing tells where they start. So the whole file
+            // fails.
             return Err(FailureCode::MalformedFile
                 .because(format!("line {}: a quote is left unclosed; {QUOTING_RULE}", row.line)));
         }
@@ -78,14 +79,15 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     Ok(())
 }
 
-/// As when a program on Windows ends its lines twice. An empty line then sets nothing apart.
+/// Whether an empty line follows every row, as when a program on Windows ends its lines twice. An empty line then
+/// does not mark a note.
 fn is_double_spaced(head: &[u8], header_line: u64, delimiter: u8) -> bool {
     let mut rows = Rows::new(head, TextPosition::START, delimiter, false);
     let gaps = std::iter::from_fn(|| rows.next().ok().flatten().map(|row| (row.line, row.follows_empty_line)));
     gaps.filter(|(line, _)| *line > header_line.max(1)).take(2).filter(|(_, has_gap)| *has_gap).count() == 2
 }
 
-/// Excel heeds a first line such as `sep=;`.
+/// The delimiter that a first line such as `sep=;` names. Excel reads such lines too.
 fn announced_delimiter(head: &[u8]) -> Option<Delimiter> {
     let line = head.split(|byte| matches!(byte, b'\r' | b'\n')).next()?;
     let (word, rest) = line.strip_prefix(b"\"").unwrap_or(line).split_at_checked(4)?;
@@ -94,7 +96,8 @@ fn announced_delimiter(head: &[u8]) -> Option<Delimiter> {
     char::from(delimiter).to_string().parse().ok().filter(|_| word.eq_ignore_ascii_case(b"sep=") && is_padding)
 }
 
-/// The earliest header wins, then the widest, then the first of `delimiters`.
+/// Finds the header and the delimiter. The earliest row with the key's columns wins, then the widest, then the first
+/// of `delimiters`.
 fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) -> Result<Layout> {
     if head.is_empty() {
         return Err(FailureCode::LimitExceeded.because("the first line is longer than the limit of 1 MiB for a header"));
@@ -103,7 +106,7 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
     let mut search = Search::new(input.columns);
     for &delimiter in delimiters {
         let mut rows = Rows::new(head, TextPosition::START, delimiter, delimiter != b' ');
-        // The head may end inside a row, which is no fault of the file.
+        // An error only ends the search, as the head of the file may stop in the middle of a row.
         while let Ok(Some(row)) = rows.next() {
             if best.as_ref().is_some_and(|best| row.line > best.line) {
                 break;
@@ -127,7 +130,8 @@ fn find_header(head: &[u8], first_line: u64, delimiters: &[u8], input: Input) ->
     best.ok_or_else(|| search.failure(cure))
 }
 
-/// With no header to go by, the delimiter is the one that splits the first rows nearest to the count of columns.
+/// Chooses the delimiter for `--columns`: the one that splits the first rows into the count nearest to that of the
+/// names.
 fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String], input: Input) -> Result<Layout> {
     const ROWS_TRIED: usize = 20;
     let mut search = Search::new(input.columns);
@@ -143,7 +147,7 @@ fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String]
             && let Ok(Some(row)) = rows.next()
         {
             if row.line >= first_line && !row.is_blank() {
-                // The file has a header after all.
+                // The first row repeats the names in `--columns`, so it is a header and no record.
                 if row.len() == names.len()
                     && row.cells().zip(names).all(|(cell, name)| same_name(cell, name))
                     && tried == 0
@@ -165,7 +169,7 @@ fn fit_columns(head: &[u8], first_line: u64, delimiters: &[u8], names: &[String]
     best.map(|(_, layout)| layout).ok_or_else(|| search.failure("set --delimiter"))
 }
 
-/// Reads one row again, as a reject has it.
+/// Reads a reject's original row again.
 pub(super) fn reread(
     original: &str,
     was_note: bool,

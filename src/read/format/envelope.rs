@@ -85,7 +85,8 @@ fn open_change(mut record: Item) -> (Item, Operation) {
     (item, Operation::Delete)
 }
 
-/// Anything beside the content, such as an `UpdateExpression`, would otherwise be ignored.
+/// Takes the content out of an envelope. Anything else in it, such as an `UpdateExpression`, rejects the record, as
+/// it would be ignored.
 fn content_of(mut envelope: Item, name: &str) -> Result<Item, Reason> {
     match (envelope.remove(name), envelope.into_iter().next()) {
         (Some(Value::M(content)), None) => Ok(content),

@@ -8,19 +8,21 @@ use super::record::{ReadAs, Record, Sink};
 use crate::error::{Failure, FailureCode, Result};
 
 const ALLOWANCE: u64 = 128 << 20;
-/// Twice what gzip can reach. Only padding gets further in other compressions.
+/// The most that a file may unpack, as a multiple of its size: twice what gzip can reach. Other compressions pass
+/// that only on padding.
 const MAX_RATIO: u64 = 2000;
-/// A line or a record takes about as long as this many plain bytes.
+/// Reading a line, or a record, takes about as long as reading this many plain bytes.
 const LINE_COST: u64 = 16;
 const RECORD_COST: u64 = 256;
 const REMEMBERED_RECORDS: usize = 1 << 16;
 
-/// Data that compresses well is no bomb, as it streams. A bomb is what goes on and on with nothing new.
+/// Counts what a file unpacks to. A high ratio alone does no harm, as the data streams. A bomb is a file that goes
+/// on and on with no new record.
 #[derive(Default)]
 pub(crate) struct Guard {
     packed: Cell<u64>,
     unpacked: Cell<u64>,
-    /// The cost of what was unpacked since the last record that was no repeat.
+    /// The cost of all that was unpacked since the last new record.
     wasted: Cell<u64>,
     /// Set while text is passed over on the way to a bookmark, which gives no records.
     pub(super) is_skipping: Cell<bool>,

@@ -13,12 +13,12 @@ const NOTE: &str = "the row seems to be a note, not a record with a key; if it i
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Names {
-    /// By people, who leave spaces around them and may give a type in brackets.
+    /// The names were typed by people, who leave spaces around them and may add a type in brackets.
     Written,
     Exact,
 }
 
-/// Splits the console's `price (N)`.
+/// Splits a name such as `price (N)`, as DynamoDB's console writes it, into the name and the type.
 fn split_type(name: &str) -> Option<(&str, Kind)> {
     let (name, kind) = name.trim().strip_suffix(')')?.rsplit_once(" (")?;
     Some((name.trim_end(), Kind::of_dynamodb(kind)?))
@@ -68,23 +68,24 @@ impl<'a> Search<'a> {
 }
 
 pub(super) struct Header {
-    /// As written, but for surrounding spaces. An unnamed column's is empty.
+    /// The columns' names as the file has them, trimmed. An unnamed column's is empty.
     pub(super) names: Vec<String>,
     pub(super) attributes: Vec<String>,
     kinds: Vec<Option<Kind>>,
     unused: Vec<bool>,
-    /// The names without which no later row is a header.
+    /// The names of the key's columns. A later row can be a repeated header only if it has them all.
     key_names: Vec<String>,
     /// Whether a row with only a first cell has all that the key needs.
     first_is_enough: bool,
     marks: Marks,
-    /// It takes no type.
+    /// The value of `--remove-marker`, which is never converted to its column's type.
     remove_marker: Option<Value>,
     warnings: Vec<String>,
 }
 
 impl Header {
-    /// A column takes the spelling that the table or the settings have for it.
+    /// Reads a header's names. Where the table or the settings spell a name in another case, the column takes their
+    /// spelling.
     pub(super) fn new(names: &[impl AsRef<str>], how: Names, columns: &Columns, settings: &Settings) -> Result<Self> {
         let tidy: fn(&str) -> &str = if how == Names::Written { str::trim } else { |name| name };
         let names: Vec<String> = names.iter().map(|name| tidy(name.as_ref()).to_owned()).collect();
@@ -102,7 +103,8 @@ impl Header {
             *attribute =
                 Some(unnamed(place)).filter(|name| columns.spellings().any(|it| it == name)).unwrap_or_default();
         }
-        // The console gives an attribute a column for each type that it has.
+        // A name may repeat with different types, as DynamoDB's console writes one column for each type that an
+        // attribute has.
         let mut seen = HashSet::new();
         let mut warnings = Vec::new();
         for (attribute, kind) in attributes.iter().zip(&kinds).filter(|(attribute, _)| !attribute.is_empty()) {
@@ -163,7 +165,7 @@ impl Header {
         })
     }
 
-    /// The same, for the header that a whole file has.
+    /// Reads a file's own header, checks it against the settings, and passes its warnings on.
     pub(super) fn of_file(
         line: u64,
         names: &[impl AsRef<str>],
@@ -182,7 +184,7 @@ impl Header {
         Ok(header)
     }
 
-    /// A value that cannot be read is no reason to reject a record that leaves it out.
+    /// Whether no item uses this column. A bad value in it is then no reason to reject the record.
     pub(super) fn is_unused(&self, place: usize) -> bool {
         self.unused.get(place) == Some(&true)
     }
@@ -239,7 +241,7 @@ impl Header {
         }
     }
 
-    /// Nothing tells such a row from a record for sure.
+    /// Warns of a row that starts with a word such as "Total". It is still loaded, as it could be a real record.
     pub(super) fn warn_of_total(&self, line: u64, first_cell: &str, sink: &mut dyn Sink) {
         let word = first_cell.trim().trim_end_matches(':');
         if self.first_is_enough
@@ -249,7 +251,8 @@ impl Header {
         }
     }
 
-    /// For the first row under `--columns`, or one after an empty row, where another table would start.
+    /// Warns of a row of words alone, which may be another table's header. It is asked of a row after an empty one,
+    /// and of the first row under `--columns`.
     pub(super) fn warn_of_heading<'a>(&self, line: u64, cells: impl Iterator<Item = &'a str>, sink: &mut dyn Sink) {
         let is_word = |cell: &str| !cell.contains(|it: char| it.is_ascii_digit() || it == '\0');
         let filled: Vec<&str> = cells.filter(|cell| !cell.is_empty()).collect();
@@ -261,8 +264,8 @@ impl Header {
         }
     }
 
-    /// A note under the data lacks the key and is rejected for that, unless the first column is the key.
-    /// `only_cell` is the row's first, if it has no other.
+    /// Catches a note below the data, which would otherwise load when the first column is the whole key. `only_cell`
+    /// is the first cell of a row that has no other.
     pub(super) fn check_note(
         &self,
         line: u64,

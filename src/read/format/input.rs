@@ -32,7 +32,7 @@ pub(crate) struct Input<'a> {
     pub(crate) columns: &'a Columns,
 }
 
-/// Copies a file that is read in no order to a scratch file, and gives its length.
+/// Copies the bytes to a scratch file, for a format that needs random access, and gives their length.
 pub(super) fn spool(mut bytes: Reader) -> Result<(std::fs::File, u64)> {
     let mut file = tempfile::tempfile().map_err(scratch_failed)?;
     let length =

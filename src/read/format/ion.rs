@@ -9,7 +9,7 @@ use super::text::{Text, count_lines};
 use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::settings::Format;
 
-/// DynamoDB's 32 levels, inside an export's wrappers.
+/// The deepest nesting: DynamoDB's 32 levels, and the wrappers that an export puts around an item.
 const MAX_DEPTH: usize = 36;
 /// The parser misreads numbers of more than 65,535 digits, and DynamoDB's have far fewer.
 const MAX_WORD_BYTES: usize = 1024;
@@ -50,7 +50,7 @@ pub(super) fn read(text: Text, columns: &Columns, sink: &mut dyn Sink) -> Result
     }
 }
 
-/// For a record that was not cut out here.
+/// Reads one record by itself, such as a reject's original, under the same limits as in a file.
 pub(super) fn fields_of(original: &str, columns: &Columns) -> Result<Fields, Reason> {
     let mut scanner = Scanner::default();
     for byte in original.bytes() {
@@ -63,9 +63,9 @@ pub(super) fn fields_of(original: &str, columns: &Columns) -> Result<Fields, Rea
 enum Within {
     #[default]
     Code,
-    /// After this many single quotes, which may start a symbol or a long string.
+    /// The scanner has just seen this many single quotes, which may start a symbol or a long string.
     Quotes(u8),
-    /// Text that ends at `needed` such quotes in a row.
+    /// The scanner is inside quoted text, which ends at `needed` such quotes in a row.
     Text {
         quote: u8,
         needed: u8,
@@ -81,7 +81,7 @@ struct Scanner {
     within: Within,
     previous: u8,
     depth: usize,
-    /// Between `{{` and `}}`, where base64 has slashes that start no comment.
+    /// Whether the scanner is between `{{` and `}}`, where the slashes of base64 start no comment.
     in_lob: bool,
     word_bytes: usize,
     fault: Option<Reason>,

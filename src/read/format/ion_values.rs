@@ -16,14 +16,14 @@ pub(super) fn holds_nothing(text: &[u8]) -> bool {
 }
 
 pub(super) fn read(original: &str, columns: &Columns) -> Result<Fields, Reason> {
-    // The parser's own message would quote the record.
+    // The parser's own message is dropped, as it would quote the record.
     let element = unless_it_panics(|| Element::read_one(original)).and_then(Result::ok);
     let element =
         element.ok_or_else(|| RejectCode::MalformedRecord.because("the record is not one valid Ion value"))?;
     let record = match value_of(&element) {
         Ok(Value::M(record)) => record,
         Ok(_) => return Err(RejectCode::MalformedRecord.because("the record is not an Ion struct")),
-        // Names further in may be data.
+        // Only the item's own attribute is named, as the names inside it may be data.
         Err(Fault { why, names }) => {
             let name = names.iter().rev().find(|name| !["Record", "Item", "NewImage"].contains(&name.as_str()));
             return Err(match name {

@@ -84,8 +84,8 @@ fn request_depth(head: &[u8]) -> Option<usize> {
     matches!(parser.next_object().ok()??, "PutRequest" | "DeleteRequest").then_some(1 + usize::from(wrapped))
 }
 
-/// What a plain record's key comes from is never absent or an object, so no plain record that could
-/// be loaded is taken for a typed one.
+/// Parses a record, and tells plain JSON from DynamoDB JSON by its key column. A plain record that could be loaded
+/// always has that column, and never as an object, so it is never misread.
 pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Result<Fields, Reason> {
     let Value::M(record) = parse_json(original.as_bytes())? else {
         return Err(RejectCode::MalformedRecord.because("the record is not a JSON object"));

@@ -16,19 +16,19 @@ use crate::error::{Failure, FailureCode, Result, closest, quoted};
 /// Takes a record's line, text and bookmark.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(u64, &str, Option<Bookmark>) -> Result<()>;
 
-/// What DynamoDB's API allows beside `RequestItems`. They only shape its answer.
+/// The fields that a request may have beside `RequestItems`. They only affect the answer, so they are skipped.
 pub(super) const REQUEST_OPTIONS: [&str; 2] = ["ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
-/// A record, and the comma and indentation before it.
+/// The most bytes to read for one record, with the comma and indentation before it.
 const ROOM: usize = MAX_RECORD_BYTES + 4096;
-/// What is passed over on the way to the records is not held, but for a byte for each open bracket.
+/// The most bytes to skip on the way to the records. Skipping holds only one byte for each open bracket in memory.
 const MAX_SKIPPED_BYTES: usize = 256 << 20;
 
 /// The way from a top-level value to its records.
 #[derive(Clone, Copy)]
 pub(super) enum Path<'a> {
-    /// It is an array of records, or one record.
+    /// The value is an array of records, or one record.
     Here,
-    /// It is a batch-write-item request, whose list lies inside this many objects.
+    /// The value is a batch-write-item request, whose list lies inside this many objects.
     Request {
         depth: usize,
     },
@@ -60,7 +60,7 @@ pub(super) fn read(input: impl BufRead, from: TextPosition, path: Path, emit: Em
 }
 
 fn explain(error: serde_json::Error, line: u64) -> Failure {
-    // The parser's own position counts from the start of the current value, not of the file.
+    // The parser's own line number is cut off, as it counts from the start of the current value and not of the file.
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     match error.classify() {
@@ -69,7 +69,7 @@ fn explain(error: serde_json::Error, line: u64) -> Failure {
             FailureCode::MalformedFile.because(format!("line {line}: the JSON ends early, so the file seems truncated"))
         }
         Category::Syntax => FailureCode::MalformedFile.because(format!("line {line}: invalid JSON: {cause}")),
-        // The parser's message would quote the value.
+        // The parser's message is left out, as it would quote the value.
         Category::Data => {
             FailureCode::MalformedFile.because(format!("line {line}: expected a record or a list of records"))
         }
@@ -79,11 +79,11 @@ fn explain(error: serde_json::Error, line: u64) -> Failure {
 struct Position {
     line: Cell<u64>,
     offset: Cell<u64>,
-    /// How many more bytes the value in hand may have.
+    /// How many more bytes the current value may have.
     room: Cell<usize>,
 }
 
-/// The parser takes a byte at a time, so this knows just where it is.
+/// Keeps `Position` up to date. The parser reads one byte at a time, so the position is exact.
 struct Tracked<'a, R> {
     input: R,
     position: &'a Position,
@@ -124,7 +124,7 @@ struct Document<'a, 'e> {
     has_bookmarks: bool,
     /// The table that a request names.
     table: Option<String>,
-    /// The parser carries only its own kind of error, so ours waits here.
+    /// Our own failure, kept here while it unwinds through the parser, which can carry only its own errors.
     failure: Option<Failure>,
 }
 
@@ -132,7 +132,8 @@ impl Document<'_, '_> {
     fn emit<E: de::Error>(&mut self, record: &RawValue, in_array: bool) -> Result<(), E> {
         self.position.room.set(ROOM);
         let line = self.position.line.get() - count_lines(record.get().as_bytes());
-        // The parser has read past the end of some other values.
+        // This offset is exact only for an object. After a value such as a number, the parser has read one byte
+        // further.
         let offset = self.position.offset.get().saturating_sub(record.get().len() as u64);
         let bookmark = (self.has_bookmarks && record.get().starts_with('{')).then_some(Bookmark::Text(TextPosition {
             offset,

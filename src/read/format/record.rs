@@ -15,7 +15,7 @@ pub(crate) struct Record<'a> {
     pub(crate) original: &'a str,
     ///
     pub(crate) fields: Result<Fields, Reason>,
-    /// `None` where the records before it bear on how it is read.
+    /// Where reading can start again at this record. `None` if earlier records affect how it is read.
     pub(crate) bookmark: Option<Bookmark>,
     /// For a mended reject, its number in the file that it came from, and that file.
     pub(crate) first_read: Option<(u64, &'a str)>,
@@ -117,7 +117,7 @@ impl ReadAs {
         Self { format, columns: Vec::new(), delimiter: None, spaced: false }
     }
 
-    /// Whether the columns that the settings name have been looked for already.
+    /// Whether the format has a header, against which the reader has checked the columns that the settings name.
     pub(crate) fn has_header(&self) -> bool {
         matches!(self.format, Format::Csv | Format::Xlsx | Format::Parquet | Format::Rejects)
     }
@@ -125,7 +125,7 @@ impl ReadAs {
 
 /// Receives what a reader finds.
 pub(crate) trait Sink {
-    /// Comes before any record, with what it takes to read an original again.
+    /// Called before a file's first record, with what it takes to read a reject's original again.
     fn begin(&mut self, read_as: ReadAs) -> Result<()>;
     fn record(&mut self, record: Record) -> Result<()>;
     fn warn(&mut self, line: u64, warning: &str);
@@ -136,7 +136,7 @@ pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Failure {
         .because(format!("line {line}: a record is longer than the limit of 32 MiB{likely_cause}"))
 }
 
-/// Readers cut decoded text only at ASCII characters, so this fails only on a fault of theirs.
+/// Readers cut decoded text only at ASCII characters, so this fails only if one of them has a bug.
 pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes)
         .map_err(|error| FailureCode::MalformedFile.because(format!("a record was cut inside a character: {error}")))

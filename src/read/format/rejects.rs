@@ -23,7 +23,7 @@ pub(crate) struct RejectLine<'a> {
     pub(crate) reason: Cow<'a, str>,
     pub(crate) source: Cow<'a, str>,
     pub(crate) read_as: Option<Cow<'a, ReadAs>>,
-    /// Comes last, so that the start of even a long line shows what it is.
+    /// This field comes last, so that `is_rejects` finds the others at the start of even a very long line.
     pub(crate) original: Cow<'a, str>,
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Row<'a> {
     pub(super) offset: u64,
     pub(super) original: &'a str,
     pub(super) follows_empty_line: bool,
-    /// How many delimiters took a space with them.
+    /// How many delimiters were followed by a space that was dropped.
     spaces: usize,
     cells: &'a str,
     ends: &'a [usize],
@@ -33,7 +33,7 @@ impl<R: BufRead> Rows<R> {
     pub(super) fn new(input: R, from: TextPosition, delimiter: u8, spaced: bool) -> Self {
         Self {
             spaced,
-            // With a final line break, a quote left open always shows as a row of several lines.
+            // A line break is added at the end, so that an unclosed quote always shows as a row of several lines.
             input: input.chain(b"\n".as_slice()),
             parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
             position: Position { line: from.line, offset: from.offset, after_return: false },
@@ -119,7 +119,7 @@ impl<'a> Row<'a> {
         starts.zip(self.ends).map(move |(&start, &end)| cells.get(start..end).unwrap_or_default())
     }
 
-    /// Whether a space followed each delimiter that a value follows.
+    /// Whether a space came between every delimiter and the value after it.
     pub(super) fn is_spaced(&self) -> bool {
         self.spaces > 0 && self.spaces >= self.cells().skip(1).filter(|cell| !cell.is_empty()).count()
     }
@@ -133,8 +133,8 @@ impl<'a> Row<'a> {
         self.cells.is_empty() || (self.cells.trim().is_empty() && !self.original.contains('"'))
     }
 
-    /// The parser never fails: it drops a misplaced quote and reads on. So each cell that starts
-    /// with a quote is held against what a writer would have made of it.
+    /// Whether the row's quotes are valid. The parser drops a misplaced quote and reads on, so each quoted cell is
+    /// compared with how a writer would have quoted it.
     pub(super) fn is_well_quoted(&self) -> bool {
         let after_last = || {
             self.cells().try_fold(self.original, |rest, cell| {

@@ -16,12 +16,12 @@ pub(super) enum Container {
     Parquet,
 }
 
-/// `format` is what the settings say.
+/// Tells the compression or binary format by a file's first bytes. `format` is the value of `--format`.
 pub(super) fn container(magic: &[u8], format: Option<Format>) -> Result<Container> {
     let refuse = |what: &str| Err(FailureCode::UnsupportedFormat.because(format!("the file is {what}")));
     match (magic, format) {
         ([0x1f, 0x8b, ..], _) => Ok(Container::Gzip),
-        // The second is a skippable frame, with which pzstd starts.
+        // The second pattern is a skippable frame, with which pzstd starts its files.
         ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => Ok(Container::Zstd),
         ([b'P', b'K', 3, 4, ..], _) => Ok(Container::Zip),
         ([b'P', b'A', b'R', b'1', ..=0x1f, ..], _) if !magic[4].is_ascii_whitespace() => Ok(Container::Parquet),
@@ -47,7 +47,8 @@ pub(super) fn text_format(head: &[u8], Input { name, settings, columns, .. }: In
     let as_rejects = is_rejects(start, columns).then_some(Format::Rejects);
     let is_delimited = settings.delimiter.is_some() || !settings.columns.is_empty();
     let by_settings = is_delimited.then_some(Format::Csv).or(settings.records.as_ref().map(|_| Format::Json));
-    // The flags that read a file are those that its rejects are loaded with.
+    // Rejects are loaded with their original file's flags, so `--format` does not overrule a file that is recognised
+    // as rejects.
     let given = settings.format.filter(|format| as_rejects.is_none() || matches!(format, Format::Rejects));
     given.or(as_rejects).or(format_by_name(name)).or(by_settings).unwrap_or(by_content)
 }
@@ -68,7 +69,8 @@ fn format_by_name(name: &str) -> Option<Format> {
     }
 }
 
-/// Spark and others move a column out of their files, into folders named `name=value`. A null is `None`.
+/// The names and values of a path's `name=value` folders, into which Spark and others move a column. A null is
+/// `None`.
 pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (String, Option<String>)> {
     let decode =
         |text: &str| percent_encoding::percent_decode_str(text).decode_utf8().map_or(text.to_owned(), String::from);
@@ -78,7 +80,8 @@ pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (String, Option<
     })
 }
 
-/// A table that has the reject's own fields for its key gets the rejects themselves.
+/// Whether the file holds Riffle's own rejects. If the table's key is made of a reject's own fields, such as
+/// `record`, the lines are data to store and not rejects to read again.
 pub(super) fn is_rejects(head: &[u8], columns: &Columns) -> bool {
     let mut parser = jiter::Jiter::new(head);
     let mut reject_fields = 0;

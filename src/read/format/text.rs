@@ -15,19 +15,20 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// How much of the text is searched for a header or a layout.
 const HEAD_BYTES: usize = 1 << 20;
 
-/// Valid UTF-8, with its start open to inspection.
+/// A file's text as valid UTF-8. Its first part, the head, is in memory, so that a header can be looked for.
 pub(super) struct Text<'a> {
     pub(super) head: Vec<u8>,
     pub(super) head_is_all: bool,
     rest: Box<dyn Read + 'a>,
     input: Input<'a>,
     guard: &'a Guard,
-    /// Where the text starts in the file, if the file holds it byte for byte.
+    /// The text's offset in the file, if the file is neither compressed nor in another encoding. Reading can then
+    /// start anywhere.
     verbatim_from: Option<u64>,
 }
 
 impl<'a> Text<'a> {
-    /// The head can end anywhere, even inside a character.
+    /// The head without its last, partial line. The head itself can end anywhere, even inside a character.
     pub(super) fn whole_lines_of_head(&self) -> &[u8] {
         let last_break = self.head.iter().rposition(|byte| matches!(byte, b'\r' | b'\n'));
         if self.head_is_all { &self.head } else { &self.head[..last_break.map_or(0, |place| place + 1)] }
@@ -72,7 +73,7 @@ pub(super) fn open<'a>(bytes: impl Read + 'a, input: Input<'a>, guard: &'a Guard
         return Err(FailureCode::UnsupportedFormat
             .because("the archive holds another archive, a workbook or Parquet; unpack it once"));
     }
-    // Rejects are loaded with their file's settings, but not in its encoding.
+    // Rejects are always UTF-8, even when they are loaded with the `--encoding` of their original file.
     let given = input.settings.encoding.filter(|_| !sniff::is_rejects(&start, input.columns));
     let encoding = given.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
     let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&start).unwrap_or((encoding, 0));
@@ -97,7 +98,8 @@ pub(super) fn count_lines(text: &[u8]) -> u64 {
     text.iter().filter(|&&byte| byte == b'\n').count() as u64
 }
 
-/// Marks the source's own errors, which a decompressor passes on among its own.
+/// Counts the compressed bytes, and wraps the source's errors as a `Failure`, so that they are not mistaken for the
+/// decompressor's.
 struct Packed<'a, R> {
     bytes: R,
     guard: &'a Guard,
@@ -111,7 +113,7 @@ impl<R: Read> Read for Packed<'_, R> {
     }
 }
 
-/// Blames the file for what the decompressor refuses.
+/// Counts the unpacked bytes, and turns the decompressor's errors into a failure of the file.
 struct Unpacked<'a, R> {
     archive: R,
     kind: &'static str,
@@ -135,7 +137,7 @@ impl<R: Read> Read for Unpacked<'_, R> {
     }
 }
 
-/// Says on which line the decoder met bytes that are not text.
+/// Decodes to UTF-8, and counts lines so that an error can say where the invalid bytes are.
 struct Decoded<R> {
     reader: DecodingReader<R>,
     line: u64,

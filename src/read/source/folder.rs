@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-/// Each with its path from the folder, as a key would have it, and in the order of those.
+/// Lists the files in a folder and below it, sorted by name. Each comes with its relative path, spelled as an S3
+/// key.
 pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<(PathBuf, String)>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
@@ -18,7 +19,8 @@ pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<(PathBuf, String)>> {
     Ok(files)
 }
 
-/// What systems and programs leave among data: `.DS_Store`, Spark's `_SUCCESS`, Excel's `~$` locks.
+/// Whether a file is one that systems and programs leave among data, such as `.DS_Store`, Spark's `_SUCCESS` or
+/// Excel's `~$` locks.
 pub(crate) fn is_hidden(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
     path.split('/').any(|step| step.starts_with(['.', '_']))

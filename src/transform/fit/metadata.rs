@@ -7,7 +7,8 @@ use crate::model::Item;
 
 /// S3 allows 2 KB for names and values together. This leaves room for the `x-amz-meta-` prefixes.
 const MAX_BYTES: usize = 1950;
-/// Everything outside ASCII is escaped too. Signing a request would fold runs of spaces.
+/// The ASCII characters to escape; all non-ASCII bytes are escaped anyway. Spaces are among them, as request signing
+/// collapses runs of spaces.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'+').add(b'?');
 
 pub(super) fn naming_parent(table: &str, key: &Item) -> Vec<(String, String)> {

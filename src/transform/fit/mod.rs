@@ -30,7 +30,7 @@ pub(crate) struct Fitted {
 }
 
 impl Fitter<'_> {
-    /// Refuses settings that no record could satisfy, and returns warnings for those with no effect.
+    /// Fails on settings that no record could satisfy, and returns warnings for those with no effect.
     pub(crate) fn check_settings(&self) -> Result<Vec<String>> {
         let Self { schema, settings, .. } = self;
         let splits = settings.oversize == Some(Oversize::Split);
@@ -120,7 +120,8 @@ impl Fitter<'_> {
         Ok(fitted)
     }
 
-    /// DynamoDB holds an update's request to the size limit too, and counts some bytes for each clause.
+    /// The size that an item may have. A merge gets less, as DynamoDB also holds an update's request to the limit,
+    /// and counts bytes for each clause.
     fn limit(&self, item: &Item) -> usize {
         const CLAUSE_BYTES: usize = 19;
         MAX_ITEM_BYTES.saturating_sub(if self.settings.merges() { CLAUSE_BYTES * item.len() } else { 0 })
@@ -165,7 +166,8 @@ impl Fitter<'_> {
         }
     }
 
-    /// The same for a resumed load, and different for any other load, item or content.
+    /// The id of an offloaded or split value. A resumed load gives the same id, and any other load, item or content
+    /// gives another.
     fn value_id(&self, record: u64, key: Option<Key>, attribute: &str, packed: &Packed) -> String {
         let key = key.as_ref().map_or(&[][..], Key::as_bytes);
         let digest = Sha256::new()

@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 
 use crate::model::{Item, MARK, Packed, Value};
 
-/// A smaller value gains too little from being changed alone, so it can only be gathered.
+/// Only a value of at least this size is compressed or moved by itself. Smaller ones can only be gathered into one
+/// map.
 const LARGE_BYTES: usize = 4 << 10;
-/// A reader makes a request for each moved value, so more than these are gathered into one.
+/// At most this many of an item's values are moved one by one, as a reader makes a request for each. Any more are
+/// gathered.
 const MAX_MOVED: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +30,12 @@ pub(super) struct Attribute {
     name: String,
     value: Value,
     plain_size: usize,
-    /// How many times it counts toward the limit.
+    /// How many times the attribute counts toward the size limit: once, and once more for each local index that
+    /// projects it.
     copies: usize,
     /// The form that a setting asks for, whether or not the item fits.
     asked: Form,
-    /// An index copies it by name, and would lose it if it were gathered.
+    /// The attribute must not be gathered, as an index projects it by name.
     stays_apart: bool,
     packed: Option<Packed>,
     form: Form,
@@ -72,12 +75,12 @@ pub(super) struct Planner<'a> {
     /// The forms that the policy allows, in the order in which to try them.
     pub(super) forms: &'a [Form],
     pub(super) pointer_size: &'a dyn Fn(Form, &Packed) -> usize,
-    /// How many times a gathered map would count, or `None` if its name is taken.
+    /// How many times a gathered map would count toward the size limit, or `None` if attributes may not be gathered.
     pub(super) gathered_copies: Option<usize>,
 }
 
 impl Planner<'_> {
-    /// `None` if the attributes cannot be brought within `room` bytes.
+    /// Chooses a form for each attribute. It gives `None` if they cannot be brought within `room` bytes.
     pub(super) fn plan(&self, mut attributes: Vec<Attribute>, room: usize) -> Option<Vec<Attribute>> {
         if self.shrink(&mut attributes, room) {
             return Some(attributes);
@@ -95,7 +98,7 @@ impl Planner<'_> {
         for attribute in attributes.iter_mut() {
             attribute.make_plain();
             if attribute.name == MARK {
-                // Readers know a gathered map only in a stored form.
+                // The gathered map must be compressed or moved, as readers recognise it only in a stored form.
                 if !self.forms.iter().any(|&form| self.change(attribute, form, usize::MAX)) {
                     return false;
                 }
@@ -126,7 +129,8 @@ impl Planner<'_> {
         true
     }
 
-    /// Takes `form` if that is possible and gives a size under `below`.
+    /// Gives the attribute this form, if that is possible and makes it smaller than `below`. It returns whether it
+    /// did.
     fn change(&self, attribute: &mut Attribute, form: Form, below: usize) -> bool {
         if attribute.packed.is_none() {
             attribute.packed = Packed::new(&attribute.value).ok();
@@ -144,7 +148,8 @@ impl Planner<'_> {
     }
 }
 
-/// Moving one large value often leaves room for those that were compressed before it.
+/// Undoes the compression that is no longer needed. Moving one large value often leaves room for others to stay
+/// plain.
 fn restore_needless(attributes: &mut [Attribute], mut spare: usize) {
     attributes.sort_by_key(|attribute| attribute.plain_size);
     for attribute in attributes.iter_mut().filter(|it| it.form == Form::Compressed) {

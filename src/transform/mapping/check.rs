@@ -58,7 +58,8 @@ pub(super) fn check_item(
             continue;
         };
         if value.is_empty_or_null() {
-            // DynamoDB refuses these, and takes an item without them as not in the index.
+            // DynamoDB rejects an empty or null index key. Without the attribute, the item is simply not in that
+            // index.
             item.remove(&key.name);
             warn(&format!("the index key {} is empty or null, and was left off the item", quoted(&key.name)));
         } else {

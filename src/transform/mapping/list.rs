@@ -7,12 +7,13 @@ use crate::model::{Binary, Item, KeyType, Schema, Value, item_size};
 
 const NUMBER_DIGITS: usize = 6;
 const MAX_ELEMENTS: usize = 100_000;
-/// Every element repeats its parent's key, so a long key makes a small record large.
+/// The most bytes of keys for all elements together. Each repeats its parent's key, so a long key makes a small
+/// record large.
 const MAX_KEY_BYTES: usize = 32 << 20;
-/// Holds an element that is not a map.
+/// The attribute that holds an element that is not a map.
 const VALUE: &str = "value";
 
-/// Leaves the number of elements in the list's place.
+/// Takes a list's elements out as items, and leaves their count in the list's place.
 pub(super) fn split(
     parent: &mut Item,
     name: &str,
@@ -75,7 +76,8 @@ pub(super) fn split(
     list.into_iter().zip(1..).map(to_item).collect()
 }
 
-/// A record with such a key could overwrite another record's element, in either order.
+/// Whether a sort key has the form of an element's. Such a record and another record's element could overwrite each
+/// other.
 fn is_element_key(sort: &[u8], infix: &str) -> bool {
     let split = sort.split_last_chunk::<NUMBER_DIGITS>();
     split.is_some_and(|(start, number)| start.ends_with(infix.as_bytes()) && number.iter().all(u8::is_ascii_digit))

@@ -18,7 +18,7 @@ impl Writing {
         Self { mode, remove_marker: settings.remove_marker.clone(), version }
     }
 
-    /// Takes out the columns that hold the marker, and gives their names.
+    /// Takes out the columns whose value is the `--remove-marker`, and gives their names.
     pub(super) fn take_marked(&self, record: &mut Item) -> Vec<String> {
         let Some(marker) = &self.remove_marker else { return Vec::new() };
         let is_marked = |(_, value): &(String, Value)| matches!(value, Value::S(text) if text == marker);
@@ -27,7 +27,7 @@ impl Writing {
         marked.into_iter().map(|(name, _)| name).collect()
     }
 
-    /// Comes before an empty index key is left off.
+    /// Checks what the mode demands of an item. It must run before an empty index key is taken off the item.
     pub(super) fn check(
         &self,
         item: &mut Item,
@@ -56,7 +56,7 @@ impl Writing {
         matches!(self.mode, Mode::Merge | Mode::Update)
     }
 
-    /// `own` is the record's condition.
+    /// Chooses the item's action. `own` is the condition that the record brought, if any.
     pub(super) fn action(
         &self,
         item: &Item,
@@ -65,7 +65,8 @@ impl Writing {
         schema: &Schema,
     ) -> Result<Action, Reason> {
         let action = match self.mode {
-            // A part's key is its value's alone, so it never replaces anything else.
+            // A part of a split value is always a plain put. Its key is unique to that value, so it can replace
+            // nothing else.
             Mode::Put | Mode::Delete => Action::Put,
             _ if part::is_part(schema, item) => return Ok(Action::Put),
             Mode::Insert => Action::Insert,

@@ -10,7 +10,8 @@ use crate::settings::{Field, Kind, Marks, Mistake, Mode, Named, Piece, Settings,
 pub(super) struct Shaper {
     marks: Marks,
     merges: bool,
-    /// Those of the file's columns come before shaping, and those of the attributes that it makes after.
+    /// `column_types` apply to the file's columns before shaping, and `attribute_types` to what `set` and `rename`
+    /// make.
     column_types: Vec<Named<Kind>>,
     attribute_types: Vec<Named<Kind>>,
     /// Empty when a record is stored as it is.
@@ -55,7 +56,7 @@ impl Shaper {
         self.shapes.iter().zip(1..).filter(applies).map(build).collect()
     }
 
-    /// Whether a deleted record's key leads to just the item that the record once gave.
+    /// Whether the key of a delete in the file is enough to find the one item that its record once gave.
     pub(super) fn can_trace_deletes(&self, schema: &Schema) -> bool {
         let is_of_the_file = |piece: &Piece| {
             matches!(piece, Piece::Field(Field::Record | Field::File | Field::Stem | Field::Folder(_), _))
@@ -125,12 +126,13 @@ impl Shaper {
                 Err(why) => return Err(why.suffixed(&format!(", so {} cannot be built", quoted(name)))),
             };
             let kind = given_to(&self.attribute_types, name).copied().or(key.map(|key| kind_of(key.kind)));
-            // A number is spelled one way in a key, however its file spelled it.
+            // A number in a key gets its canonical spelling, so that 7 and 7.0 give the same key.
             let value = match (value, key) {
                 (Value::N(number), Some(_)) => Value::N(number.canonical()),
                 (value, _) => value,
             };
-            // The rules, and numbers that have been read already, write a point.
+            // `--decimal` and `--thousands` apply only to text from the file. Constants and parsed numbers always
+            // use a point.
             let marks = if has_file_text { self.marks } else { Marks::default() };
             let value = match kind.or(template.kind) {
                 Some(kind) => typed(name, value, kind, marks)?,
@@ -145,7 +147,7 @@ impl Shaper {
     }
 }
 
-/// `None` for a column that the shape leaves out.
+/// The attribute's name under which a column is stored, or `None` if the shape leaves it out.
 fn stored_as<'a>(shape: &'a Shape, column: &'a String, schema: &Schema) -> Option<&'a String> {
     let name = given_to(&shape.rename, column).unwrap_or(column);
     let is_wanted = |only: &Vec<String>| only.contains(column) || only.contains(name) || schema.is_table_key(name);

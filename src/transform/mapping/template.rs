@@ -15,7 +15,8 @@ pub(crate) struct Context<'a> {
     pub(crate) warn: &'a mut dyn FnMut(&str),
 }
 
-/// Gives the value, and whether it holds text from the file. The inner error is a column with no value.
+/// Fills in a template. It gives the value and whether that holds text from the file, or as the inner error the name
+/// of a column that has no value.
 pub(super) fn render<'a>(
     template: &'a Template,
     record: &Item,
@@ -70,7 +71,7 @@ pub(super) fn render<'a>(
 }
 
 fn padded(name: &str, text: &str, width: usize, context: &mut Context) -> Result<String, Reason> {
-    // Not any spelling of a number: "1.000" is a thousand to some.
+    // Only plain digits are accepted, as a spelling such as "1.000" means one to some and a thousand to others.
     let digits = Some(text.trim()).filter(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()));
     let digits =
         digits.ok_or_else(|| RejectCode::WrongType.because("is not a whole number of zero or more").about(name))?;
@@ -84,7 +85,7 @@ fn padded(name: &str, text: &str, width: usize, context: &mut Context) -> Result
     Ok(format!("{digits:0>width$}"))
 }
 
-/// The name without its ending, or without both as in `.csv.gz`.
+/// A file's name without its ending, or without both endings for one such as `.csv.gz`.
 fn stem(name: &str) -> &str {
     let name = without_compression(name);
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
@@ -94,7 +95,8 @@ pub(super) fn has_value(record: &Item, column: &str) -> bool {
     find(record, column).is_some()
 }
 
-/// A column of just that name, or else a path into maps and lists, as in `address.lines.0`.
+/// Finds the column with exactly this name, or else follows it as a path into maps and lists, as in
+/// `address.lines.0`.
 fn find<'a>(record: &'a Item, column: &str) -> Option<&'a Value> {
     let by_path = || {
         let mut steps = column.split('.');

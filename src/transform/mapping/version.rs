@@ -10,10 +10,10 @@ use crate::settings::{Marks, Settings, Shape, given_to};
 
 pub(super) struct Version {
     pub(super) name: String,
-    /// By a setting or by an index.
+    /// Whether `--type` or an index gives the attribute its type.
     is_typed: bool,
     marks: Marks,
-    /// That of the first version in text.
+    /// The length of the first version that was text. Text versions of other lengths may not sort as intended.
     length: OnceCell<usize>,
 }
 
@@ -27,11 +27,13 @@ impl Version {
         Self { name, is_typed, marks: Marks::of(settings), length: OnceCell::new() }
     }
 
-    /// `is_cell` says that the format may have only text for a number.
+    /// Checks an item's version, and makes a plain number in text a Number. `is_cell` says that the format writes
+    /// numbers as text.
     pub(super) fn check(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
         let about = |fault: &str| RejectCode::InvalidVersion.because(fault).about(&self.name).prefixed("the version");
         let Some(value) = item.get_mut(&self.name) else {
-            // In another spelling it would be missing from every stored item, and so replace them all.
+            // A name in another case is only hinted at. Were it accepted, no stored item would have that attribute,
+            // and all would be replaced.
             let other = item.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name));
             let hint = other.map(|(name, _)| format!("; the record spells it {}", quoted(name)));
             return Err(about("is missing").suffixed(&hint.unwrap_or_default()));

@@ -6,17 +6,18 @@
 
 use std::time::{Duration, Instant};
 
-/// What a new on-demand table takes.
+/// The write units a second that a new on-demand table takes.
 pub(crate) const DEFAULT_START: f64 = 4000.0;
 /// How much of a table's own limit to take by default, so that its other clients keep some.
 pub(crate) const SHARE_OF_CAPACITY: f64 = 0.8;
 const LEAST_RATE: f64 = 1.0;
-/// Cuts stop at one item in this time. A slower pace would take too long to notice a recovery.
+/// The pace is never cut below one item in this many seconds, or a recovery would take too long to notice.
 const LONGEST_ITEM_SECONDS: f64 = 2.0;
-/// Growth, as the natural logarithm of the factor per second: fourfold, and about 10%.
+/// How fast the pace grows, as the natural logarithm of its factor per second: fourfold, and about 10%.
 const FAST_GROWTH: f64 = 1.39;
 const CAREFUL_GROWTH: f64 = 0.1;
-/// Seconds of careful growth after a cut. With no throttle in them, the table may have grown.
+/// For this many seconds after a cut, the pace grows carefully. If nothing is throttled in that time, growth speeds
+/// up again.
 const CAREFUL_SECONDS: f64 = 4.0;
 /// A cut takes away the share that was throttled, item_order these bounds.
 const LEAST_CUT: f64 = 0.15;
@@ -25,7 +26,7 @@ const LEAST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(900);
 /// The time that a partition needs for one unit.
 const UNIT_TIME: Duration = Duration::from_millis(1);
-/// How much of a late start is made up, as timers and threads are never exact.
+/// How far behind its schedule the sender may be and still catch up, as timers and threads are never exact.
 const CATCH_UP: Duration = Duration::from_millis(25);
 /// A batch's units are spent at once, so they should be no more than this many seconds' worth.
 const BATCH_SECONDS: f64 = 0.05;
@@ -56,7 +57,7 @@ pub(crate) enum Bound {
 pub(crate) struct Pacer {
     rate: f64,
     ceiling: f64,
-    /// When the units spent so far will have been earned.
+    /// When the pace will have paid for the units spent so far, so that the next request may go.
     earned_at: Instant,
     last_cut: Option<Cut>,
     noise: Noise,
@@ -67,9 +68,10 @@ pub(crate) struct Pacer {
 struct Cut {
     at: Instant,
     pause: Duration,
-    /// The answers to what was sent just after the pause, until they join the noise.
+    /// The answers to what was sent just after the pause, when the table was rested. They are later added to the
+    /// noise.
     rested: Option<Noise>,
-    /// Seconds since then in which the pace held the load back.
+    /// The seconds since the cut in which the pace held the load back.
     paced_seconds: f64,
 }
 
@@ -136,7 +138,8 @@ impl Pacer {
         let recovery = UNIT_TIME * feedback.throttled_units;
         if let Some(cut) = &mut self.last_cut {
             if feedback.sent_at < cut.resumes_at() {
-                // Sent at the old pace, which has been cut for already. Its throttles need room too.
+                // This request was sent at the old pace, so its throttles cause no second cut. They only lengthen
+                // the pause.
                 if now < cut.resumes_at() {
                     cut.pause = (cut.pause + recovery).min(LONGEST_PAUSE);
                     self.earned_at = self.earned_at.max(cut.resumes_at());
@@ -161,7 +164,8 @@ impl Pacer {
         }
     }
 
-    /// Overwrites and index updates cost more than a new item does, and some index writes nothing.
+    /// Moves the schedule when writes cost more or less than was spent on them. Overwrites cost more than new items,
+    /// and some index writes cost nothing.
     pub(crate) fn correct(&mut self, extra_units: f64) {
         let Ok(time) = Duration::try_from_secs_f64(extra_units.abs().min(1e6) / self.rate) else {
             return;
@@ -173,7 +177,7 @@ impl Pacer {
     }
 }
 
-/// The throttles that a rested table gives.
+/// The throttles that even a rested table gives, which are no sign of too high a pace.
 #[derive(Debug, Default)]
 struct Noise {
     items: f64,
@@ -191,7 +195,8 @@ impl Noise {
     }
 
     fn absorb(&mut self, sample: Option<Self>) {
-        // When half is throttled the pace is far too high, and one pause did not rest the table.
+        // A sample that is over half throttled is no noise: the pace is far too high, and one pause did not rest the
+        // table.
         let Some(sample) = sample.filter(|sample| sample.throttled <= sample.items * DEEPEST_CUT) else {
             return;
         };
@@ -212,7 +217,7 @@ impl Noise {
         self.throttled_squared / (self.throttled + 1.0)
     }
 
-    /// The share of throttles that means nothing: comfortably more than has been seen.
+    /// The share of throttles that is put down to noise. It is comfortably more than rested samples have shown.
     fn tolerated_share(&self) -> f64 {
         let share = self.share();
         (2.0 * share + 0.004).min(share + (1.0 - share) / 4.0)
@@ -236,14 +241,14 @@ impl Signal {
     /// Once the sum is past chance, gives the share that was throttled while it built up.
     fn observe(&mut self, feedback: &Feedback, noise: &Noise) -> Option<f64> {
         let unexplained = feedback.throttled_items as f64 - noise.tolerated_share() * feedback.items as f64;
-        // One answer is never enough: a busy partition throttles the retry too.
+        // One answer alone can never cause a cut. A partition that is really busy will throttle the retry too.
         self.excess += unexplained.min(0.6 * noise.tolerated_run());
         self.items += feedback.items;
         self.throttled += feedback.throttled_items;
         if self.excess > 0.0 && self.excess <= noise.tolerated_run() {
             return None;
         }
-        // A few items, all throttled, say little about the rest.
+        // Some unseen items are assumed, so that a few items that were all throttled do not cause the deepest cut.
         const UNSEEN_ITEMS: usize = 3;
         let Self { excess, items, throttled } = std::mem::take(self);
         (excess > 0.0).then(|| throttled as f64 / (items + UNSEEN_ITEMS) as f64)

@@ -1,4 +1,4 @@
-//! Tracks each record from its group until the table has confirmed or throttled it.
+//! Holds each key group from its admission until the table has confirmed or rejected its writes.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -12,18 +12,19 @@ use crate::order::{Dedupe, KeyGroup, KeyResult};
 
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
-/// What tracking a record takes, beside its own bytes.
+/// The memory that holding a key group takes, beside its own bytes.
 const TRACKING_BYTES: usize = 768;
-/// Prompt retries tell a busy partition from a stray throttle. Later ones only hammer it.
+/// A throttled write is retried at once this many times, which tells a busy partition from a stray throttle. After
+/// that it backs off.
 const PROMPT_RETRIES: u32 = 3;
 
 struct Held {
     ticket: Ticket,
     origin: Origin,
     stages: VecDeque<VecDeque<ItemWrite>>,
-    /// Uploads and writes that are queued or in flight.
+    /// How many of the mutation's uploads and writes are queued or in flight.
     open: usize,
-    /// When one partition will have digested what the record last released.
+    /// When a partition will have had time for the writes that this mutation last released.
     partition_free_at: Option<Instant>,
     not_before: Option<Instant>,
     was_unanswered: bool,
@@ -34,7 +35,8 @@ struct Held {
 
 pub(super) struct Queue {
     schema: Schema,
-    /// When the writes that an earlier attempt left unanswered will have landed, and how long any takes.
+    /// When the writes that an earlier attempt left unanswered will have landed. No key gets a second write before
+    /// that.
     settled_at: Instant,
     settling: Duration,
     backoff: Backoff,
@@ -42,11 +44,11 @@ pub(super) struct Queue {
     held_bytes: usize,
     uploads: VecDeque<(Ticket, Object)>,
     ready: VecDeque<Queued>,
-    /// Halves of a batch that was refused as invalid. Each goes out as it is.
+    /// The halves of batches that the table found invalid. Each half is sent again as it is.
     halves: Vec<Vec<Queued>>,
     /// Retries, which may not go before their time.
     retries: Timetable,
-    /// The next items of records that have many. These give way to other keys until their time.
+    /// The further writes of mutations that have many. Until their time, other keys go first.
     continuing: Timetable,
     pub(super) lanes: Lanes,
 }
@@ -152,7 +154,7 @@ impl Queue {
         if waiting { Some(now) } else { self.retries.first().map(|(time, _)| time) }
     }
 
-    /// Throttled items go first. Those of hot keys are in `lanes`.
+    /// Takes the next batch. Retries go first. The writes of hot keys are not here, but in `lanes`.
     pub(super) fn take_batch(&mut self, now: Instant, units: u32) -> Option<Vec<Queued>> {
         if let Some(half) = self.halves.pop() {
             return Some(half);
@@ -253,7 +255,7 @@ impl Queue {
 }
 
 impl Held {
-    /// Lets up to a batch of the current stage go, as all of a record's items share one partition.
+    /// Releases at most one batch of the current stage, as all of a mutation's items go to one partition.
     fn release(&mut self) -> Vec<Queued> {
         let mut writes = Vec::new();
         let mut units = 0;
@@ -266,7 +268,7 @@ impl Held {
             }
         }
         self.stages.pop_front_if(|stage| stage.is_empty());
-        // Freed now, while it is in the CPU's cache, and not a round trip later.
+        // The empty list is freed now, while it is in the CPU's cache, which is cheaper than a round trip later.
         self.stages.shrink_to_fit();
         self.open = writes.len();
         writes

@@ -22,13 +22,14 @@ pub(super) struct Column {
     descriptor: ColumnDescPtr,
     meaning: Meaning,
     levels: Levels,
-    /// How many levels the row has, and how many of those and of its values are taken.
+    /// `count` is how many levels the current row has. `level` and `value` are how many levels and values have been
+    /// taken.
     count: usize,
     level: usize,
     value: usize,
 }
 
-/// For each place in the row, how much of the column's path is there, and at which list it repeats.
+/// Parquet's levels for each value of a row: how much of the column's path is present, and which list repeats.
 #[derive(Default)]
 struct Levels {
     definition: Vec<i16>,
@@ -36,7 +37,7 @@ struct Levels {
 }
 
 trait Values {
-    /// Gives how many levels the row has.
+    /// Reads the next row, and gives how many levels it has.
     fn next_row(&mut self, levels: &mut Levels) -> Result<usize>;
     fn get(&self, place: usize, meaning: Meaning) -> Option<Result<Value, Reason>>;
 }
@@ -49,7 +50,7 @@ impl<T: DataType<T: Scalar>> Values for Typed<T> {
         definition.clear();
         repetition.clear();
         values.clear();
-        // A row at a time, as values keep their pages in memory.
+        // Only one row is read at a time, as its values keep their pages in memory.
         call(|| reader.read_records(1, Some(definition), Some(repetition), values)).map(|(_, _, levels)| levels)
     }
 
@@ -80,7 +81,7 @@ impl Column {
         Ok(Self { values, pages, descriptor, meaning, levels: Levels::default(), count: 0, level: 0, value: 0 })
     }
 
-    /// False once the column has no more.
+    /// Moves to the next row. It returns false once the column has no more.
     pub(super) fn next_row(&mut self) -> Result<bool> {
         self.pages.release();
         self.count = self.values.next_row(&mut self.levels)?;
@@ -101,7 +102,7 @@ impl Column {
         self.levels.repetition.get(self.level) == Some(&level)
     }
 
-    /// Passes a null, or an empty list.
+    /// Skips a null, or an empty list.
     pub(super) fn skip(&mut self) -> Result<()> {
         if self.is_at_end() || self.is_defined_to(self.descriptor.max_def_level()) {
             return Err(damaged("the columns of a group disagree on whether it is null"));
@@ -110,7 +111,7 @@ impl Column {
         Ok(())
     }
 
-    /// The inner error completes a sentence about a value that cannot be stored.
+    /// Takes the next value. The outer error means a damaged file, and the inner one a value that cannot be stored.
     pub(super) fn take(&mut self) -> Result<Result<Value, Reason>> {
         let most = self.descriptor.max_def_level();
         let value = self.values.get(self.value, self.meaning).filter(|_| most == 0 || self.is_defined_to(most));
@@ -120,7 +121,7 @@ impl Column {
     }
 }
 
-/// pyarrow can write a data page with no values, which the crate takes for the column's end.
+/// Skips data pages with no values. pyarrow can write those, and the Parquet crate takes one for the column's end.
 struct NoEmptyPages(SerializedPageReader<Pages>);
 
 impl Iterator for NoEmptyPages {

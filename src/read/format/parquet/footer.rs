@@ -8,12 +8,12 @@ use super::damage::{call, damaged, fetch};
 use crate::error::{Failure, FailureCode, Result};
 use crate::read::format::input::RandomAccess;
 
-/// Decoded, a footer takes up to twenty times its size.
+/// The footer's size is limited, as decoding it takes up to twenty times as much memory.
 const MAX_FOOTER_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 128;
-/// Each has a decompressor and a page of its own.
+/// Columns are limited, as each keeps a decompressor and a page in memory.
 const MAX_COLUMNS: usize = 2048;
-/// The decoder copies the whole path for each column.
+/// Names are limited, as the decoder copies the whole path of names for each column.
 const MAX_NAME_BYTES: usize = 512;
 
 pub(super) fn read(file: &dyn RandomAccess) -> Result<ParquetMetaData> {
@@ -45,7 +45,8 @@ pub(super) fn thrift<'a, 'b>(bytes: &'a mut &'b [u8]) -> thrift::Result<Thrift<'
     ))
 }
 
-/// `take` reads a field's value and says so, or else the value is skipped.
+/// Goes through a Thrift struct. `take` either reads a field's value and returns true, or returns false to have it
+/// skipped.
 pub(super) fn each_field(
     input: &mut Thrift,
     mut take: impl FnMut(&mut Thrift, i16, TType) -> thrift::Result<bool>,
@@ -61,7 +62,8 @@ pub(super) fn each_field(
     }
 }
 
-/// The decoder follows the schema by recursion, and a stack that runs out ends the process.
+/// Holds the schema to the limits before it is decoded. The decoder recurses, and a stack overflow would end the
+/// process.
 fn check_schema(mut footer: &[u8]) -> thrift::Result<Result<()>> {
     const SCHEMA: i16 = 2;
     // How many children each open group has still to come.

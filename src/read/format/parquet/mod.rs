@@ -110,7 +110,8 @@ fn open(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Co
     group.columns().iter().zip(pages).map(|(chunk, pages)| Column::open(chunk, pages)).collect()
 }
 
-/// Gives the row in DynamoDB JSON, and its item. Parquet has no other way than null to leave a column out.
+/// Gives the row's original, in DynamoDB JSON, and its item. A null column is left out of the item, as Parquet has
+/// no other way to omit a value.
 fn read_row(
     columns: &mut [Column],
     nodes: &[Node],
@@ -141,7 +142,7 @@ fn read_row(
     Ok((serde_json::to_string(&item).map_err(io::Error::from)?, reason.map_or(Ok(item), Err)))
 }
 
-/// A pipe's bytes in a scratch file, as the footer comes last.
+/// A pipe's bytes in a scratch file. Parquet needs random access, as its footer comes last.
 struct Spooled(Mutex<std::fs::File>, u64);
 
 impl Spooled {

@@ -131,7 +131,7 @@ impl Row<'_> {
         }))
     }
 
-    /// A value counts for about what JSON would spend around it.
+    /// Takes a value's size from the record's `room`, with 8 bytes for what JSON would put around it.
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.room = self.room.checked_sub(bytes + 8).ok_or_else(|| record_too_long(self.line, ""))?;
         Ok(())

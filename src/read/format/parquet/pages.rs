@@ -17,7 +17,7 @@ use super::footer::{each_field, thrift};
 use crate::error::{FailureCode, Result};
 use crate::read::format::input::RandomAccess;
 
-/// For the pages of all columns together.
+/// The most memory that the open pages of all columns may take together.
 const MAX_OPEN_BYTES: u64 = 320 << 20;
 const READ_AHEAD_BYTES: u64 = 32 << 20;
 const MAX_HEADER_BYTES: u64 = 8 << 20;
@@ -30,7 +30,7 @@ struct Chunk {
     end: u64,
     read_ahead: u64,
     compression: Compression,
-    /// What a value takes once it is decoded, and whether one row can hold all of a page's.
+    /// The memory that one value takes once it is decoded.
     value_bytes: u64,
     is_list: bool,
     open_bytes: Arc<AtomicU64>,
@@ -42,7 +42,8 @@ struct State {
     page_start: u64,
     fetched_from: u64,
     fetched: Bytes,
-    /// This column's share of the open bytes: for the data page in hand, and for those before it in the same row.
+    /// This column's part of `open_bytes`. `page_bytes` is for the current data page, and `earlier_bytes` for pages
+    /// before it that the current row still uses.
     page_bytes: u64,
     earlier_bytes: u64,
 }
@@ -57,7 +58,7 @@ struct Header {
 }
 
 impl Pages {
-    /// A small row group comes in one request.
+    /// Gives the pages of each column. A small row group is fetched whole, in one request.
     pub(super) fn of_group(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Self>> {
         let range_of = |chunk: &ColumnChunkMetaData| match call(|| Ok(chunk.byte_range()))? {
             (start, length) if Some(start + length) <= file.length() && chunk.file_path().is_none() => {
@@ -96,7 +97,7 @@ impl Pages {
         Ok(group.columns().iter().zip(&ranges).map(pages).collect())
     }
 
-    /// Takes note that the last row's values are gone, and with them all but its last page.
+    /// Frees the budget of the pages that only the previous row used.
     pub(super) fn release(&self) {
         self.0.open_bytes.fetch_sub(std::mem::take(&mut self.0.state().earlier_bytes), Ordering::Relaxed);
     }
@@ -107,7 +108,8 @@ impl Chunk {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// At least the `range` bytes, which lie in the next page.
+    /// Gives the fetched bytes from the start of `range`, which lies in the next page, and fetches more if they do
+    /// not reach its end.
     fn bytes_from(&self, range: Range<u64>) -> Result<Bytes> {
         let mut state = self.state();
         if range.end > self.end || range.start < state.page_start {
@@ -143,13 +145,14 @@ impl Chunk {
         Ok(body)
     }
 
-    /// The crate's decoders for these unpack all that there is, whatever the header says.
+    /// Fails on a page that unpacks to more than its header says. The crate's gzip and Brotli decoders would unpack
+    /// all of it into memory.
     fn check_unpacked_size(&self, body: &[u8], header: &Header) -> Result<()> {
         let packed = body.get(header.level_bytes as usize..).unwrap_or_default();
         let unpacked: Box<dyn Read> = match self.compression {
             Compression::GZIP(_) => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
             Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(packed, 4096)),
-            // An old writer's framing, which unpacks to at most 255 times its size.
+            // Old writers used LZ4 frames. Those unpack to at most 255 times their size, so small ones are safe.
             Compression::LZ4 if packed.starts_with(b"\x04\x22\x4d\x18") && packed.len() > 1 << 20 => {
                 return Err(FailureCode::LimitExceeded
                     .because("the Parquet file has large pages in LZ4 frames; write it with another codec"));
@@ -158,7 +161,7 @@ impl Chunk {
         };
         match io::copy(&mut unpacked.take(header.unpacked_bytes + 1), &mut io::sink()) {
             Ok(bytes) if bytes > header.unpacked_bytes => Err(damaged("a page unpacks to more than its header says")),
-            // Any other damage is for the crate to tell.
+            // The Parquet crate reports any other damage itself.
             _ => Ok(()),
         }
     }

@@ -24,7 +24,7 @@ pub(super) enum Meaning {
         scale: i32,
     },
     Date,
-    /// In units of so many nanoseconds.
+    /// A time of day. `unit` is the number of nanoseconds in one step of the stored integer.
     Time {
         unit: i128,
     },
@@ -90,7 +90,7 @@ impl Scalar for i64 {
     }
 }
 
-/// A Julian day and the nanoseconds into it, in no stated zone.
+/// An INT96 timestamp is a Julian day and the nanoseconds into it, with no time zone.
 impl Scalar for Int96 {
     fn to_value(&self, _: Meaning) -> Result<Value, Reason> {
         const JULIAN_1970: i128 = 2_440_588;
@@ -165,7 +165,8 @@ fn integer(number: i128, meaning: Meaning) -> Result<Value, Reason> {
     })
 }
 
-/// For a timestamp in UTC that is to be compared as text, in which `00Z` would beat `00.5Z`.
+/// Pads a UTC timestamp to nine decimals, so that it sorts correctly as text. Otherwise `00Z` would come after
+/// `00.5Z`.
 pub(super) fn with_all_decimals(timestamp: Value) -> Value {
     let Value::S(text) = &timestamp else { return timestamp };
     let time = text.trim_end_matches('Z');
@@ -173,7 +174,7 @@ pub(super) fn with_all_decimals(timestamp: Value) -> Value {
     Value::S(format!("{seconds}.{decimals:0<9}Z"))
 }
 
-/// The fewest digits that read back as the same 16 bits.
+/// Converts a 16-bit float, with the fewest digits that read back as the same float.
 fn half(float: f16) -> Result<Value, Reason> {
     let rounded = (0..5).filter_map(|decimals| format!("{:.decimals$e}", float.to_f64()).parse::<f64>().ok());
     let shortest = rounded.into_iter().find(|short| f16::from_f64(*short) == float);

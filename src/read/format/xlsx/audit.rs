@@ -9,17 +9,17 @@ use zip::ZipArchive;
 use crate::error::{Failure, FailureCode, Result, quoted};
 use crate::read::format::record::MAX_RECORD_BYTES;
 
-/// For the strings, styles and names that stay in memory while a sheet is read.
+/// The most memory for the strings, styles and names that are held while a sheet is read.
 const MAX_HELD_BYTES: u64 = 256 << 20;
 const MAX_PARTS: usize = 20_000;
-/// A sheet's XML packs to a tenth or a thirtieth.
+/// The most that a workbook may unpack, as a multiple of its size. Real ones reach 10 to 30.
 const MAX_RATIO: u64 = 100;
 const ALLOWANCE: u64 = 64 << 20;
 
 #[derive(Default)]
 struct Totals {
     held_bytes: u64,
-    /// Each cell style gets its own copy of a font's name and of a number format.
+    /// The longest font name or number format so far. The crate copies these into every cell style.
     longest_copied: u64,
     formulas: Formulas,
 }
@@ -27,7 +27,8 @@ struct Totals {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Formulas {
     pub(super) exist: bool,
-    /// The writer asks Excel to work them out when it opens the file, so a result of 0 may stand for none.
+    /// The workbook asks Excel to recalculate on opening, so a formula's saved result of 0 may only be a
+    /// placeholder.
     pub(super) are_stale: bool,
 }
 
@@ -68,7 +69,8 @@ pub(super) fn check(file: &File, length: u64) -> Result<Formulas> {
 }
 
 impl Totals {
-    /// Stops early in what is not XML, as the crate would.
+    /// Adds what one part of the workbook would keep in memory. It stops at anything that is not XML, as the crate
+    /// does.
     fn add(&mut self, part: &mut impl BufRead) -> Result<()> {
         let mut xml = quick_xml::Reader::from_reader(part.take(MAX_RECORD_BYTES as u64));
         let config = xml.config_mut();
@@ -95,7 +97,7 @@ impl Totals {
                         self.formulas.are_stale |= flag.is_some_and(|flag| ["1", "true"].contains(&&*flag.value));
                     }
                     is_held |= overhead > 0;
-                    // Rows lie this deep, and shared strings one level higher.
+                    // The size limit starts anew for each row and each shared string, which lie at depths 2 and 1.
                     if depth <= 2 {
                         xml.get_mut().set_limit(MAX_RECORD_BYTES as u64);
                     }
@@ -113,7 +115,7 @@ impl Totals {
         }
     }
 
-    /// Gives the memory that an element of this name keeps, beside its text.
+    /// Gives the memory that the crate keeps for an element of this name, beside its text.
     fn note(&mut self, name: &str, tag_bytes: u64) -> u64 {
         self.formulas.exist |= name == "f";
         if matches!(name, "name" | "numFmt" | "scheme" | "family") {

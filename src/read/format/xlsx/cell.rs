@@ -7,10 +7,10 @@ use jiff::civil::DateTime;
 use crate::error::{Reason, RejectCode};
 use crate::model::{Number, Value};
 
-/// From here on, a workbook's floats skip whole numbers.
+/// From 2^53 on, a workbook's floats cannot hold every whole number.
 const LEAST_INEXACT: f64 = 9_007_199_254_740_992.0;
 
-/// `None` for an empty cell. `format` is its number format's code. The error completes a sentence about it.
+/// Converts a cell, or gives `None` for an empty one. `format` is the code of its number format.
 pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, Reason>> {
     let text = |text: &str| (!text.is_empty()).then(|| Ok(Value::S(text.to_owned())));
     Some(match cell {
@@ -37,7 +37,8 @@ fn number(float: f64, format: &str) -> Result<Value, Reason> {
     }
 }
 
-/// A format of zeros, such as `00000` or `00000\-0000`, is how a sheet keeps those of a postcode.
+/// Gives a number as text with its leading zeros, if its format is one such as `00000` or `00000\-0000`. That is how
+/// sheets keep postcodes.
 fn as_code(float: f64, format: &str) -> Option<String> {
     let pattern = format.split(';').next().filter(|it| it.starts_with("00"))?.replace(['\\', '"'], "");
     let is_whole = float.fract() == 0.0 && (0.0..LEAST_INEXACT).contains(&float);
@@ -75,7 +76,7 @@ fn moment(time: &ExcelDateTime, format: &str) -> Result<String, Reason> {
     }
 }
 
-/// A format's code without what it has in quotes or brackets, or after a backslash.
+/// The letters of a number format, without its literal text: what is in quotes or brackets, or after a backslash.
 fn letters_of(format: &str) -> String {
     let unquoted = format.split('"').step_by(2).flat_map(|piece| piece.split(['[', ']']).step_by(2));
     let unescaped = |piece: &str| {
@@ -84,14 +85,15 @@ fn letters_of(format: &str) -> String {
     unquoted.map(unescaped).collect::<String>().to_lowercase()
 }
 
-/// Card numbers are the usual victims.
+/// Whether a number has 16 digits and ends in 0. Excel zeroes the digits past the 15th, which often damages card
+/// numbers.
 pub(super) fn may_have_lost_digits(value: &Value) -> bool {
     let is_long =
         |text: String| text.len() == 16 && text.ends_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
     matches!(value, Value::N(number) if is_long(number.clone().into_text()))
 }
 
-/// A header's cell, which may be a year or a date.
+/// A header's cell as a column's name. It need not be text: it may be a year or a date.
 pub(super) fn as_name(cell: &Option<Result<Value, Reason>>) -> String {
     match cell {
         Some(Ok(Value::S(text))) => text.trim().to_owned(),

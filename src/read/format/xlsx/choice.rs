@@ -51,7 +51,8 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input) -> Result<(Str
     found.pop().ok_or_else(|| search.failure("add it, build it with --set or --rename, or set --columns"))
 }
 
-/// Where `columns` gives the names, the row is 0 unless the first has those names too.
+/// Finds a sheet's header, and gives its row and names. With `--columns` the row is 0, unless the first row repeats
+/// those names.
 fn find_header(mut rows: Rows, columns: &[String], search: &mut Search) -> Result<Option<(u64, Vec<String>)>> {
     for _ in 0..ROWS_SEARCHED {
         let Some(Row { line, cells }) = rows.next()? else { break };

@@ -65,7 +65,7 @@ fn only_cell(cells: &[Cell]) -> Option<&str> {
     if let [Some(Ok(Value::S(text)))] = cells { Some(text) } else { None }
 }
 
-/// A cell that is not text shows as something that no header has.
+/// The cells' text, for comparing with the header. Any other value becomes a NUL, which matches no name.
 fn texts(cells: &[Cell]) -> impl Iterator<Item = &str> {
     cells.iter().map(|cell| match cell {
         None => "",
@@ -104,7 +104,7 @@ fn original_of(cells: &[Cell], header: &Header) -> Result<String> {
     Ok(serde_json::to_string(&Plain(&row)).map_err(std::io::Error::from)?)
 }
 
-/// Reads one row again, as a reject has it.
+/// Reads a reject's original row again.
 pub(super) fn reread(original: Item, was_note: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, Reason> {
     let mut cells = Vec::new();
     for (name, value) in original {

@@ -19,8 +19,8 @@ const MAX_ROWS: u32 = 1_048_576;
 /// A cell that is not empty, with its row and column from 0.
 type Placed = ((u32, u32), Result<Value, Reason>);
 
-/// A program that writes formulas may leave them for Excel to work out. They would pass for empty cells or zeros.
-/// Gives the column of each row's first.
+/// Finds the formulas with no saved result, which would pass for empty cells or zeros. Programs that write workbooks
+/// may leave those for Excel to work out. It gives the column of the first in each row.
 pub(super) fn uncomputed_formulas(
     workbook: &mut Workbook,
     sheet: &str,
@@ -44,10 +44,10 @@ pub(super) fn uncomputed_formulas(
     Ok(found)
 }
 
-/// `None` for an empty one. The error completes a sentence about the cell.
+/// A cell's value, why it cannot be stored, or `None` if the cell is empty.
 pub(super) type Cell = Option<Result<Value, Reason>>;
 
-/// It has a cell that is not blank, and its last is not empty.
+/// A row with at least one cell that is not blank. Empty cells at its end are left out.
 pub(super) struct Row {
     pub(super) line: u64,
     pub(super) cells: Vec<Cell>,

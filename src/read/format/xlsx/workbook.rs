@@ -13,7 +13,7 @@ pub(super) type Workbook = Xlsx<BufReader<File>>;
 pub(super) fn unreadable(error: XlsxError) -> Failure {
     match error {
         XlsxError::FileNotFound(_) | XlsxError::RelationshipNotFound => audit::not_a_workbook(),
-        // Its message would quote the cell.
+        // The crate's own message is left out, as it would quote the cell.
         XlsxError::Unrecognized { typ, .. } => {
             FailureCode::MalformedFile.because(format!("the workbook is damaged: it has an unknown {typ}"))
         }
