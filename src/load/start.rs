@@ -148,7 +148,7 @@ impl Starter<'_> {
             caller.decide(entry, holder, ledger.timing, ledger.clock.now())
         };
         match ledger.claim(name, decide).await? {
-            Claim::Held(lease, entry) => Ok(Start::Taken(Box::new(self.take_up(lease, entry, fresh).await?))),
+            Claim::Held(lease, entry) => Ok(Start::Taken(Box::new(self.take_up(*lease, entry, fresh).await?))),
             Claim::Left(entry) => Ok(Start::Left(Box::new(self.leave(ledger, &entry).await?))),
             // The load has ended, and its shares have been cleared away.
             Claim::Missing if name.share.is_some() => {

@@ -35,7 +35,7 @@ pub(crate) enum Decision {
 }
 
 pub(crate) enum Claim {
-    Held(Lease, Entry),
+    Held(Box<Lease>, Entry),
     Left(Entry),
     Missing,
 }
@@ -111,7 +111,7 @@ impl Ledger {
                         entry.apply(Event::HolderCrashed { settling: self.timing.settling }, now);
                     }
                     if let Some(lease) = self.take(&mut entry, Some(e_tag)).await? {
-                        return Ok(Claim::Held(lease, entry));
+                        return Ok(Claim::Held(Box::new(lease), entry));
                     }
                 }
                 (Decision::AskToStop, _) if !entry.lease.asked_to_stop => {

@@ -13,7 +13,7 @@ pub(crate) struct Record<'a> {
     /// The line or row on which it starts, counted from 1.
     pub(crate) line: u64,
     pub(crate) original: &'a str,
-    ///
+    /// An `Err` rejects this record alone, and reading goes on.
     pub(crate) fields: Result<Fields, Reason>,
     /// Where reading can start again at this record. `None` if earlier records affect how it is read.
     pub(crate) bookmark: Option<Bookmark>,

@@ -69,7 +69,6 @@ impl Fitter<'_> {
         self.shrink(item, size, record)
     }
 
-    ///
     fn shrink(&self, item: Item, size: usize, record: u64) -> Result<Fitted, Reason> {
         let limited_size = self.schema.limited_size(&item, size);
         let limit = self.limit(&item);
