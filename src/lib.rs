@@ -6,13 +6,13 @@
 //! Inside, data moves one way, with a module for each step:
 //!
 //! ```text
-//! source -> format  -> mapping -> fit    -> shuffle -> dedupe  -> write    -> report
-//! bytes,    records    typed      under     spread     repeats    paced       every record
-//! pinned               items      400 KB    by key     resolved   requests    accounted for
+//! read         -> transform     -> order           -> write    -> report
+//! pinned bytes    typed items      spread by key,     paced       every record
+//! into records    under 400 KB     deduped            requests    accounted for
 //! ```
 //!
-//! `job` runs the steps and saves its place in the `ledger`. `lambda`, `cli` and `local` sit on top.
-//! Code that decides sizes, order or pace is handed the time and touches no socket.
+//! `pipeline` runs the steps, and `load` saves its progress. `lambda`, `cli` and `local` sit on top.
+//! `docs/architecture.md` describes every module.
 
 #![warn(missing_docs)]
 // The function leaves much unused that the command needs. The default build finds what neither uses.
