@@ -65,16 +65,16 @@ class Layout:
 class Table:
     layout: Layout
     fingerprints: dict[tuple[str, str], int] = field(default_factory=dict)
-    refused: int = 0
+    throttled: int = 0
     # When each partition will have worked off what it has taken.
     busy_until: dict[Partition, float] = field(default_factory=dict)
 
     def put(self, item: Item) -> int:
-        """Gives the units consumed, which are none if a partition refuses the item."""
+        """Gives the units consumed, which are none if a partition throttles the item."""
         now, units, partitions = time.monotonic(), write_units(item), self.layout.partitions_of(item)
         busy_until = {it: max(now, self.busy_until.get(it, now)) + units / UNITS_PER_SECOND for it in partitions}
         if any(moment > now + RESERVE_SECONDS for moment in busy_until.values()):
-            self.refused += 1
+            self.throttled += 1
             return 0
         self.busy_until |= busy_until
         self.fingerprints[item["pk"]["S"], item["sk"]["S"]] = fingerprint(item)

@@ -37,17 +37,17 @@ class Bench:
         }
 
     def load(self, loader: str, file: Path, layout: Layout, *flags: str) -> tuple[Usage, int]:
-        """Also gives how many writes were refused."""
+        """Also gives how many writes were throttled."""
         with serving(Table(layout)) as server:
             usage = measure([*self.commands(file)[loader], *flags], server.endpoint)
         if not server.table.holds_exactly(workloads.items_of(file)):
             sys.exit(f"{loader} left a table that differs from the file")
-        return usage, server.table.refused
+        return usage, server.table.throttled
 
     def orders(self) -> dict[str, dict[str, float]]:
         file, shares = self.folder / "messages.csv", {}
         loaders = list(self.commands(file))
-        heading("File: share of the limit (refusals for every 100 rows)", *loaders)
+        heading("File: share of the limit (throttled writes for every 100 rows)", *loaders)
         for name, order in workloads.ORDERS.items():
             results: dict[str, list[tuple[float, float]]] = {loader: [] for loader in loaders}
             for _ in range(self.runs):
@@ -55,26 +55,26 @@ class Bench:
                 workloads.write_messages(file, order.keys(THROTTLED_ROWS, layout))
                 least_seconds = layout.least_seconds(workloads.items_of(file))
                 for loader in loaders:
-                    usage, refused = self.load(loader, file, layout)
-                    results[loader].append((least_seconds / usage.seconds, 100 * refused / THROTTLED_ROWS))
+                    usage, throttled = self.load(loader, file, layout)
+                    results[loader].append((least_seconds / usage.seconds, 100 * throttled / THROTTLED_ROWS))
             medians = {loader: [median(it) for it in zip(*runs, strict=True)] for loader, runs in results.items()}
-            row(name, *(f"{share:.0%} ({refused:.1f})" for share, refused in medians.values()))
+            row(name, *(f"{share:.0%} ({throttled:.1f})" for share, throttled in medians.values()))
             shares[name] = {loader: share for loader, (share, _) in medians.items()}
         return shares
 
     def modes(self) -> None:
         file = self.folder / "messages.csv"
-        heading("Mode", "Share of the limit", "Refusals for every 100 rows", "CPU microseconds a row")
+        heading("Mode", "Share of the limit", "Throttled writes for every 100 rows", "CPU microseconds a row")
         for mode in ("put", "insert", "merge"):
             results = []
             for _ in range(self.runs):
                 layout = Layout(MODE_PARTITIONS)
                 workloads.write_messages(file, workloads.sorted_by_user(MODE_ROWS, layout))
-                usage, refused = self.load("Riffle", file, layout, "--mode", mode)
+                usage, throttled = self.load("Riffle", file, layout, "--mode", mode)
                 share = layout.least_seconds(workloads.items_of(file)) / usage.seconds
-                results.append((share, 100 * refused / MODE_ROWS, 1e6 * usage.cpu_seconds / MODE_ROWS))
-            share, refusals, cpu = (median(it) for it in zip(*results, strict=True))
-            row(f"`{mode}`", f"{share:.0%}", f"{refusals:.1f}", f"{cpu:.0f}")
+                results.append((share, 100 * throttled / MODE_ROWS, 1e6 * usage.cpu_seconds / MODE_ROWS))
+            share, throttled_rate, cpu = (median(it) for it in zip(*results, strict=True))
+            row(f"`{mode}`", f"{share:.0%}", f"{throttled_rate:.1f}", f"{cpu:.0f}")
 
     def cpu(self) -> None:
         file = self.folder / "messages.csv"
