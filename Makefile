@@ -1,10 +1,12 @@
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
 PYTHON := $(TOOLS)/test/bin/python
+# The last release, whose public API must keep working.
+RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo invoke test chaos e2e check-install bench bench-refusals fuzz lint debug-build
+.PHONY: demo invoke test chaos e2e check-api check-install bench bench-refusals fuzz lint debug-build
 
 ## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -28,6 +30,10 @@ chaos:
 ## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
 e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed $(TOOLS)/awscli/installed
 	$(PYTHON) -m pytest tests/e2e
+
+## Compares the library's public API with that of the release. Also needs git.
+check-api: $(TOOLS)/semver/installed
+	PATH="$(TOOLS)/semver/bin:$$PATH" tools/check-api $(TARGET) $(RELEASED)
 
 ## Installs the packaged crate and the last commit, and loads a file with each. Also needs Python and git.
 check-install: $(TOOLS)/test/installed
@@ -71,6 +77,11 @@ debug-build:
 
 $(TOOLS)/js/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge eslint=9 typescript=5
+	touch $@
+
+# Unoptimised, as building it takes far longer than running it.
+$(TOOLS)/semver/installed:
+	CARGO_PROFILE_DEV_DEBUG=0 cargo install --locked --quiet --debug --root $(@D) cargo-semver-checks@0.51.0
 	touch $@
 
 # Each set of Python tools has an environment of its own, as their requirements conflict.
