@@ -118,7 +118,8 @@ impl Writing<'_> {
             TableSetup { clients, schema, capacity, settings: &entry.settings, has_deadline, permit, tracker, stop };
         let (table, writer) = TableDestination::new(setup);
         let writing = async {
-            // On a task of its own, the writer can share a thread with its requests.
+            // Spawned, the writer runs on Tokio's worker threads as its requests do, so fewer answers must wake
+            // another thread.
             let written = AbortOnDropHandle::new(tokio::spawn(writer.run())).await;
             let written = written.map_err(|error| internal(format!("writing failed: {error}"))).flatten();
             if written.is_err() {

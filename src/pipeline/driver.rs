@@ -144,7 +144,8 @@ impl Driver<'_, '_> {
         let Chunk { records, mut frames, column_warnings, last_warnings } = chunk;
         let tracker = self.segmenter.pipeline.tracker;
         self.segmenter.update_column_warnings(column_warnings);
-        // An earlier attempt that failed for too many rejects must fail the same way.
+        // Rejects carry over from earlier attempts, so the count may be past `max_rejects` before any record is
+        // added. An empty chunk brings only warnings.
         if !records.is_empty() {
             settings.tolerate(tracker.records().rejected)?;
         }

@@ -30,7 +30,7 @@ struct Chunk {
     end: u64,
     read_ahead: u64,
     compression: Compression,
-    /// The memory that one value takes once it is decoded.
+    /// An estimate of one decoded value's memory, without a string's contents. It counts towards `MAX_OPEN_BYTES`.
     value_bytes: u64,
     is_list: bool,
     open_bytes: Arc<AtomicU64>,
