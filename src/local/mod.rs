@@ -112,15 +112,15 @@ impl Local {
     }
 
     /// Creates the table unless an earlier run did, and gives its key. It fails if an existing table has another key
-    /// than `wanted`.
-    pub(crate) async fn provide_table(&self, name: &str, wanted: Option<&str>, default: &str) -> Result<String> {
+    /// than `asked_key`.
+    pub(crate) async fn provide_table(&self, name: &str, asked_key: Option<&str>, default: &str) -> Result<String> {
         let Ok((schema, _)) = self.clients().await.describe_table(name).await else {
-            let key = wanted.unwrap_or(default);
+            let key = asked_key.unwrap_or(default);
             return self.create(name, key).await.map(|()| key.to_owned());
         };
         let key = Vec::from_iter(schema.table_keys().map(|key| format!("{}:{:?}", key.name, key.kind))).join(",");
-        match wanted {
-            Some(wanted) if wanted != key => {
+        match asked_key {
+            Some(asked_key) if asked_key != key => {
                 Err(FailureCode::InvalidSettings.because(format!("table {name} exists already, with the key {key}")))
             }
             _ => Ok(key),

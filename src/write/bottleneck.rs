@@ -164,15 +164,15 @@ impl Bottleneck {
         match (index, in_lane.or(hottest.map(|spread| spread.busiest().record))) {
             (Some(index), _) => {
                 let cure = "give it more capacity or a key with more values, or create it after the load";
-                (Limit::Index, format!("index {index} refused writes; {cure}"))
+                (Limit::Index, format!("index {index} throttled writes; {cure}"))
             }
             (None, Some(record)) => {
                 let cure = "a partition takes 1,000 write units a second, so spread its items over more keys";
-                (Limit::HotKey, format!("the partition key of record {record} was refused a faster pace; {cure}"))
+                (Limit::HotKey, format!("the partition key of record {record} was throttled at a faster pace; {cure}"))
             }
             (None, None) => {
                 let cure = "raise its warm throughput or its provisioned capacity before the load";
-                (Limit::TableCapacity, format!("the table refused a faster pace; {cure}"))
+                (Limit::TableCapacity, format!("the table throttled a faster pace; {cure}"))
             }
         }
     }

@@ -137,9 +137,9 @@ async fn incremental_exports_apply_in_order_and_delete_only_when_allowed() {
     assert_eq!((counts(&first.load(&mut cloud, "").await), stored_keys(&cloud).await), ([2, 1, 0, 1, 0], "abc".into()));
     cloud.proxy.allow(0, denied);
     let unfinished = first.load(&mut cloud, "allow_deletes = true").await;
-    let mut refusals = 1;
+    let mut throttles = 1;
     cloud.proxy.inject(move |call| match call.operation.as_str() {
-        "DeleteItem" if std::mem::take(&mut refusals) > 0 => Fault::Accept(vec![false]),
+        "DeleteItem" if std::mem::take(&mut throttles) > 0 => Fault::Accept(vec![false]),
         _ => Fault::None,
     });
     let report = cloud.run(Load::resume("work", &unfinished.id)).await;

@@ -17,7 +17,7 @@ async fn values(cloud: &Cloud) -> BTreeMap<String, String> {
 }
 
 #[tokio::test]
-async fn the_last_record_wins_each_of_its_keys_through_refusals_and_resumes() {
+async fn the_last_record_wins_each_of_its_keys_through_rejects_and_resumes() {
     let (cloud, mut random) = (Cloud::new().await, fastrand::Rng::with_seed(1));
     let (mut csv, mut expected, mut rejected) = ("user,order,v\n,,neither\n".to_owned(), BTreeMap::new(), 0);
     for row in 0..800 {
@@ -50,8 +50,8 @@ async fn the_last_record_wins_each_of_its_keys_through_refusals_and_resumes() {
 async fn a_record_is_rejected_once_however_many_of_its_items_the_table_refuses() {
     let cloud = Cloud::new().await;
     cloud.proxy.inject(|call| {
-        let is_refused = |item: &serde_json::Value| item["v"]["S"] == "both" || item["sk"]["S"] == "O#003";
-        if call.items.iter().any(is_refused) { Fault::Error(400, "ValidationException") } else { Fault::None }
+        let is_rejected = |item: &serde_json::Value| item["v"]["S"] == "both" || item["sk"]["S"] == "O#003";
+        if call.items.iter().any(is_rejected) { Fault::Error(400, "ValidationException") } else { Fault::None }
     });
     let report = cloud.load("a.csv", "user,order,v\na,1,first\na,2,both\nb,3,one\n", USERS_AND_ORDERS).await;
     assert_eq!((counts(&report), report.first_rejects.len()), ([3, 1, 0, 2, 0], 2));

@@ -34,12 +34,12 @@ fn a_holder_is_judged_by_the_clock_and_by_watching() {
 
 #[test]
 fn sequencers_compare_as_numbers_and_outrank_times() {
-    let arrival = |sequencer: Option<&str>, modified| UploadOrder { sequencer: sequencer.map(str::to_owned), modified };
-    assert!(arrival(Some("00FF"), 9).is_before(&arrival(Some("100"), 1)));
-    assert!(arrival(Some("0a"), 1).is_before(&arrival(Some("B"), 1)));
-    assert!(!arrival(Some("B"), 1).is_before(&arrival(Some("00B"), 2)));
-    assert!(arrival(None, 1).is_before(&arrival(Some("1"), 2)));
-    assert!(!arrival(None, 2).is_before(&arrival(Some("1"), 2)));
+    let upload = |sequencer: Option<&str>, modified| UploadOrder { sequencer: sequencer.map(str::to_owned), modified };
+    assert!(upload(Some("00FF"), 9).is_before(&upload(Some("100"), 1)));
+    assert!(upload(Some("0a"), 1).is_before(&upload(Some("B"), 1)));
+    assert!(!upload(Some("B"), 1).is_before(&upload(Some("00B"), 2)));
+    assert!(upload(None, 1).is_before(&upload(Some("1"), 2)));
+    assert!(!upload(None, 2).is_before(&upload(Some("1"), 2)));
 }
 
 const RELEASED: &str =

@@ -25,7 +25,7 @@ pub struct Call {
     /// DynamoDB's name for it, or S3's method and path.
     pub operation: String,
     pub headers: HeaderMap,
-    /// The items of a batch, or the item or key of a lone write, in DynamoDB JSON.
+    /// The items of a batch, or the item or key of a single write, in DynamoDB JSON.
     pub items: Vec<Value>,
 }
 
@@ -160,8 +160,8 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     let mut batch = if operation == "BatchWriteItem" { serde_json::from_slice(&body).unwrap() } else { Value::Null };
     let mut requests = batch["RequestItems"][TABLE].as_array().cloned().unwrap_or_default();
     if ["PutItem", "UpdateItem", "DeleteItem"].contains(&operation.as_str()) {
-        let lone: Value = serde_json::from_slice(&body).unwrap();
-        requests.push(json!({"PutRequest": {"Item": lone.get("Item").or(lone.get("Key"))}}));
+        let single: Value = serde_json::from_slice(&body).unwrap();
+        requests.push(json!({"PutRequest": {"Item": single.get("Item").or(single.get("Key"))}}));
     }
     let items: Vec<Value> = requests.iter().map(|request| request["PutRequest"]["Item"].clone()).collect();
     if !batch.is_null() {
