@@ -26,7 +26,8 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
         let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.clone(), None))).collect();
         let size = |value: &Option<Value>| value.as_ref().map_or(0, Value::size);
         let replaced: Vec<usize> = own.iter().filter_map(|(name, _)| Some(size(&changes.get(name)?.0))).collect();
-        bytes += own.iter().map(|(_, value)| size(value)).sum::<usize>() - replaced.iter().sum::<usize>();
+        bytes += own.iter().map(|(_, value)| size(value)).sum::<usize>();
+        bytes -= replaced.iter().sum::<usize>();
         if count > 0 && (changes.len() + own.len() - replaced.len() > MAX_CHANGES || bytes > MAX_ITEM_BYTES) {
             break;
         }
