@@ -79,20 +79,21 @@ impl Transformer {
     }
 
     pub(crate) fn map(&self, fields: Fields, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
-        self.mapping.map(fields, &self.schema, context)
+        let mut all = self.mapping.map(fields, &self.schema, context)?;
+        for mapped in all.iter_mut().filter(|mapped| part::is_part(&self.schema, &mapped.item)) {
+            // The part now belongs to this load, and no longer to the one that first wrote it.
+            part::stamp(&mut mapped.item, self.settings.work_bucket.as_deref(), &self.load_id);
+            mapped.size = item_size(&mapped.item);
+        }
+        Ok(all)
     }
 
     /// Makes a mutation of each item of the record that `origin` describes.
     pub(crate) fn fit(&self, all: Vec<Mapped>, origin: impl Fn() -> Origin) -> Result<Transformed, TransformError> {
         let has_siblings = all.len() > 1;
         let mut transformed = Transformed { mutations: Vec::with_capacity(all.len()), is_loose_part: false };
-        for (mut mapped, place) in all.into_iter().zip(0..) {
-            if part::is_part(&self.schema, &mapped.item) {
-                // The part now belongs to this load, and no longer to the one that first wrote it.
-                part::stamp(&mut mapped.item, self.settings.work_bucket.as_deref(), &self.load_id);
-                mapped.size = item_size(&mapped.item);
-                transformed.is_loose_part = true;
-            }
+        for (mapped, place) in all.into_iter().zip(0..) {
+            transformed.is_loose_part |= part::is_part(&self.schema, &mapped.item);
             let mutation = Mutation { sibling: has_siblings.then_some(place), ..self.mutation(mapped, origin())? };
             for earlier in &transformed.mutations {
                 if earlier.own()?.key == mutation.own()?.key {
@@ -137,5 +138,27 @@ impl Transformer {
 
     fn fitter(&self) -> Fitter<'_> {
         Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Binary, KeyType, MAX_ITEM_BYTES, Value};
+    use crate::read::Typing;
+
+    #[test]
+    fn a_part_that_its_stamp_makes_too_large_waits_for_the_ttl_attribute() {
+        let schema = Schema::simple().with_sort_key("sk", KeyType::S);
+        let parent = Item::from_iter([(schema.partition_key.name.clone(), Value::S("a".to_owned()))]);
+        let mut item = part::key(&schema, &parent, part::RESERVED_PREFIX, 1).unwrap();
+        let room = MAX_ITEM_BYTES - item_size(&item) - part::DATA.len();
+        item.insert(part::DATA.to_owned(), Value::B(Binary(vec![0; room])));
+
+        let transformer = Transformer::new(schema, &Settings::default(), "id", &mut |_| {}).unwrap();
+        assert!(transformer.fitter().stays_as_it_is(&item, item_size(&item)));
+        let context = &mut Context { record: 1, file: "a", warn: &mut |_| {} };
+        let mapped = transformer.map(Fields::put(item, Typing::DynamoDb), context).unwrap();
+        assert!(transformer.needs_ttl_to_fit(&mapped));
     }
 }
