@@ -7,7 +7,7 @@ use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
 use super::write_order::Place;
 use crate::aws::Clients;
 use crate::error::Result;
-use crate::model::{Origin, Reject};
+use crate::model::{Origin, Reject, Value, item_size};
 use crate::order::{FrameEncoder, Summary};
 use crate::read::{Cursor, ReadAs, Record, Sink, UnseenColumns};
 use crate::report::{Fate, Progress};
@@ -15,9 +15,11 @@ use crate::runtime::{Link, stopped};
 use crate::settings::Settings;
 use crate::transform::{Context, TransformError, Transformed, Transformer};
 
-/// A chunk is sent once it has this many records, or this many bytes of frames and rejects.
+/// A chunk is sent once it has this many records, or this many bytes of frames, rejects and copied fields.
 const CHUNK_RECORDS: usize = 1024;
 const CHUNK_BYTES: usize = 512 << 10;
+/// Reading does not run ahead of a chunk this large, so that only one huge record is in memory at a time.
+const HUGE_CHUNK_BYTES: usize = 8 * CHUNK_BYTES;
 
 /// What the reading thread needs to know of one source.
 pub(super) struct Job {
@@ -45,7 +47,7 @@ pub(super) struct Chunker<'a> {
     resumable_part: Option<usize>,
     records: Vec<ReadRecord>,
     frames: FrameEncoder,
-    /// The size of the originals that `records` holds outside of frames.
+    /// About how much memory `records` holds outside of frames.
     loose_bytes: usize,
     warnings: Vec<LineWarning>,
 }
@@ -93,11 +95,20 @@ impl<'a> Chunker<'a> {
     }
 
     fn send(&mut self, last_warnings: Vec<LineWarning>) -> Result<()> {
+        let is_huge = self.bytes() >= HUGE_CHUNK_BYTES;
         self.loose_bytes = 0;
         let records = mem::take(&mut self.records);
         let chunk =
             Chunk { records, frames: self.frames.take(), column_warnings: self.unseen.warnings(), last_warnings };
-        self.link.send(Produced::Chunk(chunk))
+        self.link.send(Produced::Chunk(chunk))?;
+        if is_huge {
+            self.link.wait_until_handled()?;
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.frames.len() + self.loose_bytes
     }
 
     fn transform(&mut self, record: Record) -> Result<Transformed, TransformError> {
@@ -161,8 +172,12 @@ impl Sink for Chunker<'_> {
         for mutation in transformed.mutations {
             self.frames.push(mutation)?;
         }
-        if fields.is_some() || frames == 0 {
+        if frames == 0 {
             self.loose_bytes += original.len();
+        }
+        // The fields can be far larger than the original, as a row does not repeat its columns' names.
+        if let Some(fields) = &fields {
+            self.loose_bytes += item_size(&fields.item) + fields.item.len() * size_of::<(String, Value)>();
         }
         self.records.push(ReadRecord {
             line,
@@ -174,7 +189,7 @@ impl Sink for Chunker<'_> {
             is_loose_part: transformed.is_loose_part,
             fields,
         });
-        if self.records.len() >= CHUNK_RECORDS || self.frames.len() + self.loose_bytes >= CHUNK_BYTES {
+        if self.records.len() >= CHUNK_RECORDS || self.bytes() >= CHUNK_BYTES {
             self.flush()?;
         }
         Ok(())

@@ -68,6 +68,11 @@ impl<T> Link<T> {
         result.blocking_recv().map_err(|_| stopped())?
     }
 
+    /// Blocks until the task has dealt with every value so far, and asks for the next.
+    pub(crate) fn wait_until_handled(&self) -> Result<()> {
+        self.wait_for(async { Ok(()) })
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.0.is_closed()
     }
