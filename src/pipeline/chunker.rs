@@ -41,6 +41,8 @@ pub(super) struct Chunker<'a> {
     unseen: UnseenColumns,
     /// How many of the source's records have been found.
     pub(super) records_found: u64,
+    /// Whether a record could not be transformed for a cause outside the file.
+    pub(super) has_failed: bool,
     /// The cursor for the next record, if that is the first of its part.
     part_start: Option<Cursor>,
     /// The current part's place in the source's list, if reading can start again inside that part.
@@ -63,6 +65,7 @@ impl<'a> Chunker<'a> {
             job,
             link,
             unseen,
+            has_failed: false,
             part_start: None,
             resumable_part: None,
             records: Vec::new(),
@@ -84,7 +87,7 @@ impl<'a> Chunker<'a> {
         self.part_start = Some(Cursor { part, bookmark: None });
     }
 
-    /// Sends what is left once the source has ended.
+    /// Sends what is left once no more of the source will be read.
     pub(super) fn finish(&mut self) -> Result<()> {
         let last_warnings = mem::take(&mut self.warnings);
         self.send(last_warnings)
@@ -166,7 +169,10 @@ impl Sink for Chunker<'_> {
                 let origin = Origin { record: self.records_found, line, original: original.to_owned() };
                 (Fate::Rejected(Box::new(Reject { origin, reason })), Transformed::default())
             }
-            Err(TransformError::Failed(failure)) => return Err(failure),
+            Err(TransformError::Failed(failure)) => {
+                self.has_failed = true;
+                return Err(failure);
+            }
         };
         let frames = transformed.mutations.len();
         for mutation in transformed.mutations {

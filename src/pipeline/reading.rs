@@ -17,8 +17,9 @@ pub(super) fn start_reading(job: Job, parts: Vec<Part>) -> Result<Producer<Produ
         let mut chunker = Chunker::new(job, link);
         match read_parts(parts, &mut chunker, link) {
             Ok(()) => chunker.finish(),
-            // The records before the fault still count as read.
-            Err(failure) => chunker.flush().and(Err(failure)),
+            // The records before the fault still count as read. A retry will give the last warnings again.
+            Err(failure) if failure.retryable => chunker.flush().and(Err(failure)),
+            Err(failure) => chunker.finish().and(Err(failure)),
         }
     })
 }
@@ -79,8 +80,10 @@ impl PartReader<'_> {
         let settings = Settings { format: Some(data.format), ..Settings::default() };
         let input = Input { file: &file, name: &data.path, from: None, settings: &settings, columns: &self.columns };
         let found_before = chunker.records_found;
-        read_file(Box::new(&mut bytes), input, &self.guard, chunker)
-            .map_err(|failure| failure.within(&quoted(&data.path)))?;
+        if let Err(failure) = read_file(Box::new(&mut bytes), input, &self.guard, chunker) {
+            // The chunker's own failure, such as a denied call, is not about this file.
+            return Err(if chunker.has_failed { failure } else { failure.within(&quoted(&data.path)) });
+        }
         data.verify(&bytes.finish(), chunker.records_found - found_before)
     }
 

@@ -109,3 +109,14 @@ async fn a_plan_in_another_mode_shows_items_before_and_after() {
     let report = run(&cloud, "load b.csv --table things --json --mode merge").await.report();
     assert_eq!((forecast["write_units"].as_u64(), report.write_units), (Some(4), 4));
 }
+
+#[tokio::test]
+async fn a_file_that_fails_in_its_first_record_keeps_the_warnings_about_its_header() {
+    let cloud = Cloud::new().await;
+    cloud.file("a.csv", "A title\npk,sk\na,\"b\n");
+    for command in ["plan", "load"] {
+        let report = run(&cloud, &format!("{command} a.csv --table {TABLE} --json")).await.report();
+        assert_eq!(report.code.as_deref(), Some("malformed_file"), "{command}");
+        assert_eq!(report.warnings, ["line 1: a row above the header was passed over"], "{command}");
+    }
+}
