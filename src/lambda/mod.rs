@@ -21,7 +21,6 @@ pub use answer::Answer;
 pub use function::Function;
 
 use crate::aws::Clients;
-use crate::error::FailureCode;
 use crate::report::Report;
 use crate::runtime::new_runtime;
 use crate::settings::{Settings, Size};
@@ -121,8 +120,9 @@ fn log(report: &Report, request_id: &str) {
         "attempt ended"
     );
     if let Some((code, error)) = report.code.as_deref().zip(report.error.as_deref()) {
-        // That message ends with a reject's reason, in which the table may quote the item.
-        let error = if code == FailureCode::AllRejected.name() { "every record was rejected" } else { error };
+        // The message may end with a reject's reason, in which the table may quote the item.
+        let first_reason = report.first_rejects.first().map_or("", |reject| reject.reason.as_str());
+        let error = error.strip_suffix(first_reason).unwrap_or(error);
         tracing::error!(request_id, id, code, error, "load failed");
     }
 }
