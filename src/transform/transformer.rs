@@ -153,7 +153,7 @@ mod tests {
         let parent = Item::from_iter([(schema.partition_key.name.clone(), Value::S("a".to_owned()))]);
         let mut item = part::key(&schema, &parent, part::RESERVED_PREFIX, 1).unwrap();
         let room = MAX_ITEM_BYTES - item_size(&item) - part::DATA.len();
-        item.insert(part::DATA.to_owned(), Value::B(Binary(vec![0; room])));
+        item.insert(part::DATA.to_owned(), Value::B(Binary(vec![0; room].into())));
 
         let transformer = Transformer::new(schema, &Settings::default(), "id", &mut |_| {}).unwrap();
         assert!(transformer.fitter().stays_as_it_is(&item, item_size(&item)));

@@ -7,7 +7,7 @@ use crate::model::schema::{KeyType, Schema};
 pub(crate) const DATA: &str = "_riffle_part";
 /// Names the load that wrote a part, as `<work bucket>/<id>`, so that `gc` can tell if it is over.
 pub(crate) const LOAD: &str = "_riffle_load";
-/// Starts every part's sort key. A tilde sorts after ASCII's announcements and digits.
+/// Starts every part's sort key. A tilde sorts after ASCII's letters and digits.
 pub(crate) const RESERVED_PREFIX: &str = "~riffle#";
 /// The bytes in one part. That leaves room for the longest keys, and keeps parts from counting as near the limit.
 pub(crate) const DATA_BYTES: usize = 256 << 10;

@@ -1,4 +1,4 @@
-//! Splits delimited text into rows, retention each row's line and original.
+//! Splits delimited text into rows, keeping each row's line and original.
 
 use std::io::{BufRead, Chain};
 

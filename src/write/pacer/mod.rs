@@ -19,7 +19,7 @@ const CAREFUL_GROWTH: f64 = 0.1;
 /// For this many seconds after a cut, the pace grows carefully. If nothing is throttled in that time, growth speeds
 /// up again.
 const CAREFUL_SECONDS: f64 = 4.0;
-/// A cut takes away the share that was throttled, item_order these bounds.
+/// A cut takes away the share that was throttled, within these bounds.
 const LEAST_CUT: f64 = 0.15;
 const DEEPEST_CUT: f64 = 0.5;
 const LEAST_PAUSE: Duration = Duration::from_millis(200);
@@ -45,7 +45,7 @@ pub(crate) struct Feedback {
 /// What sets the pace at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Bound {
-    /// The load is not retention up with the pace.
+    /// The load is not keeping up with the pace.
     Sender,
     /// Nothing has been throttled lately, and the pace is still growing.
     Growing,
