@@ -74,6 +74,24 @@ fn fields_of_a_later_release_outlast_a_rewrite() {
 }
 
 #[test]
+fn a_failure_code_of_a_later_release_outlasts_a_rewrite() {
+    let mut later: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
+    later["status"] = json!("failed");
+    later["error"] = json!("too many deletes");
+    later["code"] = json!("brake");
+    assert_eq!(rewritten(&later)["code"], "brake");
+}
+
+#[test]
+fn settings_keep_their_order_beside_fields_of_a_later_release() {
+    let later = RELEASED.replacen('{', r#"{"new":1,"#, 1);
+    let mut entry = entry_from_json(later.as_bytes()).unwrap();
+    entry.settings = toml::from_str("set = { z = 1, a = 2 }").unwrap();
+    let json = String::from_utf8(entry_to_json(&entry).unwrap()).unwrap();
+    assert!(json.contains(r#""set":{"z":1,"a":2}"#) && json.contains(r#""new":1"#), "{json}");
+}
+
+#[test]
 fn a_setting_of_a_later_release_is_never_ignored() {
     let mut later: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
     later["settings"]["where"] = json!("active");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::order::StoredOrder;
 use super::schema::StoredSchema;
-use super::settings::StoredSettings;
+use super::settings::{StoredSettings, fields_of};
 use super::source::{StoredPinned, StoredUpload};
 use super::tally::StoredTally;
 use crate::aws::Timestamp;
@@ -66,7 +66,9 @@ struct StoredLease {
 }
 
 pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
-    let stored: StoredEntry = parse(json)?;
+    let mut stored: StoredEntry = parse(json)?;
+    // A later release's code is kept as an unknown field is.
+    stored.code.take_if(|code| code.parse::<FailureCode>().is_err());
     let unknown = UnknownFields::between(&serde_json::from_slice(json)?, &serde_json::to_value(&stored)?);
     let state = stored.state();
     let is_parquet = stored.tally.is_of_parquet();
@@ -99,13 +101,17 @@ pub(crate) fn entry_to_json(entry: &Entry) -> serde_json::Result<Vec<u8>> {
     }
     let mut json = serde_json::to_value(&stored)?;
     entry.unknown.add_to(&mut json);
-    serde_json::to_vec(&json)
+    // A `Value` sorts its keys, which would reorder a `set` or a `rename`.
+    let mut fields = fields_of(&json)?;
+    fields.insert("settings".to_owned(), serde_json::value::to_raw_value(&stored.settings)?);
+    serde_json::to_vec(&fields)
 }
 
 impl StoredEntry {
     fn of(entry: Entry) -> serde_json::Result<Self> {
         let Entry { state, lease, .. } = entry;
         let failure = state.failure();
+        let code = failure.map(|failure| failure.code).filter(|code| *code != FailureCode::Unknown);
         Ok(Self {
             version: VERSION,
             name: StoredName { id: entry.name.id, share: entry.name.share },
@@ -117,7 +123,7 @@ impl StoredEntry {
             schema: entry.schema.map(Into::into),
             status: state.status(),
             error: failure.map(|failure| failure.message.clone()),
-            code: failure.map(|failure| failure.code.name().to_owned()),
+            code: code.map(|code| code.name().to_owned()),
             retryable: failure.is_some_and(|failure| failure.retryable),
             closed: state.is_closed(),
             idle_attempts: state.work().map_or(0, |work| work.idle_attempts),

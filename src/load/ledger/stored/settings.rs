@@ -37,7 +37,7 @@ impl StoredSettings {
 }
 
 /// The values stay as raw JSON, which keeps the order of a `set` or a `rename`.
-fn fields_of(value: &impl Serialize) -> serde_json::Result<Fields> {
+pub(super) fn fields_of(value: &impl Serialize) -> serde_json::Result<Fields> {
     serde_json::from_str(&serde_json::to_string(value)?)
 }
 
