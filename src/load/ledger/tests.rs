@@ -86,7 +86,7 @@ fn a_failure_code_of_a_later_release_outlasts_a_rewrite() {
 fn settings_keep_their_order_beside_fields_of_a_later_release() {
     let later = RELEASED.replacen('{', r#"{"new":1,"#, 1);
     let mut entry = entry_from_json(later.as_bytes()).unwrap();
-    entry.settings = toml::from_str("set = { z = 1, a = 2 }").unwrap();
+    entry.settings = serde_json::from_str(r#"{"set":{"z":1,"a":2}}"#).unwrap();
     let json = String::from_utf8(entry_to_json(&entry).unwrap()).unwrap();
     assert!(json.contains(r#""set":{"z":1,"a":2}"#) && json.contains(r#""new":1"#), "{json}");
 }
