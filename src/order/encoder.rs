@@ -5,25 +5,28 @@ use std::mem;
 use bytes::Bytes;
 
 use super::body::encode;
-use super::shuffle::append_frame;
+use super::shuffle::Frame;
 use crate::error::Result;
-use crate::model::Mutation;
+use crate::model::{Key, Mutation};
 
 #[derive(Default)]
 pub(crate) struct FrameEncoder {
     frames: Vec<u8>,
-    /// Kept from one mutation to the next, to spare an allocation each.
+    /// The key and the body are kept from one mutation to the next, to spare allocations.
+    key: Vec<u8>,
     body: Vec<u8>,
 }
 
 impl FrameEncoder {
     pub(crate) fn push(&mut self, mutation: Mutation) -> Result<()> {
-        let key = mutation.own()?.key.clone();
+        self.key.clear();
+        self.key.extend_from_slice(mutation.own()?.key.as_bytes());
         let record = mutation.origin.record;
         let units = mutation.writes().fold(0, |units: u32, write| units.saturating_add(write.units));
         self.body.clear();
         self.body = encode(mutation, mem::take(&mut self.body))?;
-        append_frame(&mut self.frames, &key, record, units, &self.body);
+        let frame = Frame { key: Key::from_bytes(&self.key), record, units, body: &self.body };
+        frame.append_to(&mut self.frames);
         Ok(())
     }
 

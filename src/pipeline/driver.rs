@@ -141,7 +141,8 @@ impl Driver<'_, '_> {
     }
 
     async fn take_chunk(&mut self, chunk: Chunk, settings: &Settings) -> Result<()> {
-        let Chunk { records, mut frames, column_warnings, last_warnings } = chunk;
+        let Chunk { records, frames, column_warnings, last_warnings } = chunk;
+        let mut frames = frames.as_ref();
         let tracker = self.segmenter.pipeline.tracker;
         self.segmenter.update_column_warnings(column_warnings);
         // Rejects carry over from earlier attempts, so the count may be past `max_rejects` before any record is

@@ -2,8 +2,6 @@
 
 use std::mem;
 
-use bytes::Bytes;
-
 use super::chunk::ReadRecord;
 use super::sending::Frames;
 use super::setup::Pipeline;
@@ -68,7 +66,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
     }
 
     /// Adds the next record, whose frames are the first of `frames`. It returns whether `spill` must follow.
-    pub(super) fn add(&mut self, record: &ReadRecord, frames: &mut Bytes) -> Result<bool> {
+    pub(super) fn add(&mut self, record: &ReadRecord, frames: &mut &[u8]) -> Result<bool> {
         let records_before = self.place.records_before;
         for _ in 0..record.frames {
             // Each source numbers its own records, but the write order runs on through all sources.

@@ -1,12 +1,13 @@
 //! Primary keys, compared as DynamoDB compares them.
 
+use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::value::Value;
 
 /// A primary key's identity: equal exactly when DynamoDB takes two keys for the same item.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Key(bytes::Bytes);
+pub(crate) struct Key<B = Bytes>(B);
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -23,29 +24,32 @@ impl Key {
         Self(bytes.into())
     }
 
+    pub(crate) fn into_bytes(self) -> Bytes {
+        self.0
+    }
+}
+
+impl<B: AsRef<[u8]>> Key<B> {
     /// The inverse of `as_bytes`.
-    pub(crate) fn from_bytes(bytes: bytes::Bytes) -> Self {
+    pub(crate) fn from_bytes(bytes: B) -> Self {
         Self(bytes)
     }
 
-    pub(crate) fn into_bytes(self) -> bytes::Bytes {
-        self.0
-    }
-
     pub(crate) fn as_bytes(&self) -> &[u8] {
-        &self.0
+        self.0.as_ref()
     }
 
     // The two hashes fix the write order, so they never change between releases. Their seeds differ so that a key's
     // bin says nothing about its position inside the bin.
 
     pub(crate) fn whole_hash(&self) -> u64 {
-        xxh3_64_with_seed(&self.0, 1)
+        xxh3_64_with_seed(self.as_bytes(), 1)
     }
 
     pub(crate) fn partition_hash(&self) -> u64 {
-        let sort_start = self.0.first_chunk().map_or(0, |length| u32::from_le_bytes(*length));
-        xxh3_64_with_seed(self.0.get(LENGTH_BYTES..sort_start as usize).unwrap_or_default(), 2)
+        let bytes = self.as_bytes();
+        let sort_start = bytes.first_chunk().map_or(0, |length| u32::from_le_bytes(*length));
+        xxh3_64_with_seed(bytes.get(LENGTH_BYTES..sort_start as usize).unwrap_or_default(), 2)
     }
 }
 

@@ -88,8 +88,8 @@ impl Bin {
     }
 }
 
-fn locate(frames: &Bytes) -> io::Result<Vec<Located>> {
-    let mut rest = frames.clone();
+fn locate(frames: &[u8]) -> io::Result<Vec<Located>> {
+    let mut rest = frames;
     let mut records = Vec::new();
     while !rest.is_empty() {
         let Frame { key, record, units, body } = Frame::take_from(&mut rest)?;

@@ -20,7 +20,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub(crate) use bin::{Bin, ItemOrder, KeyGroup};
-pub(crate) use frame::{Frame, append_frame};
+pub(crate) use frame::Frame;
 pub(crate) use positions::{Position, Positions};
 pub(crate) use run::RunIndex;
 pub(crate) use slots::slots_of;
@@ -64,15 +64,15 @@ impl Shuffle {
     }
 
     /// The caller then spills, if `must_spill` says so.
-    pub(crate) fn push(&mut self, Frame { key, record, units, body }: &Frame) {
-        let hash = key.whole_hash();
+    pub(crate) fn push(&mut self, frame: &Frame) {
+        let hash = frame.key.whole_hash();
         let slot = (hash % SLOTS as u64) as usize;
         let start = self.frames.len();
-        append_frame(&mut self.frames, key, *record, *units, body);
+        frame.append_to(&mut self.frames);
         self.places.push((slot as u16, start..self.frames.len()));
         let bytes = (self.frames.len() - start + ORDERING_BYTES) as u64;
         self.slot_bytes[slot] += bytes;
-        let record_and_units = (u128::from(*record) << 32) | u128::from(*units);
+        let record_and_units = (u128::from(frame.record) << 32) | u128::from(frame.units);
         self.summary.add(Summary {
             digest: xxh3_64_with_seed(&record_and_units.to_le_bytes(), hash),
             records: 1,

@@ -16,7 +16,8 @@ fn shuffle(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Vec<usize
     for (index, &(partition, sort, units)) in rows.iter().enumerate() {
         let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
         let segment = segments.last_mut().unwrap();
-        segment.push(&Frame { key, record: index as u64, units, body: index.to_string().into() });
+        let key = Key::from_bytes(key.as_bytes());
+        segment.push(&Frame { key, record: index as u64, units, body: index.to_string().as_bytes() });
         if segment.must_spill() {
             segment.spill().unwrap();
         }
