@@ -31,9 +31,10 @@ impl Column {
 
 /// Compares names whatever their case and the spaces around them.
 pub(super) fn same_name(a: &str, b: &str) -> bool {
-    // Every cell is compared, and most are ASCII.
-    if a.is_ascii() && b.is_ascii() {
-        return a.trim().eq_ignore_ascii_case(b.trim());
+    // Every cell is compared with a name, and most differ from it in their first letter.
+    let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_graphic);
+    if initial(a).zip(initial(b)).is_some_and(|(a, b)| !a.eq_ignore_ascii_case(&b)) {
+        return false;
     }
     a.trim().chars().flat_map(char::to_lowercase).eq(b.trim().chars().flat_map(char::to_lowercase))
 }
@@ -194,5 +195,22 @@ impl UnseenColumns {
             None => Ok(format!("the settings name {}, which no record had when writing began", quoted(name))),
         };
         self.unseen.iter().map(warning).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_match_whatever_their_case_and_the_spaces_around_them() {
+        // U+212A is the Kelvin sign, whose lower case is the ASCII k.
+        for (a, b) in [("id", "ID"), (" id", "Id\t"), ("\u{a0}id", "id"), ("År", "år"), ("\u{212a}m", "km"), ("", " ")]
+        {
+            assert!(same_name(a, b) && same_name(b, a), "{a:?} {b:?}");
+        }
+        for (a, b) in [("id", "pk"), ("id", "ids"), ("i d", "id"), ("år", "ar"), ("", "id")] {
+            assert!(!same_name(a, b) && !same_name(b, a), "{a:?} {b:?}");
+        }
     }
 }
