@@ -167,9 +167,29 @@ struct Position {
 impl Position {
     fn pass(&mut self, text: &[u8]) {
         self.offset += text.len() as u64;
-        for &byte in text {
-            self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
-            self.after_return = byte == b'\r';
+        for place in memchr::memchr2_iter(b'\r', b'\n', text) {
+            let after_return = text[..place].last().map_or(self.after_return, |before| *before == b'\r');
+            self.line += u64::from(text[place] == b'\r' || !after_return);
+        }
+        if let Some(last) = text.last() {
+            self.after_return = *last == b'\r';
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_line_break_counts_once_wherever_the_text_is_cut() {
+        let text = b"a\r\nb\rc\n\nd\r\r\ne";
+        for cut in 0..=text.len() {
+            let mut position = Position { line: 1, offset: 0, after_return: false };
+            for piece in [&text[..cut], &[], &text[cut..]] {
+                position.pass(piece);
+            }
+            assert_eq!((position.line, position.offset), (7, 13), "cut at {cut}");
         }
     }
 }

@@ -95,7 +95,7 @@ pub(super) fn read_up_to(reader: &mut impl Read, limit: usize) -> io::Result<Vec
 }
 
 pub(super) fn count_lines(text: &[u8]) -> u64 {
-    text.iter().filter(|&&byte| byte == b'\n').count() as u64
+    memchr::memchr_iter(b'\n', text).count() as u64
 }
 
 /// Counts the compressed bytes, and wraps the source's errors as a `Failure`, so that they are not mistaken for the
