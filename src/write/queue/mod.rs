@@ -1,7 +1,9 @@
 //! Holds each key group from its admission until the table has confirmed or rejected its writes.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
 
 use super::lanes::Lanes;
 use super::queued::{MAX_BATCH_ITEMS, MAX_BATCH_UNITS, Queued, Ticket, fill_batch};
@@ -40,7 +42,8 @@ pub(super) struct Queue {
     settled_at: Instant,
     settling: Duration,
     backoff: Backoff,
-    held: HashMap<Ticket, Held>,
+    /// Riffle numbers the tickets itself, so the hash need not withstand chosen keys.
+    held: FxHashMap<Ticket, Held>,
     held_bytes: usize,
     uploads: VecDeque<(Ticket, Object)>,
     ready: VecDeque<Queued>,
@@ -91,7 +94,7 @@ impl Queue {
             schema,
             settled_at,
             settling,
-            held: HashMap::new(),
+            held: FxHashMap::default(),
             held_bytes: 0,
             uploads: VecDeque::new(),
             ready: VecDeque::new(),
