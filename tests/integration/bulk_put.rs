@@ -13,7 +13,8 @@ const PREPARE: &str = "prepare --table things --work-bucket work --to s3://work/
 
 /// Each file's lines, held to what bulk put takes.
 async fn files(cloud: &Cloud) -> Vec<Vec<Value>> {
-    let (mut files, mut keys) = (Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut keys = HashSet::new();
     for key in cloud.keys("bulk/").await {
         let text = gunzip(&cloud.object(&format!("s3://work/{key}")).await);
         files.push(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>());

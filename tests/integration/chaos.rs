@@ -17,7 +17,8 @@ const RULES: [&str; 4] = [
 async fn survive(seed: u64) {
     println!("seed {seed}");
     let rule = RULES[seed as usize % RULES.len()];
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(seed, 700, rule.contains("split").into()));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(seed, 700, rule.contains("split").into());
     let content = if seed.is_multiple_of(3) { sample.gzipped() } else { sample.csv.clone().into() };
     let event = cloud.upload("data", content).await;
     let world = World::new(cloud, rule, seed, event);

@@ -41,7 +41,8 @@ struct Model {
 
 impl Model {
     fn apply(&mut self, mode: &str, record: &Record) {
-        let (key, version) = (record["sk"].as_str().unwrap(), |it: &Record| it.get("version").and_then(Value::as_u64));
+        let key = record["sk"].as_str().unwrap();
+        let version = |it: &Record| it.get("version").and_then(Value::as_u64);
         let mut item = match (mode, self.table.get(key)) {
             ("newer", _) if version(record).is_none() => return self.rejected += 1,
             ("update", None) => return self.rejected += 1,
@@ -58,8 +59,11 @@ impl Model {
 }
 
 async fn check(seed: u64) {
-    let (mode, way) = (MODES[seed as usize % 6], WAYS[(seed + seed / 6) as usize % 3]);
-    let (mut cloud, mut random, mut model) = (Cloud::new().await, fastrand::Rng::with_seed(seed), Model::default());
+    let mode = MODES[seed as usize % 6];
+    let way = WAYS[(seed + seed / 6) as usize % 3];
+    let mut cloud = Cloud::new().await;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut model = Model::default();
     let mut file = |mode: &str, count: usize| -> String {
         let records = std::iter::repeat_with(|| record(&mut random)).take(count);
         records.inspect(|record| model.apply(mode, record)).map(|record| format!("{}\n", json!(record))).collect()

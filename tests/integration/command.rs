@@ -94,7 +94,8 @@ async fn with_no_scratch_space_the_last_record_still_wins_across_segments() {
 #[tokio::test]
 async fn get_restores_a_value_under_the_longest_keys() {
     let cloud = Cloud::new().await;
-    let (pk, sk) = ("é".repeat(1024), "€".repeat(341));
+    let pk = "é".repeat(1024);
+    let sk = "€".repeat(341);
     let record = json!({"pk": pk, "sk": sk, "v": noise(2_000_000, 1)}).to_string();
     assert_eq!(cloud.load("a.jsonl", &record, "").await.items.offloaded, 1);
     let ran = run(&cloud, &format!("get --table things --work-bucket work {pk} {sk}")).await;

@@ -14,10 +14,12 @@ struct Export(Vec<(String, Vec<u8>)>);
 impl Export {
     /// It covers the hours `from` to `to`, or is a full one. Each list is the lines of a data file.
     fn new(from: Option<u32>, to: u32, files: &[Vec<String>]) -> Self {
-        let (mut parts, mut manifest) = (Vec::new(), String::new());
+        let mut parts = Vec::new();
+        let mut manifest = String::new();
         let (folder, up) = if from.is_some() { ("old/AWSDynamoDB", "../") } else { ("old/AWSDynamoDB/id", "") };
         for (number, lines) in files.iter().enumerate() {
-            let (name, bytes) = (format!("data/{to}-{number}.json.gz"), gzip(&lines.join("\n")));
+            let name = format!("data/{to}-{number}.json.gz");
+            let bytes = gzip(&lines.join("\n"));
             let md5 = BASE64_STANDARD.encode(Md5::digest(&bytes));
             let entry =
                 json!({"itemCount": lines.len(), "md5Checksum": md5, "dataFileS3Key": format!("{folder}/{name}")});
@@ -85,8 +87,8 @@ async fn stored_keys(cloud: &Cloud) -> String {
 #[tokio::test]
 async fn only_the_summary_starts_a_load_and_that_waits_for_the_rest() {
     let mut cloud = Cloud::new().await;
-    let (export, function) =
-        (Export::new(None, 1, &[vec![item("a"), item("b")], vec![], vec![item("c")]]), cloud.function(""));
+    let export = Export::new(None, 1, &[vec![item("a"), item("b")], vec![], vec![item("c")]]);
+    let function = cloud.function("");
     let early = cloud.upload("moved/one/manifest-summary.json", export.0.last().unwrap().1.clone()).await;
     assert!(answer(&function, &early, 60.0).await.needs_retry);
 
@@ -126,8 +128,8 @@ async fn an_export_that_differs_from_its_manifest_writes_nothing() {
 #[tokio::test]
 async fn incremental_exports_apply_in_order_and_delete_only_when_allowed() {
     let mut cloud = Cloud::new().await;
-    let (full, first) =
-        (Export::new(None, 1, &[vec![item("a"), item("b")]]), Export::new(Some(1), 2, &[vec![delete("a"), put("c")]]));
+    let full = Export::new(None, 1, &[vec![item("a"), item("b")]]);
+    let first = Export::new(Some(1), 2, &[vec![delete("a"), put("c")]]);
     let in_ion = [r#"$ion_1_0 {Record:{Keys:{pk:"b",sk:"1"},Metadata:{WriteTimestampMicros:1.}}}"#.to_owned()];
     let second = Export::new(Some(2), 3, &[in_ion.into()]);
     assert_eq!(full.load(&mut cloud, "").await.status, Status::Loaded);

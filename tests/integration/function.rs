@@ -22,7 +22,8 @@ async fn invoke(cloud: &Cloud, event: &Value, variables: &[(&str, &str)]) -> Inv
     let event = Arc::new(Mutex::new(Some(event.to_string())));
     let (answers, mut answered) = tokio::sync::mpsc::channel(1);
     let api = serve(move |request| {
-        let (event, answers) = (event.lock().unwrap().take(), answers.clone());
+        let event = event.lock().unwrap().take();
+        let answers = answers.clone();
         async move {
             if let Some(event) = event {
                 let deadline = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 + 300_000;

@@ -64,7 +64,8 @@ async fn a_table_that_cannot_hold_parts_is_refused_before_any_write() {
 async fn wherever_a_reload_fails_a_reader_sees_the_old_value_or_the_new() {
     let version = |version: u64, key: u64| noise(560_000, version * 10 + key);
     let file = |it| (0..3).fold("pk,sk,v\n".to_owned(), |file, key| file + &format!("{key},a,{}\n", version(it, key)));
-    let (old, new) = (file(1), file(2));
+    let old = file(1);
+    let new = file(2);
     let mut outcomes = [0; 2];
     for policy in ["oversize = 'split'", "oversize = 'offload'"] {
         let cloud = Cloud::new().await;

@@ -20,7 +20,8 @@ async fn start_stuck(cloud: &Cloud, sample: &Sample, more: &str) -> tokio::proce
 
 #[tokio::test]
 async fn ctrl_c_prints_the_counts_and_a_command_that_finishes_the_load() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(1, 600, 0));
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(1, 600, 0);
     let stopped = interrupt(start_stuck(&cloud, &sample, "").await).await;
     assert!(stopped.status == 1 && stopped.stdout.starts_with("Stopped loading"), "{}", stopped.stdout);
     assert!(stopped.stdout.contains("600 read, ") && stopped.stdout.contains(" pending"));
@@ -48,7 +49,8 @@ async fn ctrl_c_does_not_wait_for_a_silent_pipe() {
 
 #[tokio::test]
 async fn a_running_load_can_be_watched_and_cancelled_from_elsewhere() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(2, 600, 0));
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(2, 600, 0);
     let child = start_stuck(&cloud, &sample, "--json").await;
     let running = run(&cloud, "status s3://uploads/a.csv --work-bucket work --json").await.report();
     assert_eq!((running.status, running.records.read), (Status::Running, 600));
@@ -72,7 +74,8 @@ async fn a_running_load_can_be_watched_and_cancelled_from_elsewhere() {
 
 #[tokio::test]
 async fn a_killed_process_is_resumed_once_its_lease_has_run_out() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(3, 600, 0));
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(3, 600, 0);
     start_stuck(&cloud, &sample, "").await.kill().await.unwrap();
     cloud.proxy.behave();
     let id = run(&cloud, "status --work-bucket work --json").await.report().id;

@@ -25,7 +25,8 @@ async fn a_file_sorted_by_user_is_written_interleaved() {
 #[tokio::test]
 async fn every_record_of_a_mixed_file_is_accounted_for() {
     let cloud = Cloud::with_key("pk:S").await;
-    let (essay, picture) = (prose(900_000), noise(1_200_000, 1));
+    let essay = prose(900_000);
+    let picture = noise(1_200_000, 1);
     let records = [
         json!({"pk": "a", "v": "first"}),
         json!({"v": "no key"}),

@@ -10,7 +10,8 @@ const LOCAL: &str = "local --port 0 --data data --watch inbox --json";
 
 /// Also gives its endpoint.
 async fn start(cloud: &Cloud, flags: &str) -> (Child, String) {
-    let (mut child, mut greeting) = (riffle(cloud, &format!("{LOCAL} {flags}")).spawn().unwrap(), String::new());
+    let mut child = riffle(cloud, &format!("{LOCAL} {flags}")).spawn().unwrap();
+    let mut greeting = String::new();
     BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut greeting).await.unwrap();
     let endpoint = greeting.split([' ', ',']).find(|word| word.starts_with("http://127.0.0.1:"));
     (child, endpoint.unwrap_or_else(|| panic!("{greeting}")).to_owned())
@@ -23,7 +24,8 @@ async fn next_source(child: &mut Child) -> String {
 
 #[tokio::test]
 async fn dropped_files_are_loaded_once_and_what_they_stored_outlives_the_process() {
-    let (cloud, value) = (Cloud::new().await, noise(600_000, 1));
+    let cloud = Cloud::new().await;
+    let value = noise(600_000, 1);
     cloud.file("inbox/first.csv", format!("pk,v\nlarge,{value}\n"));
     cloud.file("inbox/~$first.xlsx", "a lock");
     let (mut first, _) = start(&cloud, "--key pk:S --create posts=id:N").await;

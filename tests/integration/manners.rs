@@ -9,7 +9,8 @@ use crate::support::{Cloud, rows};
 
 #[tokio::test]
 async fn flags_choose_the_endpoint_the_region_and_the_profiles_credentials() {
-    let (cloud, signature) = (Cloud::new().await, Arc::new(Mutex::new(String::new())));
+    let cloud = Cloud::new().await;
+    let signature = Arc::new(Mutex::new(String::new()));
     let seen = Arc::clone(&signature);
     cloud.proxy.inject(move |call| {
         *seen.lock().unwrap() = call.headers["authorization"].to_str().unwrap().to_owned();
@@ -62,12 +63,13 @@ async fn no_color_is_heeded_and_completions_know_the_flags() {
 
 #[tokio::test]
 async fn no_command_lets_a_file_drive_the_terminal() {
-    let (cloud, name) = (Cloud::new().await, "\u{1b}[2J\u{9b}.json");
+    let cloud = Cloud::new().await;
+    let name = "\u{1b}[2J\u{9b}.json";
     let record = serde_json::json!({"pk": "a", "sk": "b", name: name});
     cloud
         .file(name, format!("{record}\n{}", record.to_string().replace("\"b\"", "1e999").replace("sk", "\\u001b[31m")));
-    let (load, plan) =
-        (format!("load {name} --table things --work-bucket work"), format!("plan {name} --table things"));
+    let load = format!("load {name} --table things --work-bucket work");
+    let plan = format!("plan {name} --table things");
     for line in [
         &load,
         &format!("{load} --json"),

@@ -61,7 +61,8 @@ async fn a_version_in_csv_is_a_number_where_that_loses_nothing() {
 
 #[tokio::test]
 async fn newer_ends_at_the_highest_version_while_another_client_writes_the_same_keys() {
-    let (cloud, mut random) = (Cloud::with_key("pk:S").await, fastrand::Rng::with_seed(1));
+    let cloud = Cloud::with_key("pk:S").await;
+    let mut random = fastrand::Rng::with_seed(1);
     let versions: Vec<(usize, u32)> = (0..600).map(|row| (row % 150, random.u32(..1000))).collect();
     let (ours, theirs) = versions.split_at(300);
     let csv = ours.iter().fold("pk,v\n".to_owned(), |csv, (key, version)| csv + &format!("{key},{version}\n"));
@@ -96,7 +97,8 @@ async fn newer_ends_at_the_highest_version_while_another_client_writes_the_same_
 #[tokio::test]
 async fn a_write_that_got_no_answer_counts_as_written_unless_the_item_has_changed_since() {
     for (rule, is_overtaken) in [("mode = 'insert'", false), (NEWER, false), ("mode = 'insert'", true), (NEWER, true)] {
-        let (cloud, mut tries) = (Cloud::with_key("pk:S").await, 0);
+        let cloud = Cloud::with_key("pk:S").await;
+        let mut tries = 0;
         let live =
             cloud.dynamodb.put_item().table_name(TABLE).item("pk", s("a")).item("v", AttributeValue::N("2".into()));
         cloud.proxy.inject(move |call| {
@@ -205,7 +207,8 @@ async fn a_lines_own_condition_is_honoured_in_the_files_order() {
     let cloud = Cloud::with_key("pk:S").await;
     let item = |key: &str, to: u8| json!({"pk": {"S": key}, "v": {"N": to.to_string()}});
     let step = |key: &str, from: u8, to: u8| {
-        let (names, values) = (json!({"#v": "v"}), json!({":v": {"N": from.to_string()}}));
+        let names = json!({"#v": "v"});
+        let values = json!({":v": {"N": from.to_string()}});
         json!({"Item": item(key, to), "ConditionExpression": "#v = :v", "ExpressionAttributeNames": names, "ExpressionAttributeValues": values})
     };
     let broken = json!({"Item": item("a", 9), "ConditionExpression": "v ="});

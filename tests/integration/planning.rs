@@ -28,11 +28,13 @@ async fn create_indexed_table(cloud: &Cloud) {
 
 #[tokio::test]
 async fn a_plan_writes_nothing_and_gives_the_counts_and_units_of_the_load() {
-    let (cloud, mut random) = (Cloud::new().await, fastrand::Rng::with_seed(1));
+    let cloud = Cloud::new().await;
+    let mut random = fastrand::Rng::with_seed(1);
     create_indexed_table(&cloud).await;
     let mut csv = format!("pk,sk,day,body\nlarge,1,,{}\n,no key,,\n,none,,\n", noise(900_000, 1));
     for row in 0..600 {
-        let (pk, day) = (if row % 3 == 0 { 0 } else { random.u8(..) }, ["", "mon", "mon", "tue"][row % 4]);
+        let pk = if row % 3 == 0 { 0 } else { random.u8(..) };
+        let day = ["", "mon", "mon", "tue"][row % 4];
         csv += &format!("u{pk},{},{day},{}\n", random.u8(..100), "x".repeat(random.usize(..4000)));
     }
     cloud.file("a.csv", csv);
@@ -41,7 +43,8 @@ async fn a_plan_writes_nothing_and_gives_the_counts_and_units_of_the_load() {
     let planned = run(&cloud, &format!("plan {arguments}")).await;
     cloud.proxy.behave();
     let loaded = run(&cloud, &format!("load {arguments}")).await;
-    let (forecast, report) = (planned.report(), loaded.report());
+    let forecast = planned.report();
+    let report = loaded.report();
     assert_eq!((planned.status, forecast.status, forecast.records), (loaded.status, report.status, report.records));
     assert_eq!((forecast.items, forecast.write_units), (report.items, report.write_units));
     assert!(report.records.superseded > 50 && report.items.split == 1);

@@ -15,9 +15,11 @@ use crate::support::{Cloud, LEASE, TABLE, answer, counts, quick_clients, rows, s
 
 #[tokio::test]
 async fn the_same_event_resumes_a_load_with_no_write_repeated_and_the_file_read_twice_at_most() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(1, 1500, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(1, 1500, 0);
     let event = cloud.upload("a.csv.gz", sample.gzipped()).await;
-    let (function, mut answers) = (cloud.function("memory = '128KiB'"), Vec::new());
+    let function = cloud.function("memory = '128KiB'");
+    let mut answers = Vec::new();
     while cloud.proxy.landed() < 400 {
         cloud.proxy.allow(200, throttled);
         let answered = answer(&function, &event, 3.0).await;
@@ -64,7 +66,8 @@ async fn staging_goes_on_from_where_it_was_cut_off() {
 
 #[tokio::test]
 async fn a_file_of_several_segments_keeps_its_last_records_through_resumes() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(3, 1500, 0));
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(3, 1500, 0);
     cloud.file("a.csv", &sample.csv);
     let without_scratch =
         async |line: &str| Ran::from(riffle(&cloud, line).env("TMPDIR", "absent").output().await.unwrap());
@@ -86,7 +89,8 @@ async fn a_file_of_several_segments_keeps_its_last_records_through_resumes() {
 
 #[tokio::test]
 async fn a_holder_that_cannot_renew_its_lease_stops_writing_and_is_taken_over() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(4, 1500, 0));
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(4, 1500, 0);
     let cut_off = Proxy::start(cloud.local.endpoint()).await;
     let mut has_written = false;
     cut_off.inject(move |call| {
@@ -111,9 +115,12 @@ async fn a_holder_that_cannot_renew_its_lease_stops_writing_and_is_taken_over() 
 
 #[tokio::test]
 async fn a_holder_that_wakes_after_the_loads_end_leaves_no_reject_twice() {
-    let (cloud, sample) = (Cloud::new().await, Sample::new(5, 300, 0));
-    let (frozen, thaw) = (Proxy::start(cloud.local.endpoint()).await, CancellationToken::new());
-    let (thawed, has_frozen) = (thaw.clone(), CancellationToken::new());
+    let cloud = Cloud::new().await;
+    let sample = Sample::new(5, 300, 0);
+    let frozen = Proxy::start(cloud.local.endpoint()).await;
+    let thaw = CancellationToken::new();
+    let thawed = thaw.clone();
+    let has_frozen = CancellationToken::new();
     let freeze = has_frozen.clone();
     frozen.inject(move |call| match call.operation.contains("rejects-") {
         true => {
@@ -122,8 +129,8 @@ async fn a_holder_that_wakes_after_the_loads_end_leaves_no_reject_twice() {
         }
         false => Fault::None,
     });
-    let (load, clients) =
-        (Load::new(Source::Path(cloud.file("a.csv", &sample.csv)), settings("")), quick_clients(&frozen).await);
+    let load = Load::new(Source::Path(cloud.file("a.csv", &sample.csv)), settings(""));
+    let clients = quick_clients(&frozen).await;
     let (first, ()) = tokio::join!(load.run(&clients), async {
         has_frozen.cancelled().await;
         cloud.run(Load::resume("work", &cloud.only_load().await)).await;
@@ -182,7 +189,8 @@ async fn the_sweep_fails_a_load_that_nothing_resumes() {
     let mut cloud = Cloud::new().await;
     let event = cloud.upload("a.csv", rows(10)).await;
     cloud.proxy.allow(0, throttled);
-    let (function, sweep) = (cloud.function(""), json!({"riffle": "sweep"}));
+    let function = cloud.function("");
+    let sweep = json!({"riffle": "sweep"});
     let running = tokio::spawn({
         let function = function.clone();
         async move { answer(&function, &event, 4.0).await.report }
@@ -203,7 +211,8 @@ async fn the_sweep_fails_a_load_that_nothing_resumes() {
 #[tokio::test]
 async fn loads_of_one_table_share_its_ceiling() {
     let cloud = Cloud::new().await;
-    let (source, started) = (Source::Path(cloud.file("a.csv", rows(2000))), Instant::now());
+    let source = Source::Path(cloud.file("a.csv", rows(2000)));
+    let started = Instant::now();
     let load = || Load::new(source.clone(), settings("max_wcu = 100")).deadline(Some(started + 4 * LEASE));
     futures::future::join_all((0..4).map(|_| cloud.run(load()))).await;
     // Each alone would have written 400. Until they see each other, they go faster.

@@ -18,7 +18,8 @@ fn batch(bodies: &[String]) -> Value {
 
 #[tokio::test]
 async fn each_routes_sample_loads_a_key_with_a_space_a_plus_and_a_percent_sign() {
-    let (key, encoded) = ("a b+c%20d.csv", "a+b%2Bc%2520d.csv");
+    let key = "a b+c%20d.csv";
+    let encoded = "a+b%2Bc%2520d.csv";
     for route in ["messages", "sqs", "sns", "sns-sqs", "eventbridge"] {
         let cloud = Cloud::new().await;
         cloud.put("uploads", key, rows(2)).await;
@@ -51,7 +52,8 @@ async fn only_the_messages_that_may_yet_succeed_go_back_to_their_queue() {
 #[tokio::test]
 async fn an_end_is_published_once_and_by_the_sweep_if_it_cannot_be_at_first() {
     let mut cloud = Cloud::new().await;
-    let (function, sweep) = (cloud.function("").event_bus(Some("default".to_owned())), json!({"riffle": "sweep"}));
+    let function = cloud.function("").event_bus(Some("default".to_owned()));
+    let sweep = json!({"riffle": "sweep"});
     let event = cloud.upload("a.csv", rows(1)).await;
     let report = answer(&function, &event, 60.0).await.report;
     answer(&function, &event, 60.0).await;

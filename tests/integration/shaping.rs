@@ -18,10 +18,15 @@ async fn values(cloud: &Cloud) -> BTreeMap<String, String> {
 
 #[tokio::test]
 async fn the_last_record_wins_each_of_its_keys_through_rejects_and_resumes() {
-    let (cloud, mut random) = (Cloud::new().await, fastrand::Rng::with_seed(1));
-    let (mut csv, mut expected, mut rejected) = ("user,order,v\n,,neither\n".to_owned(), BTreeMap::new(), 0);
+    let cloud = Cloud::new().await;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut csv = "user,order,v\n,,neither\n".to_owned();
+    let mut expected = BTreeMap::new();
+    let mut rejected = 0;
     for row in 0..800 {
-        let (user, order, is_bad) = (random.u8(..40), random.u8(..30), random.u8(..20) == 0);
+        let user = random.u8(..40);
+        let order = random.u8(..30);
+        let is_bad = random.u8(..20) == 0;
         csv += &format!("{user},{order}{},{row}\n", if is_bad { "x" } else { "" });
         rejected += u64::from(is_bad);
         for sk in ["PROFILE".to_owned(), format!("O#{order:03}")].iter().filter(|_| !is_bad) {
@@ -60,7 +65,8 @@ async fn a_record_is_rejected_once_however_many_of_its_items_the_table_refuses()
 
 #[tokio::test]
 async fn too_many_rejects_fail_the_load_before_any_write() {
-    let (cloud, csv) = (Cloud::new().await, rows(50) + "a,\nb,\n");
+    let cloud = Cloud::new().await;
+    let csv = rows(50) + "a,\nb,\n";
     let report = cloud.load("a.csv", &csv, "max_rejects = 1").await;
     assert!(report.error.unwrap().contains("than the 1 that --max-rejects allows"));
     assert_eq!((cloud.run(Load::resume("work", &report.id)).await.status, cloud.proxy.landed()), (Status::Failed, 0));
@@ -78,7 +84,8 @@ async fn mended_rejects_get_the_keys_that_their_records_would_have_had() {
         ("c.ion", "$ion_1_0 {v:1} $ion_1_0 {v:bad} {v:worse}"),
     ];
     for (name, content) in files {
-        let (cloud, rule) = (Cloud::new().await, "type.v = 'N'\nset = { pk = '{$stem}', sk = '{$record}' }");
+        let cloud = Cloud::new().await;
+        let rule = "type.v = 'N'\nset = { pk = '{$stem}', sk = '{$record}' }";
         let mut rejects = cloud.load(name, content, rule).await.rejects.unwrap();
         for word in ["bad", "worse"] {
             let key = cloud.keys(rejects.trim_start_matches("s3://work/")).await.remove(0);
@@ -109,7 +116,8 @@ async fn a_misspelt_name_in_json_fails_the_load_before_its_first_segment() {
 
 #[tokio::test]
 async fn rejects_of_any_length_load_with_the_settings_of_their_file() {
-    let (cloud, rule) = (Cloud::new().await, "encoding = 'windows-1252'\nformat = 'csv'\nset.sk = 'x'\ntype.v = 'N'");
+    let cloud = Cloud::new().await;
+    let rule = "encoding = 'windows-1252'\nformat = 'csv'\nset.sk = 'x'\ntype.v = 'N'";
     let csv = [b"pk,v,w\nJos\xe9,bad,", "x".repeat(1 << 20).as_bytes(), b"\nAnn Lee,bad,\n"].concat();
     let id = cloud.load("a.csv", csv, rule).await.id;
     let key = cloud.keys(&format!("loads/{id}/rejects")).await.remove(0);

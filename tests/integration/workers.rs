@@ -60,7 +60,8 @@ async fn a_load_is_handed_to_one_execution_even_if_the_first_try_fails() {
 
 #[tokio::test]
 async fn workers_write_each_key_once_and_leave_one_report() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(5, 1500, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(5, 1500, 0);
     let (function, step, shares) = fan_out(&mut cloud, &sample).await;
     assert!(shares.len() >= 4);
     // One worker never runs, and the next step has to see to its share.
@@ -77,7 +78,8 @@ async fn workers_write_each_key_once_and_leave_one_report() {
 
 #[tokio::test]
 async fn a_workers_lasting_failure_fails_every_retry_of_the_next_step() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(6, 1500, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(6, 1500, 0);
     let (function, step, shares) = fan_out(&mut cloud, &sample).await;
     cloud.proxy.allow(0, denied);
     assert!(answer(&function, &shares[0], 60.0).await.needs_retry);
@@ -91,7 +93,8 @@ async fn a_workers_lasting_failure_fails_every_retry_of_the_next_step() {
 
 #[tokio::test]
 async fn a_later_upload_does_not_wait_for_ever_for_workers_that_never_start() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(9, 600, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(9, 600, 0);
     let (function, step, _) = fan_out(&mut cloud, &sample).await;
     let later = cloud.upload("a.csv", "pk,sk\n").await;
     assert_eq!(answer(&function, &later, 600.0).await.report.status, Status::Loaded);
@@ -100,7 +103,8 @@ async fn a_later_upload_does_not_wait_for_ever_for_workers_that_never_start() {
 
 #[tokio::test]
 async fn cancelling_stops_the_workers_and_counts_what_they_wrote() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(7, 1500, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(7, 1500, 0);
     let (function, step, shares) = fan_out(&mut cloud, &sample).await;
     let id = step["load"]["id"].as_str().unwrap();
     cloud.proxy.allow(1, throttled);
@@ -120,7 +124,8 @@ async fn cancelling_stops_the_workers_and_counts_what_they_wrote() {
 
 #[tokio::test]
 async fn a_load_fails_when_its_execution_gives_up() {
-    let (mut cloud, sample) = (Cloud::new().await, Sample::new(8, 1500, 0));
+    let mut cloud = Cloud::new().await;
+    let sample = Sample::new(8, 1500, 0);
     let (function, step, _) = fan_out(&mut cloud, &sample).await;
     let answered =
         answer(&function, &json!({"riffle": "give_up", "load": step["load"], "error": "Lambda.Unknown"}), 60.0).await;

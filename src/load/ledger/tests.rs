@@ -19,7 +19,8 @@ fn a_holder_is_judged_by_the_clock_and_by_watching() {
     let start = Instant::now();
     // Each look gives the seconds gone by, and the second until which the lease then runs.
     let judge = |looks: &[(u64, Option<u64>)]| {
-        let (mut watch, moment) = (LeaseWatch::default(), |seconds| Timestamp(seconds * 1000));
+        let mut watch = LeaseWatch::default();
+        let moment = |seconds| Timestamp(seconds * 1000);
         let mut look = |&(now, until): &(u64, Option<u64>)| {
             watch.judge(until.map(moment), moment(now), start + Duration::from_secs(now), Duration::from_secs(10))
         };

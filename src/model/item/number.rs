@@ -100,7 +100,8 @@ impl Number {
             Ok(Some(it)) => (if it.sign.is_empty() { 1 } else { -1 }, (it.high, it.digits())),
             _ => (0, Default::default()),
         };
-        let ((sign, magnitude), (other_sign, other_magnitude)) = (parts(self), parts(other));
+        let (sign, magnitude) = parts(self);
+        let (other_sign, other_magnitude) = parts(other);
         let by_magnitude = magnitude.cmp(&other_magnitude);
         sign.cmp(&other_sign).then(if sign < 0 { by_magnitude.reverse() } else { by_magnitude })
     }

@@ -95,7 +95,8 @@ fn with_a_global_index_neighbours_differ_in_their_sort_keys_too() {
 fn the_result_equals_a_plain_map_whatever_the_budget() {
     for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (partitions, sorts) = (random.usize(1..40), random.usize(1..40));
+        let partitions = random.usize(1..40);
+        let sorts = random.usize(1..40);
         let rows: Vec<Row> = (0..random.usize(..1500))
             .map(|_| (random.usize(..partitions), random.usize(..sorts), random.u32(1..400)))
             .collect();

@@ -130,7 +130,8 @@ fn templates_read_the_record_as_the_file_has_it() {
 fn a_record_is_rejected_whole_for_any_of_its_items() {
     let rule = "set.pk = '{id}'\n[[item]]\nset.sk = 'A'\nonly = []\n[[item]]\nwhen = 'n'\nset.sk = '{n:02}'\nrename.id = 'user'";
     let shaped = |record| shaped(rule, cells, record);
-    let (first, second) = (json!({"pk": "a", "sk": "A"}), json!({"pk": "a", "sk": "05", "user": "a", "n": "5"}));
+    let first = json!({"pk": "a", "sk": "A"});
+    let second = json!({"pk": "a", "sk": "05", "user": "a", "n": "5"});
     assert_eq!(shaped(json!({"id": "a", "n": "5"})), Ok(vec![item_of(&first), item_of(&second)]));
     assert_eq!(shaped(json!({"id": "a"})), Ok(vec![item_of(&first)]));
     assert!(shaped(json!({"id": "a", "n": "-5"})).unwrap_err().starts_with(r#"in item 2, "n" is not a whole number"#));
@@ -179,7 +180,8 @@ fn text_from_the_file_keeps_its_marks_in_a_template_and_folders_give_values() {
 
 #[test]
 fn a_merge_leaves_nothing_stale_unsaid() {
-    let (rule, schema) = ("mode = 'merge'\nset.full = '{a} {b}'", Schema::simple().with_index("day", KeyType::S, None));
+    let rule = "mode = 'merge'\nset.full = '{a} {b}'";
+    let schema = Schema::simple().with_index("day", KeyType::S, None);
     let merge = |record| mapped(rule, plain_json(item_of(&record)), &schema).map(|(_, warnings)| warnings);
     assert_eq!((merge(json!({"pk": "k"})), merge(json!({"pk": "k", "a": "Ann"}))), (Ok(0), Ok(1)));
     assert!(merge(json!({"pk": "k", "day": null})).unwrap_err().contains("--remove-marker"));

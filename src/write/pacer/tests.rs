@@ -83,7 +83,9 @@ fn simulate(table: &Table, seed: u64) -> Run {
     let mut reserves = vec![full; 1 + table.partitions.len() + table.index.len()];
     let mut retries: VecDeque<Vec<usize>> = VecDeque::new();
     let mut answers: VecDeque<(f64, Feedback, Vec<Vec<usize>>)> = VecDeque::new();
-    let (mut now, mut accepted, mut throttles) = (0.0f64, Vec::new(), 0);
+    let mut now = 0.0f64;
+    let mut accepted = Vec::new();
+    let mut throttles = 0;
     while now < SECONDS {
         let ready = (pacer.ready_at() - start).as_secs_f64().max(now);
         if answers.front().is_some_and(|answer| answer.0 <= ready || answers.len() >= 128) {
@@ -130,7 +132,8 @@ fn simulate(table: &Table, seed: u64) -> Run {
 fn check(table: Table, limit: f64, least_share: f64, most_throttled: f64) {
     for (seed, round_trip) in [(1, 0.002), (2, 0.1)] {
         let run = simulate(&Table { round_trip, ..table.clone() }, seed);
-        let (share, throttled) = (run.rate(0.0, SECONDS) / limit, run.throttled_share);
+        let share = run.rate(0.0, SECONDS) / limit;
+        let throttled = run.throttled_share;
         assert!(
             share >= least_share && throttled <= most_throttled,
             "{round_trip} s: share {share:.3}, throttled {throttled:.3}"

@@ -43,8 +43,10 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
         for key in 0..60 {
             let mut versions = Vec::new();
             for _ in 0..random.usize(1..4) {
-                let (record, objects, parts, valid) =
-                    (records.len(), random.usize(..3), random.usize(..3).pow(5), random.u8(..4) > 0);
+                let record = records.len();
+                let objects = random.usize(..3);
+                let parts = random.usize(..3).pow(5);
+                let valid = random.u8(..4) > 0;
                 let stage = (0..parts).map(|part| (format!("{record}/{part}"), random.u32(1..300))).collect();
                 versions.push(body(record as u64, objects, &[stage, vec![(key.to_string(), random.u32(1..800))]]));
                 records.push((objects, parts, valid));
@@ -55,7 +57,8 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
             queue.admit(group(versions)).unwrap();
         }
 
-        let (mut table, mut settled) = (HashMap::new(), Vec::new());
+        let mut table = HashMap::new();
+        let mut settled = Vec::new();
         while !queue.is_empty() {
             now += Duration::from_millis(50);
             if let Some((ticket, _)) = random.bool().then(|| queue.take_upload()).flatten() {
@@ -112,7 +115,8 @@ fn an_item_that_keeps_being_throttled_lets_the_others_pass() {
 
 #[test]
 fn a_keys_next_write_waits_until_an_unanswered_one_has_settled() {
-    let (mut queue, now) = (queue(), Instant::now());
+    let mut queue = queue();
+    let now = Instant::now();
     queue.admit(group((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect())).unwrap();
     let write = Queued { unanswered: 1, ..queue.take_batch(now, 1).unwrap().remove(0) };
     queue.invalid(now, vec![write], RejectCode::RejectedByTable.because("")).unwrap();

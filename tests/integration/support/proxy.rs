@@ -167,7 +167,8 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     if !batch.is_null() {
         state.batches.lock().unwrap().push(items.clone());
     }
-    let (starts_execution, publishes) = (operation == "StartExecution", operation == "PutEvents");
+    let starts_execution = operation == "StartExecution";
+    let publishes = operation == "PutEvents";
     let mut fault = (state.hook.lock().unwrap())(&Call { operation, headers: head.headers.clone(), items });
 
     let mut unprocessed = Vec::new();

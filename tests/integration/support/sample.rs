@@ -65,7 +65,8 @@ impl Sample {
     /// The table, the stored report and the rejects, after a load in one segment.
     pub async fn check(&self, cloud: &Cloud, id: &str) -> Report {
         let report = cloud.stored_report(id).await;
-        let (written, rejected) = (self.keys() as u64, self.rejected.len() as u64);
+        let written = self.keys() as u64;
+        let rejected = self.rejected.len() as u64;
         let expected = [self.records, written, self.records - written - rejected, rejected, 0];
         assert_eq!((report.status, counts(&report)), (Status::LoadedWithRejects, expected), "{:?}", report.error);
         self.check_table(cloud).await;

@@ -42,7 +42,8 @@ pub struct World {
 
 impl World {
     pub fn new(cloud: Cloud, rule: &str, seed: u64, event: Value) -> Self {
-        let (has_machine, random) = (rule.contains("fan_out") || seed % 8 >= 4, fastrand::Rng::with_seed(seed).into());
+        let has_machine = rule.contains("fan_out") || seed % 8 >= 4;
+        let random = fastrand::Rng::with_seed(seed).into();
         Self { cloud, rule: rule.to_owned(), has_machine, random, events: vec![event].into() }
     }
 

@@ -2,7 +2,8 @@ use super::*;
 
 #[test]
 fn what_unpacks_to_nothing_new_is_refused() {
-    let (spaces, row) = (" ".repeat(1 << 20), format!("a,{}\n", "x".repeat(1 << 16)));
+    let spaces = " ".repeat(1 << 20);
+    let row = format!("a,{}\n", "x".repeat(1 << 16));
     let bombs = [
         ("a.json.gz", gzip("[]"), gzip(&spaces)),
         ("a.json.zst", zstd("{}"), zstd("\n".repeat(1 << 20))),

@@ -24,8 +24,10 @@ impl Sink for Vec<Seen> {
 
 /// Also says whether the file was opened again.
 fn read_from(content: &[u8], bookmark: Option<Bookmark>) -> (Vec<Seen>, bool) {
-    let (mut seen, file) = (Vec::new(), Arc::new(InMemory { bytes: content.to_vec(), ..InMemory::default() }));
-    let (settings, bytes) = (&Settings::default(), Box::new(Cursor::new(content.to_vec())));
+    let mut seen = Vec::new();
+    let file = Arc::new(InMemory { bytes: content.to_vec(), ..InMemory::default() });
+    let settings = &Settings::default();
+    let bytes = Box::new(Cursor::new(content.to_vec()));
     let mapping = Mapping::compile(settings, &Schema::simple()).unwrap();
     let columns = mapping.columns();
     read_file(

@@ -125,8 +125,10 @@ fn a_pointer_leads_to_the_records_of_each_document() {
 
 #[test]
 fn an_incremental_exports_records_are_puts_and_deletes() {
-    let (keys, metadata) = (json!({"pk": {"S": "a"}}), json!({"WriteTimestampMicros": "1"}));
-    let (old, new) = (json!({"pk": {"S": "a"}, "v": {"N": "1"}}), json!({"pk": {"S": "a"}, "v": {"N": "2"}}));
+    let keys = json!({"pk": {"S": "a"}});
+    let metadata = json!({"WriteTimestampMicros": "1"});
+    let old = json!({"pk": {"S": "a"}, "v": {"N": "1"}});
+    let new = json!({"pk": {"S": "a"}, "v": {"N": "2"}});
     let lines = [
         json!({"Metadata": metadata, "Keys": keys, "OldImage": old, "NewImage": new}),
         json!({"Metadata": metadata, "Keys": keys, "OldImage": old}),

@@ -79,7 +79,8 @@ impl Read for Trickle {
 }
 
 fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Result<Found, String> {
-    let (mut found, settings) = (Found::default(), &toml::from_str(rule).unwrap());
+    let mut found = Found::default();
+    let settings = &toml::from_str(rule).unwrap();
     let mapping = Mapping::compile(settings, &Schema::simple().with_sort_key("sk", KeyType::S)).unwrap();
     let columns = mapping.columns();
     let input = Input { file: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };

@@ -46,7 +46,8 @@ fn a_bad_row_is_rejected_with_its_line_and_original() {
 #[test]
 fn json_in_any_layout_gives_the_same_items() {
     let records = json!([{"pk": "a", "sk": "é", "n": [1.5, null]}, {"pk": "b", "sk": "}\n", "n": {}}]);
-    let (a, b) = (&records[0], &records[1]);
+    let a = &records[0];
+    let b = &records[1];
     let typed: Vec<Json> = items(&records).iter().map(|item| json!(item)).collect();
     let puts: Vec<Json> = typed.iter().map(|item| json!({"PutRequest": {"Item": item}})).collect();
     let layouts = [
@@ -100,7 +101,8 @@ fn a_line_that_is_cut_short_anywhere_takes_no_other_with_it() {
 fn an_object_nested_on_a_line_of_its_own_is_no_record() {
     for padding in [String::new(), "x".repeat(1_100_000)] {
         let spanning = format!("{{\"pk\":\"a\",\"v\":\"{padding}\",\"kids\":[\r\n{{\"pk\":\"b\"}}\n\n]}}\n");
-        let (record, other) = (json!({"pk": "a", "v": padding, "kids": [{"pk": "b"}]}), json!({"pk": "b", "n": 1}));
+        let record = json!({"pk": "a", "v": padding, "kids": [{"pk": "b"}]});
+        let other = json!({"pk": "b", "n": 1});
         let found = try_read("a.json", format!("{spanning}{other}\n{spanning}")).unwrap();
         assert!(found.items == items(&json!([record, other, record])) && found.lines == [1, 5, 6]);
         let found = try_read("a.json", format!("{other}\n{spanning}")).unwrap();
