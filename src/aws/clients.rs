@@ -8,6 +8,7 @@ use aws_config::{BehaviorVersion, SdkConfig};
 use super::call::CallError;
 use super::clock::{Clock, SystemClock};
 use super::dynamodb::DynamoDb;
+use super::notifier::{AwsNotifier, Notifier};
 use super::object_store::ObjectStore;
 use super::retry::retry;
 use super::s3::S3;
@@ -15,15 +16,18 @@ use super::table_store::{Capacity, TableStore};
 use super::timing::{Timing, timeouts};
 use crate::error::Result;
 use crate::model::{Item, Schema};
+use crate::runtime::{Machine, ThisMachine};
 
 /// The AWS clients that loads share.
 #[derive(Clone, Debug)]
 pub struct Clients {
     pub(crate) objects: Arc<dyn ObjectStore>,
     pub(crate) tables: Arc<dyn TableStore>,
+    pub(crate) notifier: Arc<dyn Notifier>,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) machine: Arc<dyn Machine>,
     pub(crate) timing: Timing,
-    /// For the other services' clients, which most invocations need once or never.
+    /// For the other services' clients, which only some commands need.
     pub(crate) config: Arc<SdkConfig>,
 }
 
@@ -42,12 +46,15 @@ impl Clients {
     /// Like [`Clients::new`], with other waits than the default ones.
     pub fn with_timing(config: &SdkConfig, timing: Timing) -> Self {
         let shared = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts(timing.answer));
+        let shared = Arc::new(shared.build());
         Self {
             objects: Arc::new(S3::new(config)),
             tables: Arc::new(DynamoDb::new(config, timing)),
+            notifier: Arc::new(AwsNotifier::new(Arc::clone(&shared))),
             clock: Arc::new(SystemClock),
+            machine: Arc::new(ThisMachine),
             timing,
-            config: Arc::new(shared.build()),
+            config: shared,
         }
     }
 

@@ -1,17 +1,16 @@
-//! The AWS clients, and the three seams through which a load meets the world: `ObjectStore`, `TableStore` and `Clock`.
+//! The AWS clients, and the seams through which a load meets them: `ObjectStore`, `TableStore`, `Notifier` and `Clock`.
 
 mod bucket;
 mod call;
 mod clients;
 mod clock;
 mod dynamodb;
-mod event_bus;
+mod notifier;
 mod object_store;
 mod retry;
 mod s3;
 #[cfg(feature = "cli")]
 mod stack;
-mod state_machine;
 mod table_store;
 mod timing;
 
@@ -20,12 +19,10 @@ pub(crate) use call::{Call, CallError, CallErrorKind};
 pub use clients::Clients;
 pub(crate) use clock::{Clock, Timestamp};
 pub(crate) use dynamodb::DynamoDb;
-pub(crate) use event_bus::put_event;
 pub(crate) use object_store::{BodyStream, ByteRange, GetRequest};
 pub(crate) use retry::{Backoff, MAX_TRIES, retry_while};
 pub(crate) use s3::S3;
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;
-pub(crate) use state_machine::start_execution;
 pub(crate) use table_store::{Capacity, Consumed, FailedCondition, ScanPage, ScanRequest, TableStore, WriteAnswer};
 pub use timing::Timing;

@@ -17,7 +17,6 @@ use crate::load::Ledger;
 use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Object, Schema};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
-use crate::runtime::blocking;
 
 /// Where the files go, and what they are for.
 pub(crate) struct BulkTarget {
@@ -54,6 +53,7 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
         ledger.retain_values(&dry_run.id, &schema, to.keep_until).await?;
     }
     let mut files = BulkFiles {
+        clients,
         schema: &schema,
         to,
         bucket: &bucket,
@@ -75,6 +75,7 @@ fn file_key(prefix: &str, number: u64) -> String {
 
 /// Gives each bin a file. Bins are fair samples, so the files are even, and each is spread over all keys.
 struct BulkFiles<'a> {
+    clients: &'a Clients,
     schema: &'a Schema,
     to: &'a BulkTarget,
     bucket: &'a S3Bucket,
@@ -156,7 +157,7 @@ impl Destination for BulkFiles<'_> {
         }
         self.written.files += 1;
         self.written.bytes += lines.len() as u64;
-        let packed = blocking(move || gzip(&lines).map_err(internal)).await?;
+        let packed = self.clients.machine.blocking(move || gzip(&lines).map_err(internal)).await?;
         // The values are stored before the file that names them.
         if let Some(work_bucket) = &self.work_bucket {
             let stored = stream::iter(objects).map(|object| async move { work_bucket.store(&object).await });

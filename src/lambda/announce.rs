@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::aws::{Clients, put_event};
+use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
 use crate::load::Ledger;
 use crate::report::Report;
@@ -33,6 +33,7 @@ pub(super) async fn publish_outbox(clients: &Clients, bus: Option<&str>, ledger:
 
 async fn publish(clients: &Clients, bus: &str, report: &Report) -> Result<()> {
     let detail = serde_json::json!(report).to_string();
-    let published = tokio::time::timeout(PUBLISH_TIMEOUT, put_event(clients, bus, "Load Ended", &detail)).await;
-    published.map_err(|_| FailureCode::NoAnswer.because("EventBridge gave no answer"))?
+    let put = clients.retry(|| clients.notifier.put_event(bus, "Load Ended", &detail));
+    let published = tokio::time::timeout(PUBLISH_TIMEOUT, put).await;
+    Ok(published.map_err(|_| FailureCode::NoAnswer.because("EventBridge gave no answer"))??)
 }

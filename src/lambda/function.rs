@@ -10,7 +10,7 @@ use super::answer::{Answer, NOT_STARTED, Retry};
 use super::event::{self, Message, Notice};
 use super::steps::{Direction, LoadAddress, NextStep, Step};
 use super::sweep::sweep;
-use crate::aws::{Clients, S3Bucket, start_execution};
+use crate::aws::{Clients, S3Bucket};
 use crate::error::{Error, FailureCode, Result};
 use crate::load::{AttemptResult, Caller, Ledger, Load, Name, Next};
 use crate::read::{InExport, S3Object, Source, beside, in_export};
@@ -193,7 +193,8 @@ impl Function {
             return Err(FailureCode::Deadline.because("it is not finished, and the same event will resume it"));
         };
         let load = LoadAddress { work_bucket, id: id.to_owned(), share: None, execution: execution.clone() };
-        start_execution(&self.clients, machine, &execution, &json!(Step::Continue { load }).to_string()).await
+        let input = json!(Step::Continue { load }).to_string();
+        Ok(self.clients.retry(|| self.clients.notifier.start_execution(machine, &execution, &input)).await?)
     }
 
     async fn step(&self, load: &LoadAddress, caller: Caller, deadline: Option<Instant>) -> Answer {

@@ -12,9 +12,7 @@ use super::state::Stage;
 use crate::aws::{Capacity, Clients};
 use crate::error::{FailureCode, Result, internal};
 use crate::model::Schema;
-use crate::pipeline::{
-    Access, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker, scratch_bytes,
-};
+use crate::pipeline::{Access, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker};
 use crate::read::{Body, Opened};
 use crate::runtime::{stopped, unless_stopped};
 
@@ -184,7 +182,7 @@ impl Writing<'_> {
     /// Staging is extra work, which pays when the load will outlive this process's scratch space.
     fn should_stage(&self, entry: &Entry, is_for_workers: bool) -> bool {
         // As frames, a compressed file takes several times its own size.
-        let is_large = entry.pinned.length().is_some_and(|length| length > scratch_bytes() / 8);
+        let is_large = entry.pinned.length().is_some_and(|length| length > self.clients.machine.scratch_bytes() / 8);
         let will_outlive = entry.attempts > 1 || is_large || is_for_workers;
         entry.order.staging.is_some() || (self.has_deadline && will_outlive)
     }

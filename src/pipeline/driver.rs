@@ -131,7 +131,7 @@ impl Driver<'_, '_> {
         }
         let pipeline = &mut *self.segmenter.pipeline;
         let summary_bytes = opened.pinned.length().unwrap_or_default();
-        let export = Export::read_summary(opened).await?;
+        let export = Export::read_summary(pipeline.clients, opened).await?;
         pipeline.tracker.progress().publish_bytes_read(summary_bytes);
         if let Some(warning) = pipeline.journal.admit_export(pipeline.schema, &export.window).await? {
             pipeline.tracker.warn(None, warning);

@@ -32,7 +32,6 @@ mod write_order;
 
 pub(crate) use destination::{Destination, Journal};
 pub(crate) use run_store::RunStore;
-pub(crate) use segmenter::scratch_bytes;
 pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};
 pub(crate) use table::{TableDestination, TableSetup};
 pub(crate) use tally::{Checkpoint, Tally};

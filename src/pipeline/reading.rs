@@ -13,7 +13,7 @@ use crate::runtime::{Link, Producer};
 use crate::settings::Settings;
 
 pub(super) fn start_reading(job: Job, parts: Vec<Part>) -> Result<Producer<Produced>> {
-    Producer::spawn(move |link| {
+    Producer::spawn(Arc::clone(&job.clients.machine), move |link| {
         let mut chunker = Chunker::new(job, link);
         match read_parts(parts, &mut chunker, link) {
             Ok(()) => chunker.finish(),

@@ -9,7 +9,6 @@ use super::write_order::{Place, ResumePoint, Runs, Segment, Staging};
 use crate::error::{Result, internal, scratch_failed};
 use crate::order::{Budget, Frame, Shuffle, Summary};
 use crate::read::reads_differently;
-use crate::runtime::blocking;
 
 /// A segment has few enough runs that one slot of every run fits the memory of one run.
 const MAX_RUNS: usize = 1024;
@@ -38,7 +37,11 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         let order = &pipeline.order;
         Self {
             number,
-            shuffle: if pipeline.stages { new_run(pipeline.memory_bytes) } else { new_segment(pipeline.memory_bytes) },
+            shuffle: if pipeline.stages {
+                new_run(pipeline.memory_bytes)
+            } else {
+                new_segment(pipeline, pipeline.memory_bytes)
+            },
             staging: pipeline.stages.then(|| order.staging.clone().unwrap_or_default()),
             runs_stored: 0,
             place: order.staging.as_ref().map_or(order.start_of(number), |staging| staging.end),
@@ -83,7 +86,8 @@ impl<'p, 'a> Segmenter<'p, 'a> {
 
     pub(super) async fn spill(&mut self) -> Result<()> {
         let mut shuffle = mem::replace(&mut self.shuffle, new_run(0));
-        self.shuffle = blocking(move || shuffle.spill().map(|()| shuffle).map_err(scratch_failed)).await?;
+        let spill = move || shuffle.spill().map(|()| shuffle).map_err(scratch_failed);
+        self.shuffle = self.pipeline.clients.machine.blocking(spill).await?;
         Ok(())
     }
 
@@ -147,7 +151,8 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         };
         if !run.is_empty() {
             let summary = run.summary;
-            store.store(self.runs_stored, blocking(move || Ok(run.into_run())).await?).await?;
+            let bytes = self.pipeline.clients.machine.blocking(move || Ok(run.into_run())).await?;
+            store.store(self.runs_stored, bytes).await?;
             staging.summary.add(summary);
             staging.runs.push(store.attempt, self.runs_stored);
             self.runs_stored += 1;
@@ -168,7 +173,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         self.staging = None;
         let segment = self.fix(self.shuffle.summary, None, is_last).await?;
         // The next segment shares the memory with this one's last bins.
-        let shuffle = mem::replace(&mut self.shuffle, new_segment(self.pipeline.memory_bytes / 2));
+        let shuffle = mem::replace(&mut self.shuffle, new_segment(self.pipeline, self.pipeline.memory_bytes / 2));
         self.pipeline.send_segment(&segment, Frames::Local(Box::new(shuffle))).await
     }
 
@@ -212,16 +217,11 @@ impl<'p, 'a> Segmenter<'p, 'a> {
     }
 }
 
-fn new_segment(memory_bytes: usize) -> Shuffle {
-    Shuffle::new(Budget { memory_bytes, scratch_bytes: scratch_bytes() })
+fn new_segment(pipeline: &Pipeline, memory_bytes: usize) -> Shuffle {
+    Shuffle::new(Budget { memory_bytes, scratch_bytes: pipeline.clients.machine.scratch_bytes() })
 }
 
 /// A run never spills, and leaves half of the memory for its sorted copy.
 fn new_run(memory_bytes: usize) -> Shuffle {
     Shuffle::new(Budget { memory_bytes: (memory_bytes / 2).min(MAX_RUN_BYTES), scratch_bytes: 0 })
-}
-
-/// How much of the scratch folder's free space a load may take.
-pub(crate) fn scratch_bytes() -> u64 {
-    fs4::available_space(tempfile::env::temp_dir()).map_or(0, |free| free / 10 * 8)
 }

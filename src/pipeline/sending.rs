@@ -9,7 +9,7 @@ use super::setup::{Pipeline, Sent};
 use super::write_order::Segment;
 use crate::error::{Result, scratch_failed};
 use crate::order::{Bin, ItemOrder, Shuffle, slots_of};
-use crate::runtime::{blocking, unless_stopped};
+use crate::runtime::{Machine, unless_stopped};
 
 /// Where a segment's frames are.
 pub(super) enum Frames<'a> {
@@ -20,12 +20,12 @@ pub(super) enum Frames<'a> {
 
 impl Frames<'_> {
     /// Gives itself back, as a shuffle must move to the thread that reads its scratch file.
-    async fn take(self, slots: Range<usize>) -> Result<(Bytes, Self)> {
+    async fn take(self, slots: Range<usize>, machine: &(dyn Machine + 'static)) -> Result<(Bytes, Self)> {
         match self {
             Self::Staged(store, ref runs) => Ok((store.frames(runs, slots).await?, self)),
             Self::Local(mut shuffle) => {
                 let take = move || Ok((shuffle.take_slots(slots).map_err(scratch_failed)?, shuffle));
-                let (frames, shuffle) = blocking(take).await?;
+                let (frames, shuffle) = machine.blocking(take).await?;
                 Ok((frames, Self::Local(shuffle)))
             }
         }
@@ -54,13 +54,15 @@ impl Pipeline<'_> {
             self.destination.barrier().await?;
         }
         let confirmed = self.tracker.checkpoint().confirmed;
+        let machine = &*self.clients.machine;
         let item_order = ItemOrder::of(self.schema);
         for number in self.order.open_bins(segment, &confirmed) {
-            let (bytes, rest) = unless_stopped(self.stop, frames.take(slots_of(number - start, end - start))).await?;
+            let slots = slots_of(number - start, end - start);
+            let (bytes, rest) = unless_stopped(self.stop, frames.take(slots, machine)).await?;
             frames = rest;
             let confirmed = confirmed.clone();
-            let bin =
-                blocking(move || Bin::order(bytes, item_order, number, confirmed).map_err(scratch_failed)).await?;
+            let order = move || Bin::order(bytes, item_order, number, confirmed).map_err(scratch_failed);
+            let bin = machine.blocking(order).await?;
             self.tracker.note_bin(number, bin.group_count());
             self.destination.write(bin).await?;
         }

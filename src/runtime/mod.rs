@@ -1,11 +1,13 @@
 //! Threads, tasks and stopping: plumbing that knows nothing of loads.
 
+mod machine;
 mod panics;
+mod producer;
 mod start;
 mod stop;
-mod threads;
 
+pub(crate) use machine::{Machine, ThisMachine};
 pub(crate) use panics::unless_it_panics;
+pub(crate) use producer::{Link, Producer};
 pub(crate) use start::new_runtime;
 pub(crate) use stop::{sleep_unless_stopped, stopped, unless_stopped};
-pub(crate) use threads::{Link, Producer, blocking};

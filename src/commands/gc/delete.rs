@@ -44,8 +44,9 @@ impl Collector {
             }
         };
         let deleted = tokio::select! {
-            deleted = self.delete_values(owner, values) => deleted,
+            biased;
             lost = holding => lost,
+            deleted = self.delete_values(owner, values) => deleted,
         };
         deleted.and(lease.release(&mut entry).await).map(|()| true)
     }

@@ -1,6 +1,6 @@
 //! Empty objects that show which loads are unfinished, and by their age which are at work.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
@@ -49,8 +49,8 @@ impl Ledger {
     }
 
     /// The markers of every unfinished load, by the load's id.
-    pub(crate) async fn marked_loads(&self) -> Result<HashMap<String, Marked>> {
-        let mut loads = HashMap::<_, Marked>::new();
+    pub(crate) async fn marked_loads(&self) -> Result<BTreeMap<String, Marked>> {
+        let mut loads = BTreeMap::<_, Marked>::new();
         for marker in self.bucket.list(ACTIVE).await? {
             let id = marker.key.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
             let marked = loads.entry(id.to_owned()).or_default();

@@ -64,8 +64,8 @@ struct ManifestLine {
 }
 
 impl Export {
-    pub(crate) async fn read_summary(Opened { pinned, body }: Opened) -> Result<Self> {
-        let json = body.read_up_to(MAX_MANIFEST_BYTES).await?;
+    pub(crate) async fn read_summary(clients: &Clients, Opened { pinned, body }: Opened) -> Result<Self> {
+        let json = body.read_up_to(clients, MAX_MANIFEST_BYTES).await?;
         let summary: SummaryJson = serde_json::from_slice(&json).map_err(|error| malformed(SUMMARY, &error))?;
         let format = match summary.output_format.as_str() {
             "DYNAMODB_JSON" => Format::DynamoDbJson,
@@ -80,7 +80,7 @@ impl Export {
 
     /// Reads the manifest.
     pub(crate) async fn data_files(self, clients: &Clients) -> Result<Vec<DataFile>> {
-        let json = open(clients, &self.summary_file, MANIFEST).await?.read_up_to(MAX_MANIFEST_BYTES).await?;
+        let json = open(clients, &self.summary_file, MANIFEST).await?.read_up_to(clients, MAX_MANIFEST_BYTES).await?;
         let lines = serde_json::Deserializer::from_slice(&json).into_iter().collect::<Result<Vec<ManifestLine>, _>>();
         let lines = lines.map_err(|error| malformed(MANIFEST, &error))?;
         let listed = lines.iter().fold(0, |sum: u64, line| sum.saturating_add(line.item_count));

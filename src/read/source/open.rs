@@ -11,7 +11,6 @@ use super::pinned::Pinned;
 use super::s3::Download;
 use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
-use crate::runtime::blocking;
 
 /// A file's bytes, of which none has been read yet.
 pub(crate) enum Body {
@@ -27,7 +26,7 @@ pub(crate) struct Opened {
 
 impl Body {
     /// Reads into memory, up to `limit` bytes.
-    pub(super) async fn read_up_to(self, limit: usize) -> Result<Vec<u8>> {
+    pub(super) async fn read_up_to(self, clients: &Clients, limit: usize) -> Result<Vec<u8>> {
         let mut bytes = match self {
             Self::Download(mut download) => download.next_bytes(limit).await?,
             Self::Local(reader) => {
@@ -36,7 +35,7 @@ impl Body {
                     reader.take(limit as u64).read_to_end(&mut bytes)?;
                     Ok(bytes)
                 };
-                blocking(read).await?
+                clients.machine.blocking(read).await?
             }
         };
         bytes.truncate(limit);
@@ -65,7 +64,7 @@ impl Source {
     /// Reads a small text file whole.
     pub(crate) async fn read_text(&self, clients: &Clients) -> Result<String> {
         const MAX_BYTES: usize = 1 << 20;
-        let bytes = self.open(clients).await?.body.read_up_to(MAX_BYTES + 1).await?;
+        let bytes = self.open(clients).await?.body.read_up_to(clients, MAX_BYTES + 1).await?;
         if bytes.len() > MAX_BYTES {
             return Err(FailureCode::LimitExceeded.because("the file is larger than 1 MiB"));
         }

@@ -1,20 +1,21 @@
-//! Runs blocking code off the runtime's own threads.
+//! A thread that only computes, and hands its results to a task.
+
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
+use super::machine::Machine;
 use super::stop::stopped;
 use crate::error::{Result, internal};
 
-/// Runs a computation that would hold up other tasks, such as a sort or a write to disk.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(internal)?
-}
-
 /// A thread that produces values for one task. It never enters the runtime: the task makes its
 /// asynchronous calls for it. Once this is dropped, the thread fails at its next value or call.
-pub(crate) struct Producer<T>(mpsc::Receiver<Message<T>>);
+pub(crate) struct Producer<T> {
+    machine: Arc<dyn Machine>,
+    messages: mpsc::Receiver<Message<T>>,
+}
 
 /// A producer's way to its task.
 pub(crate) struct Link<T>(mpsc::Sender<Message<T>>);
@@ -26,8 +27,11 @@ enum Message<T> {
 }
 
 impl<T: Send + 'static> Producer<T> {
-    pub(crate) fn spawn(produce: impl FnOnce(&Link<T>) -> Result<()> + Send + 'static) -> Result<Self> {
-        let (sender, receiver) = mpsc::channel(1);
+    pub(crate) fn spawn(
+        machine: Arc<dyn Machine>,
+        produce: impl FnOnce(&Link<T>) -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
+        let (sender, messages) = mpsc::channel(1);
         let run = move || {
             let link = Link(sender);
             let ended = produce(&link);
@@ -35,13 +39,13 @@ impl<T: Send + 'static> Producer<T> {
             let _ = link.0.blocking_send(Message::End(ended));
         };
         std::thread::Builder::new().name("reader".to_owned()).spawn(run).map_err(internal)?;
-        Ok(Self(receiver))
+        Ok(Self { machine, messages })
     }
 
     /// The next value, or `None` if the thread has ended well. It must not be called after that.
     pub(crate) async fn next(&mut self) -> Result<Option<T>> {
         loop {
-            match self.0.recv().await {
+            match self.machine.receive(self.messages.recv()).await.flatten() {
                 Some(Message::Value(value)) => return Ok(Some(value)),
                 Some(Message::Call(call)) => call.await,
                 Some(Message::End(ended)) => return ended.map(|()| None),
