@@ -1,6 +1,7 @@
 //! Small, whole objects in one S3 bucket, with retries. It is nearly always the work bucket.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -16,6 +17,14 @@ use crate::model::Object;
 pub(crate) struct S3Bucket {
     clients: Clients,
     pub(crate) name: String,
+}
+
+/// An object, or a range of one, in memory.
+pub(crate) struct Whole {
+    pub(crate) body: Bytes,
+    pub(crate) e_tag: String,
+    /// It was stored at least this long ago. S3's clock says so, which no process's own can upset.
+    pub(crate) age: Duration,
 }
 
 impl S3Bucket {
@@ -54,8 +63,8 @@ impl S3Bucket {
         }
     }
 
-    /// The bytes and ETag of an object or of a `range` of it, or `None` if there is no such object.
-    pub(crate) async fn read(&self, key: &str, range: Option<Range<usize>>) -> Result<Option<(Bytes, String)>> {
+    /// Reads an object or a `range` of it. It gives `None` if there is no such object.
+    pub(crate) async fn read(&self, key: &str, range: Option<Range<usize>>) -> Result<Option<Whole>> {
         let length = range.as_ref().map(Range::len);
         let range =
             range.map(|range| ByteRange { first: range.start as u64, last: Some(range.end.saturating_sub(1) as u64) });
@@ -65,10 +74,16 @@ impl S3Bucket {
             let fetched = self.clients.objects.get(request).await?;
             let chunks: Vec<Bytes> =
                 fetched.body.try_collect().await.map_err(|error| call.failed(CallErrorKind::Unanswered, error))?;
-            Ok((Bytes::from(chunks.concat()), fetched.e_tag.unwrap_or_default()))
+            // Both times are in whole seconds, so their difference can be nearly one too high.
+            let seconds = fetched.answered.map_or(0, |answered| answered.saturating_sub(fetched.modified) - 1);
+            Ok(Whole {
+                body: chunks.concat().into(),
+                e_tag: fetched.e_tag.unwrap_or_default(),
+                age: Duration::from_secs(seconds.try_into().unwrap_or(0)),
+            })
         };
         match self.retry(&call, length.unwrap_or_default(), get).await {
-            Ok((body, _)) if length.is_some_and(|length| length != body.len()) => {
+            Ok(Whole { body, .. }) if length.is_some_and(|length| length != body.len()) => {
                 Err(call.misbehaved("the wrong range").into())
             }
             Ok(found) => Ok(Some(found)),

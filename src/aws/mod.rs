@@ -4,6 +4,7 @@ mod bucket;
 mod call;
 mod clients;
 mod clock;
+mod date;
 mod dynamodb;
 mod notifier;
 mod object_store;
@@ -14,7 +15,7 @@ mod stack;
 mod table_store;
 mod timing;
 
-pub(crate) use bucket::S3Bucket;
+pub(crate) use bucket::{S3Bucket, Whole};
 pub(crate) use call::{Call, CallError, CallErrorKind};
 pub use clients::Clients;
 pub(crate) use clock::{Clock, Timestamp};

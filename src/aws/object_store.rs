@@ -58,6 +58,8 @@ pub(crate) struct Fetched {
     pub(crate) version: Option<String>,
     /// When the object was stored, in seconds since 1970.
     pub(crate) modified: i64,
+    /// When S3 answered, by the same clock.
+    pub(crate) answered: Option<i64>,
     /// The length of `body`.
     pub(crate) length: Option<u64>,
     /// Where `body` starts in the object, or `None` if it is the whole object.

@@ -10,6 +10,7 @@ use futures::{StreamExt, stream};
 
 use super::call::{Call, CallError};
 use super::clock::Timestamp;
+use super::date::DateKeeper;
 use super::object_store::{ByteRange, Fetched, GetRequest, Listed, Listing, ObjectStore, Precondition, PutOptions};
 use super::timing::{TRANSFER_TIMEOUT, timeouts};
 use crate::model::Object;
@@ -51,7 +52,8 @@ impl ObjectStore for S3 {
             .set_version_id(request.version.map(str::to_owned))
             .set_if_match(request.if_match.map(str::to_owned));
         let call = request.call();
-        let output = call.send(get.send()).await?;
+        let keeper = DateKeeper::default();
+        let output = call.send(get.customize().interceptor(keeper.clone()).send()).await?;
         let range_start = match output.content_range() {
             Some(range) => Some(first_byte_of(range).ok_or_else(|| call.misbehaved("the wrong range"))?),
             None => None,
@@ -64,6 +66,7 @@ impl ObjectStore for S3 {
             e_tag: output.e_tag,
             version: output.version_id,
             modified: output.last_modified.map_or(0, |time| time.secs()),
+            answered: output.last_modified.and(keeper.date()),
             length: output.content_length.and_then(|length| length.try_into().ok()),
             range_start,
             body: chunks.fuse().boxed(),

@@ -90,7 +90,7 @@ async fn copy_rejects(ledger: &Ledger, id: &str, path: &Path) -> Result<()> {
         let expired = || {
             FailureCode::CannotResume.because(format!("the rejects in {} have expired", ledger.bucket.address(&key)))
         };
-        file.append(&ledger.bucket.read(&key, None).await?.ok_or_else(expired)?.0).await?;
+        file.append(&ledger.bucket.read(&key, None).await?.ok_or_else(expired)?.body).await?;
     }
     Ok(())
 }

@@ -45,7 +45,7 @@ impl Caller {
         let state = entry.state();
         let is_alive = holder == Holder::Alive;
         let has_workers = !state.shares().is_empty();
-        let is_silent_for = |time| now >= entry.worked_at + time;
+        let is_silent_for = |time| entry.is_silent_for(time, now);
         let take_if = |may| if may { Decision::Take } else { Decision::Leave };
         match (self, state) {
             (_, State::Closed(_)) => Decision::Leave,

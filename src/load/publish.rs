@@ -26,7 +26,7 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
         return Ok(false);
     }
     let stored = ledger.bucket.read(&entry.name.report_key(), None).await?;
-    let stored = stored.and_then(|(json, _)| serde_json::from_slice::<Report>(&json).ok());
+    let stored = stored.and_then(|stored| serde_json::from_slice::<Report>(&stored.body).ok());
     let is_current = |report: Report| {
         report.attempts > entry.attempts || (report.attempts == entry.attempts && report.status == status)
     };
@@ -34,7 +34,7 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
         return Ok(false);
     }
     publish(ledger, entry).await?;
-    Ok(ledger.clock.now() > entry.worked_at + ledger.timing.lease)
+    Ok(entry.age >= ledger.timing.lease)
 }
 
 async fn publish(ledger: &Ledger, entry: &Entry) -> Result<()> {

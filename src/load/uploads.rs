@@ -36,11 +36,10 @@ impl Waiting<'_> {
             };
             let entry = unless_stopped(self.stop, self.ledger.with_shares(entry)).await?;
             if entry.state().is_closed() {
-                let left_to_settle = entry.tally.checkpoint.settled_at.since(clock.now());
-                return sleep_unless_stopped(self.stop, left_to_settle.min(timing.settling)).await;
+                return sleep_unless_stopped(self.stop, entry.left_to_settle(clock.now())).await;
             }
             let has_busy_workers =
-                !entry.state().shares().is_empty() && clock.now() < entry.worked_at + timing.workers_grace();
+                !entry.state().shares().is_empty() && !entry.is_silent_for(timing.workers_grace(), clock.now());
             if has_busy_workers {
                 sleep_unless_stopped(self.stop, timing.lease).await?;
                 attempts = 0;

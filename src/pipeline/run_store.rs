@@ -63,7 +63,7 @@ impl RunStore {
 
     async fn read(&self, key: String, range: Range<usize>) -> Result<Bytes> {
         match self.bucket.read(&key, Some(range)).await? {
-            Some((bytes, _)) => Ok(bytes),
+            Some(run) => Ok(run.body),
             None => Err(FailureCode::CannotResume
                 .because(format!("{} has expired or was deleted; load the file anew", self.bucket.address(&key)))),
         }

@@ -7,6 +7,7 @@
 mod bulk_put;
 mod chaos;
 mod chaos_modes;
+mod clocks;
 mod codes;
 mod command;
 mod events;

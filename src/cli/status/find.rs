@@ -63,13 +63,14 @@ impl<'a> Search<'a> {
 pub(super) async fn standing(ledger: &Ledger, entry: Entry) -> Result<(Report, bool)> {
     let entry = ledger.with_shares(entry).await?;
     let mut report = entry.to_report();
-    let idle = ledger.clock.now().since(entry.worked_at);
-    if report.status != Status::Running || idle <= ledger.timing.lease {
+    let now = ledger.clock.now();
+    if report.status != Status::Running || !entry.is_silent_for(ledger.timing.lease, now) {
         return Ok((report, false));
     }
+    let idle = entry.age;
     let abandoned = abandoned_for(humantime::format_duration(Duration::from_secs(idle.as_secs())));
     // Only a deployed stack has a sweep that fails such a load in the ledger.
-    if idle > ledger.timing.abandonment {
+    if entry.is_silent_for(ledger.timing.abandonment, now) {
         return Ok((report.failed(&abandoned), false));
     }
     report.warnings.push(abandoned.message);

@@ -1,6 +1,10 @@
-//! Finds and reads loads' entries.
+//! Finds, reads and stores loads' entries.
+//!
+//! Processes' clocks can disagree, so a stored `settled_at` is only compared with the `worked_at` beside it. In memory
+//! it is by this process's clock.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 
@@ -18,12 +22,22 @@ impl Ledger {
     }
 
     pub(super) async fn entry_and_e_tag(&self, name: &Name) -> Result<Option<(Entry, String)>> {
-        self.read_with(&name.key(), entry_from_json).await
+        let key = name.key();
+        let Some(stored) = self.bucket.read(&key, None).await? else {
+            return Ok(None);
+        };
+        let mut entry = Entry { age: stored.age, ..self.parse_with(&key, &stored, entry_from_json)? };
+        let settled_at = &mut entry.tally.checkpoint.settled_at;
+        let left_when_saved = settled_at.since(entry.worked_at).min(self.timing.settling);
+        *settled_at = unless_settled(self.clock.now(), left_when_saved.saturating_sub(stored.age));
+        Ok(Some((entry, stored.e_tag)))
     }
 
     /// Stores an entry over the version `e_tag`, or where there is none. `None` if another write came first.
     pub(super) async fn swap_entry(&self, entry: &Entry, e_tag: Option<&str>) -> Result<Option<String>> {
-        let json = entry_to_json(entry).map_err(internal)?;
+        let mut stored = entry.clone();
+        stored.tally.checkpoint.settled_at = unless_settled(entry.worked_at, entry.left_to_settle(self.clock.now()));
+        let json = entry_to_json(stored).map_err(internal)?;
         self.bucket.swap(&Object::new(entry.name.key(), "application/json", json), e_tag).await
     }
 
@@ -32,6 +46,7 @@ impl Ledger {
         let names = entry.share_names();
         for share in try_join_all(names.iter().map(|name| self.entry(name))).await?.into_iter().flatten() {
             entry.worked_at = entry.worked_at.max(share.worked_at);
+            entry.age = entry.age.min(share.age);
             entry.tally.add_share(share.tally);
         }
         Ok(entry)
@@ -54,4 +69,9 @@ impl Ledger {
         let hint = if id.contains(['/', '.']) { "; riffle status lists each load's id" } else { "" };
         FailureCode::CannotResume.because(format!("work bucket {} has no load {id}{hint}", self.bucket.name))
     }
+}
+
+/// The time at which `left` is over. With none left, it is a time that is past by any clock.
+fn unless_settled(now: Timestamp, left: Duration) -> Timestamp {
+    if left.is_zero() { Timestamp::default() } else { now + left }
 }

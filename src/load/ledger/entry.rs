@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::mem;
+use std::time::Duration;
 
 use super::name::Name;
 use super::unknown::UnknownFields;
@@ -33,8 +34,10 @@ pub(crate) struct Entry {
     pub(super) state: State,
     pub(super) lease: LeaseRecord,
     pub(crate) started_at: Timestamp,
-    /// The time of the last checkpoint.
+    /// The time of the last checkpoint, by its holder's clock.
     pub(crate) worked_at: Timestamp,
+    /// When it was read, it had not been saved for at least this long.
+    pub(crate) age: Duration,
     pub(crate) attempts: u32,
     /// How many shares have been given out in all.
     pub(crate) workers: u32,
@@ -93,6 +96,7 @@ impl Entry {
             lease: LeaseRecord::default(),
             started_at: now,
             worked_at: now,
+            age: Duration::ZERO,
             attempts: 1,
             workers: 0,
             order: WriteOrder::default(),
@@ -164,6 +168,16 @@ impl Entry {
     /// Whether a write that got no answer may still land.
     pub(crate) fn is_settling(&self, now: Timestamp) -> bool {
         self.tally.checkpoint.settled_at > now
+    }
+
+    pub(crate) fn left_to_settle(&self, now: Timestamp) -> Duration {
+        self.tally.checkpoint.settled_at.since(now)
+    }
+
+    /// Whether nothing has worked on the load for this long. Its age guards against a clock that is ahead.
+    pub(crate) fn is_silent_for(&self, time: Duration, now: Timestamp) -> bool {
+        const AGE_PRECISION: Duration = Duration::from_secs(2);
+        self.age >= time || (now >= self.worked_at + time && self.age + AGE_PRECISION >= time)
     }
 
     /// `None` when no process holds the entry.

@@ -40,7 +40,8 @@ pub(crate) enum Claim {
     Missing,
 }
 
-/// Judges a holder by watching its lease as well as by the clock, since the holder's clock may be ahead.
+/// Judges a holder by how long its entry has gone unrenewed. The lease's end is by the holder's own clock, so it is
+/// never compared with another.
 #[derive(Default)]
 pub(super) struct LeaseWatch {
     /// The end of the lease as last seen, and when it was first seen so.
@@ -52,7 +53,7 @@ impl LeaseWatch {
     pub(super) fn judge(
         &mut self,
         until: Option<Timestamp>,
-        now: Timestamp,
+        age: Duration,
         instant: Instant,
         lease: Duration,
     ) -> Holder {
@@ -67,7 +68,7 @@ impl LeaseWatch {
                 instant
             }
         };
-        if now >= until || instant >= unchanged_since + lease {
+        if age >= lease || instant >= unchanged_since + lease {
             Holder::Crashed
         } else if self.has_renewed {
             Holder::Alive
@@ -101,14 +102,15 @@ impl Ledger {
     pub(crate) async fn claim(&self, name: &Name, mut decide: impl FnMut(&Entry, Holder) -> Decision) -> Result<Claim> {
         let mut watch = LeaseWatch::default();
         while let Some((mut entry, e_tag)) = self.entry_and_e_tag(name).await? {
-            let now = self.clock.now();
-            let holder = watch.judge(entry.lease.until, now, self.clock.instant(), self.timing.lease);
+            let holder = watch.judge(entry.lease.until, entry.age, self.clock.instant(), self.timing.lease);
             match (decide(&entry, holder), holder) {
                 (Decision::Leave, _) => return Ok(Claim::Left(entry)),
                 (Decision::Take | Decision::AskToStop, Holder::Nobody | Holder::Crashed) => {
                     // No write is sent before the first segment is fixed.
                     if holder == Holder::Crashed && !entry.order.segments.is_empty() {
-                        entry.apply(Event::HolderCrashed { settling: self.timing.settling }, now);
+                        let since_lease_ended = entry.age.saturating_sub(self.timing.lease);
+                        let settling = self.timing.settling.saturating_sub(since_lease_ended);
+                        entry.apply(Event::HolderCrashed { settling }, self.clock.now());
                     }
                     if let Some(lease) = self.take(&mut entry, Some(e_tag)).await? {
                         return Ok(Claim::Held(Box::new(lease), entry));

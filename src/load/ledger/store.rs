@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::aws::{Clients, Clock, S3Bucket, Timing, retry_while};
+use crate::aws::{Clients, Clock, S3Bucket, Timing, Whole, retry_while};
 use crate::error::{FailureCode, Result};
 use crate::settings::Settings;
 
@@ -33,21 +33,20 @@ impl Ledger {
 
     /// A file's content and its ETag.
     pub(super) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, String)>> {
-        self.read_with(key, parse).await
-    }
-
-    pub(super) async fn read_with<T>(
-        &self,
-        key: &str,
-        parse: fn(&[u8]) -> Result<T, Unreadable>,
-    ) -> Result<Option<(T, String)>> {
-        let Some((json, e_tag)) = self.bucket.read(key, None).await? else {
+        let Some(stored) = self.bucket.read(key, None).await? else {
             return Ok(None);
         };
-        match parse(&json) {
-            Ok(content) => Ok(Some((content, e_tag))),
-            Err(why) => Err(FailureCode::LedgerUnreadable.because(format!("{} {why}", self.bucket.address(key)))),
-        }
+        Ok(Some((self.parse_with(key, &stored, parse)?, stored.e_tag)))
+    }
+
+    pub(super) fn parse_with<T>(
+        &self,
+        key: &str,
+        stored: &Whole,
+        parse: fn(&[u8]) -> Result<T, Unreadable>,
+    ) -> Result<T> {
+        parse(&stored.body)
+            .map_err(|why| FailureCode::LedgerUnreadable.because(format!("{} {why}", self.bucket.address(key))))
     }
 
     /// Repeats a change to the file at `key` until it wins its race. `change` gives `None` when it has lost.

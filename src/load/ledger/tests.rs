@@ -15,22 +15,23 @@ fn a_later_format_is_refused_by_name() {
 }
 
 #[test]
-fn a_holder_is_judged_by_the_clock_and_by_watching() {
+fn a_holder_is_judged_by_its_entrys_age_and_by_watching() {
     let start = Instant::now();
-    // Each look gives the seconds gone by, and the second until which the lease then runs.
-    let judge = |looks: &[(u64, Option<u64>)]| {
+    // Each look gives the seconds gone by, the entry's age, and the second until which the lease then runs.
+    let judge = |looks: &[(u64, u64, Option<u64>)]| {
         let mut watch = LeaseWatch::default();
-        let moment = |seconds| Timestamp(seconds * 1000);
-        let mut look = |&(now, until): &(u64, Option<u64>)| {
-            watch.judge(until.map(moment), moment(now), start + Duration::from_secs(now), Duration::from_secs(10))
+        let seconds = Duration::from_secs;
+        let mut look = |&(now, age, until): &(u64, u64, Option<u64>)| {
+            watch.judge(until.map(|until| Timestamp(until * 1000)), seconds(age), start + seconds(now), seconds(10))
         };
         looks.iter().map(&mut look).fold(Holder::Nobody, |_, holder| holder)
     };
-    assert_eq!(judge(&[(0, Some(8)), (1, None)]), Holder::Nobody);
-    assert_eq!(judge(&[(0, Some(8)), (7, Some(8))]), Holder::Unknown);
-    assert_eq!(judge(&[(0, Some(8)), (2, Some(10)), (3, Some(10))]), Holder::Alive);
-    assert_eq!(judge(&[(0, Some(8)), (8, Some(8))]), Holder::Crashed);
-    assert_eq!(judge(&[(0, Some(3600)), (10, Some(3600))]), Holder::Crashed, "its clock was an hour ahead");
+    assert_eq!(judge(&[(0, 2, Some(8)), (1, 0, None)]), Holder::Nobody);
+    assert_eq!(judge(&[(0, 2, Some(8)), (7, 9, Some(8))]), Holder::Unknown);
+    assert_eq!(judge(&[(0, 2, Some(8)), (2, 0, Some(10)), (3, 1, Some(10))]), Holder::Alive);
+    assert_eq!(judge(&[(0, 10, Some(3600))]), Holder::Crashed, "its clock was an hour ahead");
+    assert_eq!(judge(&[(30, 0, Some(8))]), Holder::Unknown, "its clock is behind");
+    assert_eq!(judge(&[(0, 0, Some(8)), (10, 0, Some(8))]), Holder::Crashed, "the server gives no date");
 }
 
 #[test]
@@ -48,7 +49,7 @@ const RELEASED: &str =
 
 fn rewritten(json: &serde_json::Value) -> serde_json::Value {
     let entry = entry_from_json(json.to_string().as_bytes()).unwrap();
-    serde_json::from_slice(&entry_to_json(&entry).unwrap()).unwrap()
+    serde_json::from_slice(&entry_to_json(entry).unwrap()).unwrap()
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn settings_keep_their_order_beside_fields_of_a_later_release() {
     let later = RELEASED.replacen('{', r#"{"new":1,"#, 1);
     let mut entry = entry_from_json(later.as_bytes()).unwrap();
     entry.settings = serde_json::from_str(r#"{"set":{"z":1,"a":2}}"#).unwrap();
-    let json = String::from_utf8(entry_to_json(&entry).unwrap()).unwrap();
+    let json = String::from_utf8(entry_to_json(entry.clone()).unwrap()).unwrap();
     assert!(json.contains(r#""set":{"z":1,"a":2}"#) && json.contains(r#""new":1"#), "{json}");
 }
 
@@ -105,14 +106,14 @@ fn every_state_and_every_set_setting_is_read_back_as_it_was_stored() {
     let mut entry = entry_from_json(RELEASED.as_bytes()).unwrap();
     entry.settings =
         toml::from_str("set = { z = '{a}', b = 1 }\nallow_deletes = true\n[[item]]\n[[item]]\nonly = []").unwrap();
-    let stored: serde_json::Value = serde_json::from_slice(&entry_to_json(&entry).unwrap()).unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&entry_to_json(entry.clone()).unwrap()).unwrap();
     assert_eq!(
         stored["settings"],
         json!({"set": {"z": "{a}", "b": 1}, "allow_deletes": true, "item": [{}, {"only": []}]})
     );
     for state in reachable_states() {
         entry.state = state;
-        let again = entry_from_json(&entry_to_json(&entry).unwrap()).unwrap();
+        let again = entry_from_json(&entry_to_json(entry.clone()).unwrap()).unwrap();
         assert_eq!((&again.state, &again.settings), (&entry.state, &entry.settings));
     }
 }

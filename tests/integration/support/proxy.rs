@@ -47,6 +47,8 @@ pub enum Fault {
     IgnoreRange,
     /// Changes the JSON of the answer.
     Edit(fn(&mut Value)),
+    /// Changes the JSON of an object that is being stored.
+    EditRequest(fn(&mut Value)),
     /// Passes the call on after this has run.
     After(futures::future::BoxFuture<'static, ()>),
 }
@@ -197,6 +199,15 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             batch["RequestItems"][TABLE] = those(true).collect();
             body = batch.to_string().into();
             head.headers.insert("content-length", body.len().into());
+        }
+        Fault::EditRequest(edit) => {
+            let mut json = serde_json::from_slice(&body).unwrap();
+            edit(&mut json);
+            body = json.to_string().into();
+            head.headers.insert("content-length", body.len().into());
+            head.headers.remove("x-amz-checksum-crc32");
+            head.headers.remove("x-amz-sdk-checksum-algorithm");
+            head.headers.insert("x-amz-content-sha256", "UNSIGNED-PAYLOAD".parse().unwrap());
         }
         Fault::After(step) => step.await,
         Fault::IgnoreRange => drop(head.headers.remove("range")),

@@ -1,6 +1,8 @@
 //! The entry as a whole.
 
 use std::collections::BTreeMap;
+use std::mem;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +87,7 @@ pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
         lease: LeaseRecord { holder, until: until.map(Timestamp), asked_to_stop },
         started_at: Timestamp(stored.started_at),
         worked_at: Timestamp(stored.worked_at),
+        age: Duration::ZERO,
         attempts: stored.attempts,
         workers: stored.workers,
         order: stored.plan.into_order(is_parquet),
@@ -94,13 +97,14 @@ pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
     })
 }
 
-pub(crate) fn entry_to_json(entry: &Entry) -> serde_json::Result<Vec<u8>> {
-    let stored = StoredEntry::of(entry.clone())?;
-    if entry.unknown.is_empty() {
+pub(crate) fn entry_to_json(mut entry: Entry) -> serde_json::Result<Vec<u8>> {
+    let unknown = mem::take(&mut entry.unknown);
+    let stored = StoredEntry::of(entry)?;
+    if unknown.is_empty() {
         return serde_json::to_vec(&stored);
     }
     let mut json = serde_json::to_value(&stored)?;
-    entry.unknown.add_to(&mut json);
+    unknown.add_to(&mut json);
     // A `Value` sorts its keys, which would reorder a `set` or a `rename`.
     let mut fields = fields_of(&json)?;
     fields.insert("settings".to_owned(), serde_json::value::to_raw_value(&stored.settings)?);
