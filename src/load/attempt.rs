@@ -69,7 +69,8 @@ pub(super) async fn run(clients: &Clients, options: &Options, taken: Taken, run_
     let ending = attempt.supervise(task, &mut earlier).await;
     // Boxed, as these futures are large.
     let result = Box::pin(end_attempt(journal.into_held(), &options.caller, ending, start)).await;
-    AttemptResult { earlier, ..result }
+    let left_to_settle = tracker.checkpoint().settled_at.since(clients.clock.now());
+    AttemptResult { earlier, left_to_settle, ..result }
 }
 
 impl Attempt<'_> {

@@ -38,7 +38,7 @@ pub(crate) use state::State;
 
 use crate::aws::Clients;
 use crate::read::Source;
-use crate::report::{Progress, Report};
+use crate::report::{Progress, Report, Status};
 use crate::settings::Settings;
 use options::{Options, Subject};
 
@@ -129,8 +129,16 @@ impl Load {
     }
 
     /// Runs the load, and stores its report if there is a work bucket. A failure is in the report.
+    ///
+    /// If a write got no answer, it returns only once that can no longer land, so that the write cannot undo a
+    /// later one. The deadline and the stopper cut that wait short.
     pub async fn run(self, clients: &Clients) -> Report {
-        self.attempt(clients).await.report
+        let options = self.options.clone();
+        let result = self.attempt(clients).await;
+        if result.report.status != Status::Running {
+            let _ = tokio::time::timeout(result.left_to_settle, options.interruption()).await;
+        }
+        result.report
     }
 
     pub(crate) async fn attempt(self, clients: &Clients) -> AttemptResult {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -67,6 +67,8 @@ pub(crate) struct AttemptResult {
     /// The load ended in this attempt, so the caller must announce that.
     pub(crate) must_announce: bool,
     pub(crate) next: Next,
+    /// For this long, a write that got no answer may still land.
+    pub(crate) left_to_settle: Duration,
     /// The reports of earlier uploads of the same key, which this attempt had to end first.
     pub(crate) earlier: Vec<Report>,
 }

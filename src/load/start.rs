@@ -204,7 +204,8 @@ impl Starter<'_> {
             }
             _ => {}
         }
-        Ok(AttemptResult { must_announce, ..AttemptResult::of(report) })
+        let left_to_settle = entry.left_to_settle(ledger.clock.now());
+        Ok(AttemptResult { must_announce, left_to_settle, ..AttemptResult::of(report) })
     }
 }
 

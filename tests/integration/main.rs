@@ -15,6 +15,7 @@ mod exports;
 mod faults;
 mod function;
 mod large_values;
+mod late_writes;
 mod layers;
 mod ledger_commands;
 mod ledger_format;

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::StreamExt;
@@ -16,6 +17,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
 
 use super::TABLE;
 
@@ -37,6 +39,8 @@ pub enum Fault {
     Accept(Vec<bool>),
     /// Does what was asked, and closes the connection.
     LoseAnswer,
+    /// Closes the connection, and does what was asked after this long.
+    Late(Duration),
     /// Closes the connection, and does nothing.
     Reset,
     /// Never answers, and does nothing.
@@ -68,6 +72,7 @@ struct State {
     hook: Mutex<Hook>,
     batches: Mutex<Vec<Vec<Value>>>,
     landed: AtomicUsize,
+    late_calls: TaskTracker,
     executions: Mutex<BTreeMap<String, Value>>,
     published: Mutex<Vec<Value>>,
 }
@@ -84,6 +89,7 @@ impl Proxy {
             hook: Mutex::new(Box::new(|_| Fault::None)),
             batches: Mutex::default(),
             landed: AtomicUsize::new(0),
+            late_calls: TaskTracker::new(),
             executions: Mutex::default(),
             published: Mutex::default(),
         });
@@ -98,6 +104,11 @@ impl Proxy {
     /// How many items were passed on to the table.
     pub fn landed(&self) -> usize {
         self.state.landed.load(Ordering::Relaxed)
+    }
+
+    pub async fn wait_for_late_calls(&self) {
+        self.state.late_calls.close();
+        self.state.late_calls.wait().await;
     }
 
     /// The input of each execution.
@@ -233,8 +244,15 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     let path = version.map_or_else(|| head.uri.to_string(), |version| format!("{}.{version}", head.uri.path()));
     head.uri = format!("{}{path}", state.upstream).parse().unwrap();
     let client = Client::builder(TokioExecutor::new()).build_http();
-    let answer =
-        client.request(Request::from_parts(head, Full::new(body))).await.map_err(|_| "the servers have gone")?;
+    let request = Request::from_parts(head, Full::new(body));
+    if let Fault::Late(delay) = fault {
+        state.late_calls.spawn(async move {
+            tokio::time::sleep(delay).await;
+            client.request(request).await.unwrap();
+        });
+        return Err("late");
+    }
+    let answer = client.request(request).await.map_err(|_| "the servers have gone")?;
     let (head, body) = answer.into_parts();
     let body = body.collect().await.map_err(|_| "the servers have gone")?.to_bytes();
     let edited = |edit: &dyn Fn(&mut Value)| {
@@ -252,7 +270,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             // The pause lets the first part leave before the connection closes.
             let frames =
                 futures::stream::iter([Ok(Frame::data(body.slice(..bytes))), Err("cut")]).then(|frame| async {
-                    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                    tokio::time::sleep(Duration::from_millis(20)).await;
                     frame
                 });
             Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()))

@@ -1,0 +1,30 @@
+//! Writes that land after their sender has given up.
+
+use std::time::Duration;
+
+use crate::support::command::run;
+use crate::support::proxy::{Fault, denied};
+use crate::support::{Cloud, TABLE, text};
+
+#[tokio::test]
+async fn the_next_file_of_a_command_waits_for_an_unanswered_write_even_after_a_failure() {
+    let load_both = async |retry: fn() -> Fault| {
+        let cloud = Cloud::new().await;
+        cloud.file("1.csv", "pk,sk,v\na,b,first\n");
+        cloud.file("2.csv", "pk,sk,v\na,b,second\n");
+        let mut tries = 0;
+        cloud.proxy.inject(move |call| {
+            tries += call.items.len();
+            match tries {
+                _ if call.items.is_empty() => Fault::None,
+                1 => Fault::Late(Duration::from_secs(2)),
+                2 => retry(),
+                _ => Fault::None,
+            }
+        });
+        run(&cloud, "load 1.csv 2.csv --table things").await;
+        cloud.proxy.wait_for_late_calls().await;
+        assert_eq!(text(&cloud.stored(TABLE).await[0], "v"), "second");
+    };
+    tokio::join!(load_both(|| Fault::None), load_both(denied));
+}
