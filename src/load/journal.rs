@@ -91,7 +91,9 @@ impl LoadJournal {
 #[async_trait]
 impl Journal for LoadJournal {
     async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>> {
-        order_export(self.ledger.as_ref(), schema, window, ExportStep::Begin).await
+        let entry = self.entry().await;
+        let step = ExportStep::Begin { id: &entry.name.id, attempt: entry.attempts };
+        order_export(self.ledger.as_ref(), schema, window, step).await
     }
 
     async fn save(&self, order: &WriteOrder) -> Result<()> {

@@ -7,14 +7,15 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::ending::Ending;
 use super::journal::LoadJournal;
-use super::ledger::{Entry, ExportStep, order_export};
+use super::ledger::{Entry, ExportStep, Rejected, order_export};
 use super::state::Stage;
 use crate::aws::{Capacity, Clients};
 use crate::error::{FailureCode, Result, internal};
 use crate::model::Schema;
-use crate::pipeline::{Access, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker};
+use crate::pipeline::{Access, Journal, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker};
 use crate::read::{Body, Opened};
 use crate::runtime::{stopped, unless_stopped};
+use crate::settings::Mode;
 
 /// What was asked of AWS while the load was being claimed.
 #[derive(Default)]
@@ -53,16 +54,17 @@ impl Writing<'_> {
         if entry.settings.max_wcu.is_some() || capacity.table.is_some() || !capacity.indexes.is_empty() {
             unless_stopped(self.stop, self.count_sharers(&marker)).await?;
         }
-        self.record_export(&schema, ExportStep::Begin).await?;
+        // A load that is all written may end even though a later export has begun.
+        if let Some(window) = entry.order.export.as_ref().filter(|_| !entry.is_all_written()) {
+            unless_stopped(self.stop, self.journal.admit_export(&schema, window)).await?;
+        }
         let ending = tokio::select! {
             biased;
             ending = self.write(&entry, &schema, capacity, body) => ending?,
             never = self.keep_sharing(&marker) => match never {},
         };
-        let records = self.tracker.records();
-        let is_all_rejected = records.read > 0 && records.rejected == records.read;
-        if matches!(ending, Ending::Finished) && !is_all_rejected {
-            self.record_export(&schema, ExportStep::Finish).await?;
+        if matches!(ending, Ending::Finished) {
+            self.finish_export(&schema).await?;
         }
         Ok(ending)
     }
@@ -79,11 +81,25 @@ impl Writing<'_> {
         Ok(pinned.clone())
     }
 
-    /// Does nothing before the pipeline has found the source to be an export.
-    async fn record_export(&self, schema: &Schema, step: ExportStep) -> Result<()> {
-        if let Some(window) = self.journal.entry().await.order.export {
-            unless_stopped(self.stop, order_export(self.journal.ledger.as_ref(), schema, &window, step)).await?;
+    /// Records that the source is applied, if it is an export, so that the next one may begin.
+    async fn finish_export(&self, schema: &Schema) -> Result<()> {
+        let Entry { order, settings, .. } = self.journal.entry().await;
+        let Some(window) = order.export else { return Ok(()) };
+        // The next export goes by the entry to tell whether any write is still to come.
+        self.journal.checkpoint(None).await?;
+        let records = self.tracker.records();
+        // Modes insert and newer never delete, so for them nothing is missing.
+        let lacks_flag = !settings.allow_deletes && !matches!(settings.mode, Some(Mode::Insert | Mode::Newer));
+        let rejected = if lacks_flag && self.tracker.checkpoint().has_rejected_deletes {
+            Some(Rejected::Deletes)
+        } else {
+            (records.read > 0 && records.rejected == records.read).then_some(Rejected::Everything)
+        };
+        if rejected == Some(Rejected::Deletes) && self.journal.ledger.is_some() {
+            self.tracker.warn(None, "the next export is refused until this one is loaded again with --allow-deletes");
         }
+        let step = ExportStep::Finish(rejected);
+        unless_stopped(self.stop, order_export(self.journal.ledger.as_ref(), schema, &window, step)).await?;
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::chunk::LineWarning;
 use super::tally::{Checkpoint, Tally};
-use crate::error::Result;
+use crate::error::{RejectCode, Result};
 use crate::model::Reject;
 use crate::read::ReadAs;
 use crate::report::{Fate, Progress, Records, append_reject};
@@ -132,6 +132,7 @@ impl Tracker {
 
 impl Tracked {
     fn keep(&mut self, reject: &Reject) -> Result<()> {
+        self.tally.checkpoint.has_rejected_deletes |= reject.reason.code() == RejectCode::DeleteNotAllowed;
         self.tally.diagnostics.note_reject(reject);
         append_reject(&mut self.reject_lines, reject, &self.source, self.tally.checkpoint.read_as.as_ref())
     }

@@ -5,8 +5,8 @@ use md5::{Digest, Md5};
 use riffle::{Load, Report, Status};
 use serde_json::{Value, json};
 
-use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, TABLE, answer, counts, gzip, settings, text};
+use crate::support::proxy::{Fault, denied, throttled};
+use crate::support::{Cloud, LEASE, TABLE, answer, counts, gzip, settings, text};
 
 /// Its files by their paths from the export's folder, the summary last.
 struct Export(Vec<(String, Vec<u8>)>);
@@ -174,4 +174,51 @@ async fn staging_goes_on_from_the_data_file_that_it_was_in() {
     cloud.proxy.inject(|call| if call.operation.ends_with("1-0.json.gz") { denied() } else { Fault::None });
     assert_eq!(counts(&cloud.run(Load::resume("work", &failed.id)).await), [1000, 1000, 0, 0, 0]);
     assert_eq!(cloud.stored(TABLE).await.len(), 1000);
+}
+
+#[tokio::test]
+async fn an_export_whose_deletes_were_rejected_holds_the_next_back_until_it_is_loaded_with_them() {
+    for changes in [vec![delete("a"), put("c")], vec![delete("a")]] {
+        let mut cloud = Cloud::new().await;
+        Export::new(None, 1, &[vec![item("a"), item("b")]]).load(&mut cloud, "").await;
+        let first = Export::new(Some(1), 2, &[changes]);
+        let second = Export::new(Some(2), 3, &[vec![put("c")]]);
+        assert_eq!(first.load(&mut cloud, "").await.records.rejected, 1);
+        let error = second.load(&mut cloud, "").await.error.unwrap_or_default();
+        assert!(error.contains("had its deletes rejected, so first load it again with --allow-deletes"), "{error}");
+
+        assert_eq!(first.load(&mut cloud, "allow_deletes = true").await.status, Status::Loaded);
+        assert_eq!(
+            (second.load(&mut cloud, "").await.status, stored_keys(&cloud).await),
+            (Status::Loaded, "bc".into())
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_next_export_waits_for_an_unanswered_write() {
+    let mut cloud = Cloud::new().await;
+    let full = Export::new(None, 1, &[vec![item("a")]]).upload(&mut cloud, "one").await.pop().unwrap();
+    let next = Export::new(Some(1), 2, &[vec![delete("a")]]).upload(&mut cloud, "two").await.pop().unwrap();
+    let mut late = Some(Fault::Late(LEASE.mul_f64(0.9)));
+    cloud.proxy.inject(move |call| late.take_if(|_| !call.items.is_empty()).unwrap_or(Fault::None));
+    for event in [full, next] {
+        assert_eq!(answer(&cloud.function("allow_deletes = true"), &event, 60.0).await.report.status, Status::Loaded);
+    }
+    cloud.proxy.wait_for_late_calls().await;
+    assert_eq!(stored_keys(&cloud).await, "");
+}
+
+#[tokio::test]
+async fn a_full_export_does_not_start_beside_a_running_one() {
+    let mut cloud = Cloud::new().await;
+    let earlier = Export::new(None, 1, &[vec![item("a")]]).upload(&mut cloud, "earlier").await.pop().unwrap();
+    cloud.proxy.allow(0, throttled);
+    let id = answer(&cloud.function(""), &earlier, 2.0).await.report.id;
+    cloud.proxy.behave();
+    let later = Export::new(None, 2, &[vec![item("b")]]);
+    let error = later.load(&mut cloud, "").await.error.unwrap_or_default();
+    assert!(error.contains(&format!("load {id} of an earlier one is still running")), "{error}");
+    cloud.run(Load::cancel("work", &id)).await;
+    assert_eq!(later.load(&mut cloud, "").await.status, Status::Loaded);
 }

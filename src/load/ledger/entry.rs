@@ -165,6 +165,11 @@ impl Entry {
         self.tally.counts.records().written > 0
     }
 
+    /// Whether the checkpoint covers the whole source.
+    pub(crate) fn is_all_written(&self) -> bool {
+        self.order.is_done(&self.tally.checkpoint.confirmed)
+    }
+
     /// Whether a write that got no answer may still land.
     pub(crate) fn is_settling(&self, now: Timestamp) -> bool {
         self.tally.checkpoint.settled_at > now

@@ -1,32 +1,49 @@
 //! Remembers how far into a table's history its exports have brought another table.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::name::hash;
+use super::entry::Entry;
+use super::name::{Name, hash};
 use super::store::{Ledger, VERSION};
-use crate::error::{FailureCode, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::model::{Object, Schema};
 use crate::read::ExportWindow;
 
 /// A stored format. Its times are in the exported table's history, in milliseconds since 1970.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Applied {
     version: u32,
     /// The end of the latest export that may have written.
     begun: i64,
     /// The end of the latest export that was loaded whole.
     done: Option<i64>,
+    /// Why the export that ends at `begun` does not count as whole, though its load is over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rejected: Option<Rejected>,
+    /// The ids of that export's loads. Each has its attempt's number, so that a resume changes the ETag.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    loads: BTreeMap<String, u32>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ExportStep {
+/// What a load of an export left out.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rejected {
+    Deletes,
+    Everything,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ExportStep<'a> {
     /// Checks the order, and records nothing.
     Look,
-    /// Checks the order, and records that the export may write.
-    Begin,
-    /// Records that the export is all written.
-    Finish,
+    /// Checks the order, waits for the late writes of earlier loads, and records that this attempt may write.
+    Begin { id: &'a str, attempt: u32 },
+    /// Records that the export is written.
+    Finish(Option<Rejected>),
 }
 
 /// Fails on an export that is out of order, and warns of one whose order cannot be known.
@@ -34,7 +51,7 @@ pub(crate) async fn order_export(
     ledger: Option<&Ledger>,
     schema: &Schema,
     window: &ExportWindow,
-    step: ExportStep,
+    step: ExportStep<'_>,
 ) -> Result<Option<&'static str>> {
     let is_incremental = window.from.is_some();
     let Some(ledger) = ledger else {
@@ -47,40 +64,82 @@ pub(crate) async fn order_export(
     Ok(is_unchecked.then_some("the work bucket knows of no earlier export in this table, so the order was not checked"))
 }
 
-async fn try_step(ledger: &Ledger, key: &str, window: &ExportWindow, step: ExportStep) -> Result<Option<Applied>> {
+async fn try_step(ledger: &Ledger, key: &str, window: &ExportWindow, step: ExportStep<'_>) -> Result<Option<Applied>> {
     let (stored, e_tag) = ledger.read::<Applied>(key).await?.unzip();
-    if let Some(stored) = stored
-        && step != ExportStep::Finish
-    {
-        stored.admit(window, &ledger.bucket.address(key))?;
+    let address = ledger.bucket.address(key);
+    if let (Some(stored), ExportStep::Look | ExportStep::Begin { .. }) = (&stored, step) {
+        stored.admit(window, &address)?;
     }
-    let mut applied = stored.unwrap_or(Applied { version: VERSION, begun: window.to, done: None });
-    applied.begun = applied.begun.max(window.to);
+    let first = Applied { version: VERSION, begun: window.to, done: None, rejected: None, loads: BTreeMap::new() };
+    let mut applied = stored.unwrap_or(first);
     match step {
         ExportStep::Look => return Ok(Some(applied)),
-        ExportStep::Begin => {}
-        ExportStep::Finish => applied.done = applied.done.max(Some(window.to)),
+        ExportStep::Begin { id, attempt } => {
+            if window.to > applied.begun {
+                applied.wait_for_loads(ledger, &address).await?;
+                applied.loads.clear();
+                applied.begun = window.to;
+            }
+            applied.rejected = None;
+            applied.loads.insert(id.to_owned(), attempt);
+        }
+        ExportStep::Finish(None) => applied.done = applied.done.max(Some(window.to)),
+        ExportStep::Finish(rejected) if window.to == applied.begun => applied.rejected = rejected,
+        ExportStep::Finish(_) => {}
     }
     let swapped = ledger.bucket.swap(&Object::json(key.to_owned(), &applied)?, e_tag.as_deref()).await?;
     Ok(swapped.map(|_| applied))
 }
 
 impl Applied {
-    fn admit(self, window: &ExportWindow, address: &str) -> Result<()> {
-        let time =
-            |millis| jiff::Timestamp::from_millisecond(millis).map_or(millis.to_string(), |time| time.to_string());
-        let refusal = |why| format!("the export is out of order: {why}; to apply it all the same, delete {address}");
+    fn admit(&self, window: &ExportWindow, address: &str) -> Result<()> {
         let begun = time(self.begun);
-        let to = time(window.to);
-        match (window.from, self.done) {
-            _ if window.to < self.begun => Err(FailureCode::ExportOutOfOrder
-                .because(refusal(format!("it ends at {to}, and the table has had one that ends at {begun}")))),
-            (Some(from), _) if from > self.begun => Err(FailureCode::ExportOutOfOrder
-                .because(refusal(format!("the changes from {begun} to {} must come first", time(from))))),
+        let (code, why) = match window.from {
+            _ if window.to < self.begun => (
+                FailureCode::ExportOutOfOrder,
+                format!("it ends at {}, and the table has had one that ends at {begun}", time(window.to)),
+            ),
+            Some(from) if from > self.begun => {
+                (FailureCode::ExportOutOfOrder, format!("the changes from {begun} to {} must come first", time(from)))
+            }
             // This failure can be retried, as the earlier export may be loading right now.
-            (Some(_), done) if window.to > self.begun && done != Some(self.begun) => Err(FailureCode::ExportNotReady
-                .because(refusal(format!("the one that ends at {begun} has not finished loading")))),
-            _ => Ok(()),
-        }
+            Some(_) if window.to > self.begun && self.done != Some(self.begun) => {
+                let shortfall = match self.rejected {
+                    None => "has not finished loading",
+                    Some(Rejected::Deletes) => "had its deletes rejected, so first load it again with --allow-deletes",
+                    Some(Rejected::Everything) => "had every record rejected, so first mend that and load it again",
+                };
+                (FailureCode::ExportNotReady, format!("the one that ends at {begun} {shortfall}"))
+            }
+            _ => return Ok(()),
+        };
+        Err(refusal(code, &why, address))
     }
+
+    /// Fails while a load of the latest export may still send a write, and waits for those that it has sent.
+    async fn wait_for_loads(&self, ledger: &Ledger, address: &str) -> Result<()> {
+        for id in self.loads.keys() {
+            let Some(entry) = ledger.entry(&Name::load(id)).await? else { continue };
+            if may_write(&entry) {
+                let why = format!("load {id} of an earlier one is still running, so finish or cancel that first");
+                return Err(refusal(FailureCode::ExportNotReady, &why, address));
+            }
+            tokio::time::sleep(entry.left_to_settle(ledger.clock.now())).await;
+        }
+        Ok(())
+    }
+}
+
+/// A stopped load needs no waiting for, as its resume is refused once a later export has begun.
+fn may_write(entry: &Entry) -> bool {
+    let is_at_work = entry.state().is_running() || !entry.state().shares().is_empty();
+    is_at_work && !entry.is_all_written()
+}
+
+fn time(millis: i64) -> String {
+    jiff::Timestamp::from_millisecond(millis).map_or(millis.to_string(), |time| time.to_string())
+}
+
+fn refusal(code: FailureCode, why: &str, address: &str) -> Failure {
+    code.because(format!("the export is out of order: {why}; to apply it all the same, delete {address}"))
 }

@@ -26,7 +26,7 @@ mod unknown;
 mod uploads;
 
 pub(crate) use entry::{Entry, UploadOrder, abandoned_for};
-pub(crate) use exports::{ExportStep, order_export};
+pub(crate) use exports::{ExportStep, Rejected, order_export};
 pub(crate) use lease::{Claim, Decision, Holder, Lease, TAKEN_OVER};
 pub(crate) use name::{Name, hash};
 pub(crate) use retention::Retention;

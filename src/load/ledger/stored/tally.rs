@@ -1,6 +1,6 @@
 //! A load's checkpoint, counts and diagnostics, which the format keeps in one object.
 
-use std::ops::Range;
+use std::ops::{Not, Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ pub(super) struct StoredTally {
     settled: Vec<(u64, u64)>,
     settled_at: u64,
     has_loose_parts: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    has_rejected_deletes: bool,
     write_units: f64,
     throttled_writes: u64,
     held_back: Option<HeldBack>,
@@ -67,6 +69,7 @@ impl From<Tally> for StoredTally {
             settled: to_pairs(checkpoint.confirmed.ranges()),
             settled_at: checkpoint.settled_at.0,
             has_loose_parts: checkpoint.has_loose_parts,
+            has_rejected_deletes: checkpoint.has_rejected_deletes,
             write_units: counts.write_units,
             throttled_writes: counts.throttled_writes,
             held_back: diagnostics.held_back,
@@ -88,6 +91,7 @@ impl From<StoredTally> for Tally {
             confirmed: Positions::from_ranges(to_ranges(stored.settled)),
             settled_at: Timestamp(stored.settled_at),
             has_loose_parts: stored.has_loose_parts,
+            has_rejected_deletes: stored.has_rejected_deletes,
             read_as: stored.read_as,
         };
         let Records { read, written, superseded, skipped, rejected, .. } = stored.records;
