@@ -19,7 +19,7 @@ pub(crate) use item::{
 };
 pub(crate) use mutation::{ItemWrite, Mutation, Origin, Reject, damaged_mutation};
 pub(crate) use object::Object;
-pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema};
+pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{Location, MARK, Packed, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};

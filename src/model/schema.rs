@@ -56,6 +56,7 @@ impl Index {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Schema {
+    /// The table's name or its ARN, as the user gave it.
     pub(crate) table: String,
     /// Tells the table from an earlier or later one of the same name.
     pub(crate) table_id: Option<String>,
@@ -66,6 +67,11 @@ pub(crate) struct Schema {
     pub(crate) vector_attributes: Vec<String>,
     /// `None` until an item has to be changed, as looking it up takes a request of its own.
     pub(crate) ttl_attribute: Option<String>,
+}
+
+/// The name of a table that is given by its name or by its ARN. Only an ARN has a slash.
+pub(crate) fn table_name(name_or_arn: &str) -> &str {
+    name_or_arn.rsplit('/').next().unwrap_or_default()
 }
 
 impl Schema {

@@ -9,11 +9,11 @@ use crate::support::proxy::{Fault, denied, throttled};
 use crate::support::{Cloud, LEASE, TABLE, answer, counts, gzip, settings, text};
 
 /// Its files by their paths from the export's folder, the summary last.
-struct Export(Vec<(String, Vec<u8>)>);
+pub struct Export(Vec<(String, Vec<u8>)>);
 
 impl Export {
     /// It covers the hours `from` to `to`, or is a full one. Each list is the lines of a data file.
-    fn new(from: Option<u32>, to: u32, files: &[Vec<String>]) -> Self {
+    pub fn new(from: Option<u32>, to: u32, files: &[Vec<String>]) -> Self {
         let mut parts = Vec::new();
         let mut manifest = String::new();
         let (folder, up) = if from.is_some() { ("old/AWSDynamoDB", "../") } else { ("old/AWSDynamoDB/id", "") };
@@ -56,7 +56,7 @@ impl Export {
         events
     }
 
-    async fn load(&self, cloud: &mut Cloud, rule: &str) -> Report {
+    pub async fn load(&self, cloud: &mut Cloud, rule: &str) -> Report {
         self.upload(cloud, "one").await;
         cloud.run(Load::new(SUMMARY.parse().unwrap(), settings(rule))).await
     }
@@ -68,7 +68,7 @@ fn key(pk: &str) -> Value {
     json!({"pk": {"S": pk}, "sk": {"S": "1"}})
 }
 
-fn item(pk: &str) -> String {
+pub fn item(pk: &str) -> String {
     json!({"Item": key(pk)}).to_string()
 }
 

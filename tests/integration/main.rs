@@ -33,4 +33,5 @@ mod shaping;
 mod sizes;
 mod sources;
 mod support;
+mod table_arns;
 mod workers;

@@ -16,7 +16,7 @@ pub(crate) use survey::StoredValue;
 use crate::aws::Timestamp;
 use crate::error::Result;
 use crate::load::{Entry, Name, Retention};
-use crate::model::Schema;
+use crate::model::{Schema, table_name};
 use delete::Orphans;
 use survey::{Owner, ValueName};
 
@@ -123,7 +123,9 @@ impl Collector {
     /// Whether this table's orphans are being collected. Files prepared for a new table have no `id`, so the name
     /// alone decides.
     fn collects(&self, name: &str, id: Option<&String>) -> bool {
-        let is_same = |table: &Schema| table.table == name && (id.is_none() || id == table.table_id.as_ref());
+        let is_same = |table: &Schema| {
+            table_name(&table.table) == table_name(name) && (id.is_none() || id == table.table_id.as_ref())
+        };
         self.tables.iter().any(|table| table.is_collected && is_same(&table.schema))
     }
 }

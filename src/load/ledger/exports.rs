@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::name::{Name, hash};
 use super::store::{Ledger, VERSION};
 use crate::error::{Failure, FailureCode, Result};
-use crate::model::{Object, Schema};
+use crate::model::{Object, Schema, table_name};
 use crate::read::ExportWindow;
 
 /// A stored format. Its times are in the exported table's history, in milliseconds since 1970.
@@ -58,14 +58,25 @@ pub(crate) async fn order_export(
         return Ok(is_incremental
             .then_some("with no work bucket, nothing checks that incremental exports are applied in order"));
     };
-    let key = format!("ledger/exports/{}.json", hash(&json!([schema.table, schema.table_id, window.table])));
-    let applied = ledger.until_swapped(&key, || try_step(ledger, &key, window, step)).await?;
+    let key = key_for(table_name(&schema.table), schema, window);
+    let applied = ledger.until_swapped(&key, || try_step(ledger, &key, schema, window, step)).await?;
     let is_unchecked = is_incremental && applied.done.is_none();
     Ok(is_unchecked.then_some("the work bucket knows of no earlier export in this table, so the order was not checked"))
 }
 
-async fn try_step(ledger: &Ledger, key: &str, window: &ExportWindow, step: ExportStep<'_>) -> Result<Option<Applied>> {
-    let (stored, e_tag) = ledger.read::<Applied>(key).await?.unzip();
+fn key_for(table: &str, schema: &Schema, window: &ExportWindow) -> String {
+    format!("ledger/exports/{}.json", hash(&json!([table, schema.table_id, window.table])))
+}
+
+async fn try_step(
+    ledger: &Ledger,
+    key: &str,
+    schema: &Schema,
+    window: &ExportWindow,
+    step: ExportStep<'_>,
+) -> Result<Option<Applied>> {
+    let (stored, e_tag) =
+        ledger.read_of_table::<Applied>(&schema.table, |table| key_for(table, schema, window)).await?;
     let address = ledger.bucket.address(key);
     if let (Some(stored), ExportStep::Look | ExportStep::Begin { .. }) = (&stored, step) {
         stored.admit(window, &address)?;

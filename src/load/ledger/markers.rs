@@ -10,7 +10,7 @@ use super::name::{Name, hash};
 use super::store::Ledger;
 use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::model::Object;
+use crate::model::{Object, table_name};
 
 const ACTIVE: &str = "ledger/active/";
 
@@ -23,7 +23,7 @@ pub(crate) struct Marked {
 
 impl Entry {
     fn table_prefix(&self) -> String {
-        format!("{ACTIVE}{}/", hash(&json!(self.table())))
+        format!("{ACTIVE}{}/", hash(&json!(table_name(self.table()))))
     }
 
     pub(crate) fn marker_key(&self) -> String {

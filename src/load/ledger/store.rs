@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::aws::{Clients, Clock, S3Bucket, Timing, Whole, retry_while};
 use crate::error::{FailureCode, Result};
+use crate::model::table_name;
 use crate::settings::Settings;
 
 pub(super) const VERSION: u32 = 1;
@@ -37,6 +38,20 @@ impl Ledger {
             return Ok(None);
         };
         Ok(Some((self.parse_with(key, &stored, parse)?, stored.e_tag)))
+    }
+
+    /// Reads a file whose key follows from a table's name, and gives its ETag. Until there is one, it takes the
+    /// content of any that an earlier release kept under the table's ARN.
+    pub(super) async fn read_of_table<T: DeserializeOwned>(
+        &self,
+        table: &str,
+        key_for: impl Fn(&str) -> String,
+    ) -> Result<(Option<T>, Option<String>)> {
+        let found = self.read(&key_for(table_name(table))).await?;
+        if found.is_some() || table_name(table) == table {
+            return Ok(found.unzip());
+        }
+        Ok((self.read(&key_for(table)).await?.map(|(content, _)| content), None))
     }
 
     pub(super) fn parse_with<T>(

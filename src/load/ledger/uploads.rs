@@ -8,7 +8,7 @@ use super::name::{Name, hash};
 use super::store::{Ledger, VERSION};
 use super::stored::StoredUpload;
 use crate::error::Result;
-use crate::model::Object;
+use crate::model::{Object, table_name};
 
 /// A stored format.
 #[derive(Serialize, Deserialize)]
@@ -27,15 +27,20 @@ pub(crate) enum InLine {
     Stale,
 }
 
+fn key_for(table: &str, entry: &Entry) -> String {
+    format!("ledger/uploads/{}.json", hash(&json!([table, entry.source])))
+}
+
 impl Ledger {
     pub(crate) async fn line_up(&self, entry: &Entry, upload: &UploadOrder) -> Result<InLine> {
-        let key = format!("ledger/uploads/{}.json", hash(&json!([entry.table(), entry.source])));
-        self.until_swapped(&key, || self.try_to_line_up(&key, &entry.name.id, upload)).await
+        let key = key_for(table_name(entry.table()), entry);
+        self.until_swapped(&key, || self.try_to_line_up(&key, entry, upload)).await
     }
 
-    async fn try_to_line_up(&self, key: &str, id: &str, upload: &UploadOrder) -> Result<Option<InLine>> {
+    async fn try_to_line_up(&self, key: &str, entry: &Entry, upload: &UploadOrder) -> Result<Option<InLine>> {
+        let id = &entry.name.id;
         let after = |ids: &[String]| InLine::After(ids.iter().map(|id| Name::load(id)).collect());
-        let (stored, e_tag) = self.read::<StoredUploads>(key).await?.unzip();
+        let (stored, e_tag) = self.read_of_table(entry.table(), |table| key_for(table, entry)).await?;
         let mut loads = Vec::new();
         if let Some(StoredUploads { newest, loads: listed, .. }) = stored {
             if let Some(place) = listed.iter().position(|listed| listed == id) {

@@ -51,7 +51,7 @@ pub enum Fault {
     IgnoreRange,
     /// Changes the JSON of the answer.
     Edit(fn(&mut Value)),
-    /// Changes the JSON of an object that is being stored.
+    /// Changes the JSON of the request.
     EditRequest(fn(&mut Value)),
     /// Passes the call on after this has run.
     After(futures::future::BoxFuture<'static, ()>),
