@@ -27,6 +27,7 @@ mod modes;
 mod orphans;
 mod planning;
 mod public_api;
+mod replacing;
 mod resuming;
 mod routes;
 mod shaping;

@@ -5,6 +5,7 @@ mod export;
 mod export_names;
 #[cfg(feature = "cli")]
 mod folder;
+mod local_file;
 mod open;
 mod part;
 mod pinned;

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::time::SystemTime;
 
 use super::address::{S3Object, Source, beside};
+use super::local_file::{FileVersion, LocalFile};
 use super::pinned::Pinned;
 use super::s3::Download;
 use crate::aws::Clients;
@@ -50,7 +50,7 @@ impl Source {
                 Ok((file, pinned)) => Ok(Opened { pinned, body: Body::Local(Box::new(file)) }),
                 Err(error) => Err(FailureCode::SourceNotFound.because(format!("cannot open {self}: {error}"))),
             },
-            Self::Stdin => Ok(Opened { pinned: Pinned::Stream, body: Body::Local(Box::new(io::stdin())) }),
+            Self::Stdin => Ok(Opened { pinned: Pinned::Stream, body: Body::Local(Box::new(LocalFile::stdin()?)) }),
             Self::S3(object) => {
                 let download = Download::start(clients, object).await?;
                 Ok(Opened {
@@ -87,7 +87,7 @@ impl Pinned {
                         "{path} has another size or time than when the load began; put it back, or load it anew"
                     )));
                 }
-                file.seek(SeekFrom::Start(range.start)).map_err(cannot_open)?;
+                file.file.seek(SeekFrom::Start(range.start)).map_err(cannot_open)?;
                 Ok(Body::Local(Box::new(file.take(range.end.saturating_sub(range.start)))))
             }
             Self::Stream => {
@@ -118,14 +118,12 @@ impl Pinned {
 }
 
 /// Anything but a regular file with a UTF-8 path is pinned as a stream, which cannot be opened again.
-fn open_file(path: &Path) -> io::Result<(File, Pinned)> {
-    let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+fn open_file(path: &Path) -> io::Result<(LocalFile, Pinned)> {
+    let file = LocalFile::new(File::open(path)?)?;
     let absolute = path.canonicalize().ok().and_then(|path| path.into_os_string().into_string().ok());
-    let pinned = match absolute {
-        Some(path) if metadata.is_file() => Pinned::File { path, length: metadata.len(), modified },
-        _ => Pinned::Stream,
+    let pinned = match absolute.zip(file.version) {
+        Some((path, FileVersion { length, modified })) => Pinned::File { path, length, modified },
+        None => Pinned::Stream,
     };
     Ok((file, pinned))
 }

@@ -1,0 +1,49 @@
+//! A file or a table that is replaced while a load is at work.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::SystemTime;
+
+use riffle::{Load, Report, Source, Status};
+
+use crate::support::proxy::Fault;
+use crate::support::{Cloud, TABLE, rows, settings};
+
+/// Loads a file, and changes it after it is opened and before it is read.
+async fn load_and_change(cloud: &Cloud, change: fn(&Path)) -> Report {
+    let path = cloud.file("a.csv", rows(100));
+    File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let mut unchanged = Some(path.clone());
+    cloud.proxy.inject(move |call| {
+        if let Some(path) = unchanged.take_if(|_| call.operation.starts_with("PUT /work/ledger")) {
+            change(&path);
+        }
+        Fault::None
+    });
+    cloud.run(Load::new(Source::Path(path), settings(""))).await
+}
+
+#[tokio::test]
+async fn a_file_that_is_rewritten_while_it_is_read_fails_before_any_write() {
+    let cloud = Cloud::new().await;
+    let changes: [fn(&Path); 3] = [
+        |path| fs::write(path, rows(100).replace("user", "USER")).unwrap(),
+        |path| fs::write(path, rows(50)).unwrap(),
+        |path| fs::write(path, rows(150)).unwrap(),
+    ];
+    for change in changes {
+        let report = load_and_change(&cloud, change).await;
+        assert_eq!((report.code.as_deref(), cloud.proxy.landed()), (Some("source_changed"), 0));
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_replaced_by_a_rename_loads_as_it_was_opened() {
+    let cloud = Cloud::new().await;
+    let rename_over = |path: &Path| {
+        fs::write(path.with_extension("new"), rows(50)).unwrap();
+        fs::rename(path.with_extension("new"), path).unwrap();
+    };
+    let report = load_and_change(&cloud, rename_over).await;
+    assert_eq!((report.status, cloud.stored(TABLE).await.len()), (Status::Loaded, 100));
+}
