@@ -10,7 +10,7 @@ use super::journal::LoadJournal;
 use super::ledger::{Entry, ExportStep, Rejected, order_export};
 use super::state::Stage;
 use crate::aws::{Capacity, Clients};
-use crate::error::{FailureCode, Result, internal};
+use crate::error::{Result, internal};
 use crate::model::Schema;
 use crate::pipeline::{Access, Journal, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker};
 use crate::read::{Body, Opened};
@@ -64,6 +64,9 @@ impl Writing<'_> {
             never = self.keep_sharing(&marker) => match never {},
         };
         if matches!(ending, Ending::Finished) {
+            // Writes go by the table's name, so none would have failed had the table been replaced.
+            let (current, _) = unless_stopped(self.stop, self.clients.describe_table(entry.table())).await?;
+            schema.check_is_same_table(&current)?;
             self.finish_export(&schema).await?;
         }
         Ok(ending)
@@ -73,11 +76,7 @@ impl Writing<'_> {
     async fn pin_schema(&self, current: Schema) -> Result<Schema> {
         let entry = &mut self.journal.lock().await.entry;
         let pinned = entry.schema.get_or_insert_with(|| current.clone());
-        if pinned.table_id != current.table_id || !pinned.table_keys().eq(current.table_keys()) {
-            let table = &pinned.table;
-            return Err(FailureCode::TableReplaced
-                .because(format!("table {table} was replaced after the load began; load the file anew")));
-        }
+        pinned.check_is_same_table(&current)?;
         Ok(pinned.clone())
     }
 

@@ -1,6 +1,7 @@
 //! What a table's keys and indexes ask of an item.
 
 use super::item::{Item, Key, Value, item_size, write_units};
+use crate::error::{Failure, FailureCode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KeyType {
@@ -99,6 +100,16 @@ impl Schema {
             vector_attributes: Vec::new(),
             ttl_attribute: None,
         })
+    }
+
+    /// Fails if `current` is of another table, which has taken this one's name.
+    pub(crate) fn check_is_same_table(&self, current: &Self) -> Result<(), Failure> {
+        if self.table_id == current.table_id && self.table_keys().eq(current.table_keys()) {
+            return Ok(());
+        }
+        let table = &self.table;
+        Err(FailureCode::TableReplaced
+            .because(format!("table {table} was replaced after the load began; load the file anew")))
     }
 
     pub(crate) fn table_keys(&self) -> impl Iterator<Item = &KeyAttribute> {

@@ -27,8 +27,8 @@ const MAX_UPLOADS_IN_FLIGHT: usize = 32;
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 /// The load fails once every write has been throttled for this long.
 const STALL_LIMIT: Duration = Duration::from_secs(600);
-/// How often the table's capacity is looked up again, as it may scale during a load.
-const CAPACITY_INTERVAL: Duration = Duration::from_secs(60);
+/// How often the table is described again, as it may scale or be replaced during a load.
+const DESCRIBING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The writes of one request.
 struct Sent {
@@ -43,7 +43,7 @@ struct Sent {
 enum Done {
     Batch { sent: Sent, answer: Result<WriteAnswer, CallError> },
     Upload { ticket: Ticket, flight: Flight, stored: Result<()> },
-    Described(Option<Capacity>),
+    Described(Option<Box<(Schema, Capacity)>>),
 }
 
 enum Input {
@@ -236,13 +236,11 @@ impl Writer {
             let answer = request::send(&*tables, &schema, &sent.writes).await;
             Done::Batch { sent, answer }
         });
-        if self.ceiling.follows_capacity() && now >= self.described_at + CAPACITY_INTERVAL {
+        if now >= self.described_at + DESCRIBING_INTERVAL {
             self.described_at = now;
             let clients = self.clients.clone();
             let table = self.schema.table.clone();
-            self.tasks.spawn(async move {
-                Done::Described(clients.describe_table(&table).await.ok().map(|(_, capacity)| capacity))
-            });
+            self.tasks.spawn(async move { Done::Described(clients.describe_table(&table).await.ok().map(Box::new)) });
         }
     }
 
@@ -269,8 +267,10 @@ impl Writer {
                 stored?;
                 self.queue.finished(now, ticket)?
             }
-            Done::Described(capacity) => {
-                if let Some(capacity) = capacity {
+            Done::Described(description) => {
+                if let Some(description) = description {
+                    let (current, capacity) = *description;
+                    self.schema.check_is_same_table(&current)?;
                     self.ceiling.capacity = capacity;
                 }
                 None

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use riffle::{Load, Report, Source, Status};
+use tokio_util::sync::CancellationToken;
 
 use crate::support::proxy::Fault;
 use crate::support::{Cloud, TABLE, rows, settings};
@@ -46,4 +47,25 @@ async fn a_file_that_is_replaced_by_a_rename_loads_as_it_was_opened() {
     };
     let report = load_and_change(&cloud, rename_over).await;
     assert_eq!((report.status, cloud.stored(TABLE).await.len()), (Status::Loaded, 100));
+}
+
+#[tokio::test]
+async fn a_table_that_is_replaced_between_two_writes_fails_the_load() {
+    let cloud = Cloud::new().await;
+    let replaced = CancellationToken::new();
+    let hold_back = replaced.clone();
+    let mut batches = 0;
+    cloud.proxy.inject(move |call| {
+        batches += usize::from(!call.items.is_empty());
+        let is_held = batches > 1 && !call.items.is_empty();
+        if is_held { Fault::After(Box::pin(hold_back.clone().cancelled_owned())) } else { Fault::None }
+    });
+    let replace = async {
+        while cloud.stored(TABLE).await.is_empty() {}
+        cloud.dynamodb.delete_table().table_name(TABLE).send().await.unwrap();
+        cloud.local.create_table(TABLE, "pk:S,sk:S").await.unwrap();
+        replaced.cancel();
+    };
+    let (report, ()) = tokio::join!(cloud.load("a.csv", rows(100), ""), replace);
+    assert_eq!(report.code.as_deref(), Some("table_replaced"));
 }
