@@ -130,7 +130,7 @@ impl Attempt<'_> {
 
     async fn work(&self, task: Task, earlier: &mut Vec<Report>) -> Result<Ending> {
         let Self { clients, options, run_earlier, journal, tracker, stop, may_fan_out, .. } = *self;
-        unless_stopped(stop, collect_shares(journal)).await?;
+        let had_workers = unless_stopped(stop, collect_shares(journal)).await?;
         let prefetched = match task {
             Task::Write(prefetched) => prefetched,
             Task::End(ending) => return Ok(ending),
@@ -139,6 +139,9 @@ impl Attempt<'_> {
             journal.lock().await.rejects_file = Some(RejectsFile::open(path).await?);
         }
         let entry = journal.entry().await;
+        if had_workers {
+            entry.settings.tolerate(tracker.records().rejected)?;
+        }
         if let (Some(Stage::Queued), Some(ledger), Some(upload)) =
             (entry.state().stage(), &journal.ledger, &entry.upload)
         {

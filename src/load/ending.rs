@@ -102,7 +102,9 @@ fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &Star
             if entry.tally.counts.read == 0 {
                 entry.tally.diagnostics.warn(None, "the file holds no records");
             }
-            Event::Finished(entry.tally.verdict())
+            // An attempt can pass `max_rejects` and crash, and leave the next with no reject of its own to fail on.
+            let tolerated = entry.settings.tolerate(entry.tally.counts.records().rejected);
+            Event::Finished(entry.tally.verdict().and_then(|status| tolerated.map(|()| status)))
         }
         (Ending::Paused | Ending::ForWorkers, _) if held.lease.is_none() => {
             let cure = "set a work bucket, so that it can be resumed";

@@ -132,3 +132,25 @@ async fn a_load_fails_when_its_execution_gives_up() {
     assert!(!answered.needs_retry);
     assert!(cloud.stored_report(&answered.report.id).await.error.unwrap().contains("gave up after Lambda.Unknown"));
 }
+
+#[tokio::test]
+async fn max_rejects_holds_for_all_workers_together() {
+    // The table rejects every record of mode update but the one with an item.
+    let file =
+        (0..60).fold("pk,sk,v\n".to_owned(), |file, row| file + &format!("user{row},{row},{}\n", "x".repeat(2000)));
+    for (max_rejects, code) in [(40, Some("too_many_rejects")), (59, None)] {
+        let mut cloud = Cloud::new().await;
+        cloud.load("one.csv", rows(1), "").await;
+        let event = cloud.upload("a.csv", file.clone()).await;
+        let function = with_machine(&cloud, &format!("{FAN_OUT}\nmode = 'update'\nmax_rejects = {max_rejects}"));
+        answer(&function, &event, 60.0).await;
+        let step = cloud.proxy.executions().remove(0);
+        let mut answered = answer(&function, &step, 60.0).await;
+        while answered.json["next"] == "fan_out" {
+            join_all(answered.json["shares"].as_array().unwrap().iter().map(|it| answer(&function, it, 60.0))).await;
+            answered = answer(&function, &step, 60.0).await;
+        }
+        assert!(answered.report.workers >= 4);
+        assert_eq!((answered.report.code.as_deref(), answered.report.warnings), (code, Vec::new()));
+    }
+}
