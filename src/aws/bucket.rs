@@ -6,8 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::call::{Call, CallError, CallErrorKind};
+use super::call::{Call, CallError};
 use super::clients::Clients;
+use super::error_kind::CallErrorKind;
 use super::object_store::{ByteRange, GetRequest, Listed, Precondition, PutOptions};
 use super::timing::TRANSFER_TIMEOUT;
 use crate::error::Result;

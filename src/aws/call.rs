@@ -1,25 +1,16 @@
-//! Sorts failed AWS calls by what can be done about them, and words their messages.
+//! A call to AWS, and the message for its failure.
 
 use std::fmt;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 
+use super::error_kind::{CallErrorKind, kind_of};
 use crate::error::{Failure, FailureCode};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CallErrorKind {
-    /// The call came too fast, or lost a race. Nothing was written.
-    Throttled,
-    /// No clear answer came. A write may have landed, or may yet.
-    Unanswered,
-    /// The service rejected what the call holds.
-    Invalid,
-    /// The table or object is not there.
-    Missing,
-    /// A condition failed: the object is another version by now, or the name is taken.
-    Changed,
-    Fatal,
-}
+/// A call that keeps failing is given up after this many tries, and about 20 seconds of backoff.
+const MAX_TRIES: u32 = 10;
+/// Credentials that the SDK cannot renew stay expired, so they get fewer.
+const MAX_UNAUTHENTICATED_TRIES: u32 = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CallError {
@@ -34,13 +25,18 @@ impl CallError {
             CallErrorKind::Throttled => FailureCode::Throttled,
             CallErrorKind::Unanswered => FailureCode::NoAnswer,
             CallErrorKind::Missing => FailureCode::ResourceNotFound,
-            CallErrorKind::Invalid | CallErrorKind::Changed | CallErrorKind::Fatal => FailureCode::AwsError,
+            _ => FailureCode::AwsError,
         };
         Self { kind, failure: code.because(message) }
     }
 
-    pub(crate) fn is_transient(&self) -> bool {
-        matches!(self.kind, CallErrorKind::Throttled | CallErrorKind::Unanswered)
+    /// Whether another try is worth making, after this many.
+    pub(crate) fn allows_retry(&self, tries: u32) -> bool {
+        match self.kind {
+            CallErrorKind::Throttled | CallErrorKind::Unanswered => tries < MAX_TRIES,
+            CallErrorKind::Unauthenticated => tries < MAX_UNAUTHENTICATED_TRIES,
+            _ => false,
+        }
     }
 }
 
@@ -55,6 +51,9 @@ impl From<Failure> for CallError {
         Self { kind: CallErrorKind::Fatal, failure }
     }
 }
+
+const WRONG_REGION_ERRORS: [&str; 3] =
+    ["AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "PermanentRedirect"];
 
 /// An IAM action and what it acts on, which is what a person needs to mend a failure.
 #[derive(Clone, Debug)]
@@ -102,7 +101,25 @@ impl Call {
             ("", _) => causes(error),
             _ => format!("{code}: {}", error.message().unwrap_or("no details")),
         };
+        let is_misdirected = status == Some(301) || WRONG_REGION_ERRORS.contains(&code);
         let failure = match code {
+            _ if is_misdirected && action.starts_with("s3:") => {
+                let region = error.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
+                let region = region.map_or("another region".to_owned(), |region| format!("region {region}"));
+                let cure = "a load works in one region, which --region sets, so use a bucket in that of the table";
+                FailureCode::AwsError.because(format!("{resource} is in {region}; {cure} ({detail})"))
+            }
+            "InvalidObjectState" => {
+                let cure = "restore it with aws s3api restore-object, and try again once that has finished";
+                FailureCode::SourceUnavailable.because(format!("{resource} is archived; {cure}"))
+            }
+            "ExpiredToken" | "ExpiredTokenException" => {
+                let cure = "sign in again, or renew those in the environment";
+                FailureCode::NoCredentials.because(format!("the AWS credentials have expired; {cure} ({detail})"))
+            }
+            _ if kind == CallErrorKind::Unauthenticated => {
+                return self.failed(kind, format!("check this machine's clock, and the secret key ({detail})"));
+            }
             "AccessDenied" | "AccessDeniedException" => {
                 FailureCode::AccessDenied.because(format!("permission denied: {action} on {resource} ({detail})"))
             }
@@ -126,39 +143,6 @@ impl Call {
             _ => return self.failed(kind, detail),
         };
         CallError { kind, failure }
-    }
-}
-
-/// Goes by codes wherever AWS gives one, as the wording of messages differs between regions.
-fn kind_of<E: ProvideErrorMetadata>(error: &SdkError<E>, code: &str, status: Option<u16>) -> CallErrorKind {
-    match (code, status) {
-        // A disabled KMS key has the code of an invalid item, so only DynamoDB's message can tell them apart.
-        ("ValidationException", _) if error.message().is_some_and(|message| message.starts_with("KMS ")) => {
-            CallErrorKind::Fatal
-        }
-        ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded", _)
-        | ("SlowDown" | "Throttling", _)
-        | (_, Some(429)) => CallErrorKind::Throttled,
-        ("ValidationException" | "ItemCollectionSizeLimitExceededException", _) | (_, Some(413)) => {
-            CallErrorKind::Invalid
-        }
-        ("NoSuchBucket", _) => CallErrorKind::Fatal,
-        ("ResourceNotFoundException", _) | (_, Some(404)) => CallErrorKind::Missing,
-        ("ExecutionAlreadyExists", _) | (_, Some(412)) => CallErrorKind::Changed,
-        ("ConditionalRequestConflict" | "TransactionConflictException", _) => CallErrorKind::Throttled,
-        ("RequestTimeout" | "ReplicatedWriteConflictException", _) | (_, Some(408 | 500 | 502..=504)) => {
-            CallErrorKind::Unanswered
-        }
-        _ => match error {
-            SdkError::TimeoutError(_) | SdkError::ResponseError(_) => CallErrorKind::Unanswered,
-            // Missing credentials or a missing region arrive as "other", with no retry kind.
-            SdkError::DispatchFailure(failure) if !failure.is_other() || failure.as_other().is_some() => {
-                CallErrorKind::Unanswered
-            }
-            // A success whose body could not be read.
-            _ if status == Some(200) => CallErrorKind::Unanswered,
-            _ => CallErrorKind::Fatal,
-        },
     }
 }
 

@@ -6,6 +6,7 @@ mod clients;
 mod clock;
 mod date;
 mod dynamodb;
+mod error_kind;
 mod notifier;
 mod object_store;
 mod retry;
@@ -16,12 +17,13 @@ mod table_store;
 mod timing;
 
 pub(crate) use bucket::{S3Bucket, Whole};
-pub(crate) use call::{Call, CallError, CallErrorKind};
+pub(crate) use call::{Call, CallError};
 pub use clients::Clients;
 pub(crate) use clock::{Clock, Timestamp};
 pub(crate) use dynamodb::DynamoDb;
+pub(crate) use error_kind::CallErrorKind;
 pub(crate) use object_store::{BodyStream, ByteRange, GetRequest};
-pub(crate) use retry::{Backoff, MAX_TRIES, retry_while};
+pub(crate) use retry::{Backoff, retry_while};
 pub(crate) use s3::S3;
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;

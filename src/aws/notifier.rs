@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 
-use super::call::{Call, CallError, CallErrorKind};
+use super::call::{Call, CallError};
+use super::error_kind::CallErrorKind;
 
 #[async_trait]
 pub(crate) trait Notifier: Debug + Send + Sync {

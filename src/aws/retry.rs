@@ -5,9 +5,6 @@ use std::time::Duration;
 use super::call::CallError;
 use super::clock::Clock;
 
-/// A call that keeps failing is given up after this many tries, and about 20 seconds of backoff.
-pub(crate) const MAX_TRIES: u32 = 10;
-
 /// Exponential backoff with jitter.
 pub(crate) struct Backoff(fastrand::Rng);
 
@@ -43,11 +40,10 @@ pub(crate) async fn retry_while<T, F: Future<Output = T>>(
     }
 }
 
-/// Repeats a call that is safe to repeat, while it is throttled or gets no answer.
+/// Repeats a call that is safe to repeat, while its error may pass.
 pub(crate) async fn retry<T, F: Future<Output = Result<T, CallError>>>(
     clock: &dyn Clock,
     call: impl FnMut() -> F,
 ) -> Result<T, CallError> {
-    retry_while(clock, call, |result, tries| result.as_ref().is_err_and(CallError::is_transient) && tries < MAX_TRIES)
-        .await
+    retry_while(clock, call, |result, tries| result.as_ref().is_err_and(|error| error.allows_retry(tries))).await
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
-use crate::aws::{CallError, CallErrorKind, Capacity, Clients, MAX_TRIES, ScanPage, ScanRequest, retry_while};
+use crate::aws::{CallError, CallErrorKind, Capacity, Clients, ScanPage, ScanRequest, retry_while};
 use crate::error::Result;
 use crate::model::{Item, Value, part};
 use crate::write::{Feedback, Pacer, SHARE_OF_CAPACITY};
@@ -42,12 +42,11 @@ impl<'a> Scanner<'a> {
     }
 
     async fn read_range(&self, range: i32, visit: &impl AsyncFn(Vec<Item>) -> Result<()>) -> Result<()> {
-        let wants_retry =
-            |answer: &Result<ScanPage, CallError>, tries| match answer.as_ref().map_err(|error| error.kind) {
-                Err(CallErrorKind::Throttled) => tries < MAX_THROTTLED_TRIES,
-                Err(CallErrorKind::Unanswered) => tries < MAX_TRIES,
-                _ => false,
-            };
+        let wants_retry = |answer: &Result<ScanPage, CallError>, tries| match answer {
+            Err(error) if error.kind == CallErrorKind::Throttled => tries < MAX_THROTTLED_TRIES,
+            Err(error) => error.allows_retry(tries),
+            Ok(_) => false,
+        };
         let mut after = None;
         loop {
             let request = ScanRequest { table: self.table, range, ranges: RANGES, after: after.as_ref() };

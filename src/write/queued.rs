@@ -28,11 +28,13 @@ pub(crate) struct Queued {
     pub(super) throttles: u32,
     /// How often it was sent and got no answer.
     pub(super) unanswered: u32,
+    /// How often its request's signature was refused.
+    pub(super) unauthenticated: u32,
 }
 
 impl Queued {
     pub(super) fn new(ticket: impl Into<Ticket>, item: ItemWrite) -> Self {
-        Self { ticket: ticket.into(), item, throttles: 0, unanswered: 0 }
+        Self { ticket: ticket.into(), item, throttles: 0, unanswered: 0, unauthenticated: 0 }
     }
 
     /// Whether it needs a request of its own.

@@ -14,7 +14,7 @@ use super::queue::Queue;
 use super::queued::{Queued, Ticket};
 use super::request::{self, judge, reason_for_invalid};
 use super::window::{Flight, Window};
-use crate::aws::{Backoff, CallError, CallErrorKind, Capacity, Clients, MAX_TRIES, S3Bucket, Timestamp, WriteAnswer};
+use crate::aws::{Backoff, CallError, CallErrorKind, Capacity, Clients, S3Bucket, Timestamp, WriteAnswer};
 use crate::error::{FailureCode, Result, internal};
 use crate::model::{Schema, write_units};
 use crate::order::{Bin, KeyResult};
@@ -359,15 +359,28 @@ impl Writer {
             }
             CallErrorKind::Unanswered => {
                 self.note_unanswered()?;
-                if writes.iter().any(|write| write.unanswered + 1 >= MAX_TRIES) {
-                    return Err(error.into());
-                }
-                for write in writes {
-                    self.queue.unanswered(now, write);
-                }
-                Ok(None)
+                self.retry(now, writes, error, |write| &mut write.unanswered)
             }
+            CallErrorKind::Unauthenticated => self.retry(now, writes, error, |write| &mut write.unauthenticated),
             _ => Err(error.into()),
         }
+    }
+
+    /// `failures` picks the count of a write's tries that have failed as this one did.
+    fn retry(
+        &mut self,
+        now: Instant,
+        writes: Vec<Queued>,
+        error: CallError,
+        failures: fn(&mut Queued) -> &mut u32,
+    ) -> Result<Option<KeyResult>> {
+        for mut write in writes {
+            *failures(&mut write) += 1;
+            if !error.allows_retry(*failures(&mut write)) {
+                return Err(error.into());
+            }
+            self.queue.back_off(now, write);
+        }
+        Ok(None)
     }
 }

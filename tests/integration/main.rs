@@ -4,6 +4,7 @@
 #![cfg(feature = "cli")]
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that called them")]
 
+mod aws_errors;
 mod bulk_put;
 mod chaos;
 mod chaos_modes;

@@ -4,7 +4,8 @@ use aws_sdk_dynamodb::Error as ServiceError;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnConsumedCapacity};
 
-use crate::aws::call::{Call, CallError, CallErrorKind};
+use crate::aws::call::{Call, CallError};
+use crate::aws::error_kind::CallErrorKind;
 use crate::aws::table_store::{Consumed, WriteAnswer};
 use crate::model::{ItemWrite, Schema};
 

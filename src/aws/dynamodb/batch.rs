@@ -6,7 +6,8 @@ use aws_sdk_dynamodb::types::WriteRequest;
 use bytes::Bytes;
 
 use super::answer::{consumed, detail_for, unless_throttled};
-use crate::aws::call::{Call, CallError, CallErrorKind};
+use crate::aws::call::{Call, CallError};
+use crate::aws::error_kind::CallErrorKind;
 use crate::aws::table_store::WriteAnswer;
 use crate::model::{ItemWrite, Schema, from_sdk};
 

@@ -12,7 +12,8 @@ use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::types::ReturnConsumedCapacity;
 use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 
-use super::call::{Call, CallError, CallErrorKind};
+use super::call::{Call, CallError};
+use super::error_kind::CallErrorKind;
 use super::table_store::{Capacity, ScanPage, ScanRequest, TableStore, WriteAnswer};
 use super::timing::{Timing, timeouts};
 use crate::error::Result;

@@ -99,7 +99,7 @@ impl Download {
         }
         let read = match connection.take() {
             Some(open) => match target.read(open, *position).await {
-                Err(error) if error.is_transient() => {
+                Err(error) if error.kind == CallErrorKind::Unanswered => {
                     tracing::warn!(received = *position, "the download broke off; continuing it");
                     target.connect_and_read(*position).await
                 }

@@ -185,10 +185,9 @@ impl Queue {
         }
     }
 
-    /// Schedules the retry of a write that got no answer.
-    pub(super) fn unanswered(&mut self, now: Instant, mut write: Queued) {
-        write.unanswered += 1;
-        self.retries.add(now + self.backoff.after(write.unanswered), write);
+    /// Schedules the retry of a write whose request failed.
+    pub(super) fn back_off(&mut self, now: Instant, write: Queued) {
+        self.retries.add(now + self.backoff.after(write.unanswered + write.unauthenticated), write);
     }
 
     /// DynamoDB does not say which item it found invalid, so the batch is halved until one is left.

@@ -35,6 +35,8 @@ pub enum Fault {
     None,
     /// A status and a code, which a colon and a message may follow.
     Error(u16, &'static str),
+    /// The same, with a header.
+    ErrorWith(u16, &'static str, (&'static str, &'static str)),
     /// Writes only the items that are `true`, and returns the others as unprocessed.
     Accept(Vec<bool>),
     /// Does what was asked, and closes the connection.
@@ -164,6 +166,14 @@ fn json_answer(status: u16, body: &Value) -> Response<Body> {
     Response::builder().status(status).body(whole(body.to_string())).unwrap()
 }
 
+fn error_answer(status: u16, code: &str, is_json: bool) -> Response<Body> {
+    let (code, message) = code.split_once(": ").unwrap_or((code, "injected"));
+    if is_json {
+        return json_answer(status, &json!({"__type": format!("com.amazonaws#{code}"), "message": message}));
+    }
+    Response::builder().status(status).body(whole(format!("<Error><Code>{code}</Code></Error>"))).unwrap()
+}
+
 async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Response<Body>, &'static str> {
     let (mut head, body) = request.into_parts();
     let mut body = body.collect().await.map_err(|_| "the client has gone")?.to_bytes();
@@ -186,15 +196,11 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
 
     let mut unprocessed = Vec::new();
     match &mut fault {
-        Fault::Error(status, code) if target.is_some() => {
-            let (code, message) = code.split_once(": ").unwrap_or((code, "injected"));
-            return Ok(json_answer(*status, &json!({"__type": format!("com.amazonaws#{code}"), "message": message})));
-        }
-        Fault::Error(status, code) => {
-            return Ok(Response::builder()
-                .status(*status)
-                .body(whole(format!("<Error><Code>{code}</Code></Error>")))
-                .unwrap());
+        Fault::Error(status, code) => return Ok(error_answer(*status, code, target.is_some())),
+        Fault::ErrorWith(status, code, (name, value)) => {
+            let mut answer = error_answer(*status, code, target.is_some());
+            answer.headers_mut().insert(*name, value.parse().unwrap());
+            return Ok(answer);
         }
         Fault::Accept(accepted) if accepted.contains(&false) => {
             let those = |wanted| {
