@@ -61,10 +61,11 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
         check_rejects_file(rejects, [Source::Path(path.into())].iter())?;
     }
     let runner = Runner::new(&account)?;
-    let report = runner.run(Load::resume(&ledger.bucket.name, &id).max_wcu(max_wcu)).await;
-    print(&summary::render(&report, common.json, rejects.as_deref()))?;
-    runner.say_how_to_go_on(&report, Some(&ledger.bucket.name)).await;
-    queue_announcement(&ledger, &entry, &report).await;
+    let result = runner.run(Load::resume(&ledger.bucket.name, &id).max_wcu(max_wcu)).await;
+    let report = &result.report;
+    print(&summary::render(report, common.json, rejects.as_deref()))?;
+    runner.say_how_to_go_on(&result, Some(&ledger.bucket.name));
+    queue_announcement(&ledger, &entry, report).await;
     // The rejects file is left alone while the load runs elsewhere, as that process may be writing to it.
     if let Some(path) = rejects.as_ref().filter(|_| report.status != Status::Running) {
         start_rejects_file(path)?;

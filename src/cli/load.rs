@@ -13,11 +13,11 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     let runner = Runner::new(&account)?;
     for Found { source, settings, warning } in files.by_ref() {
         let work_bucket = settings.work_bucket.clone();
-        let report =
+        let result =
             runner.run(Load::new(source, settings).warning(warning).rejects_file(arguments.rejects.clone())).await;
-        print(&summary::render(&report, arguments.json, arguments.rejects.as_deref()))?;
-        runner.say_how_to_go_on(&report, work_bucket.as_deref()).await;
-        exit = exit.max(report.status.into());
+        print(&summary::render(&result.report, arguments.json, arguments.rejects.as_deref()))?;
+        runner.say_how_to_go_on(&result, work_bucket.as_deref());
+        exit = exit.max(result.report.status.into());
         if runner.is_interrupted() {
             break;
         }

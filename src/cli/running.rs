@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 use super::account::Account;
 use super::output::{Exit, Stop, remark};
 use crate::aws::Clients;
-use crate::load::{Entry, Ledger, Load, Name};
-use crate::read::Pinned;
-use crate::report::{Progress, Report, Snapshot, Status};
+use crate::error::FailureCode;
+use crate::load::{AttemptResult, Load};
+use crate::report::{Progress, Snapshot, Status};
 
 pub(super) struct Runner {
     clients: Clients,
@@ -44,10 +44,10 @@ impl Runner {
         self.interrupted.is_cancelled()
     }
 
-    pub(super) async fn run(&self, load: Load) -> Report {
+    pub(super) async fn run(&self, load: Load) -> AttemptResult {
         let progress = load.progress();
         let stop = load.stopper();
-        self.watch(load.run(&self.clients), &progress, stop, "Writing").await
+        self.watch(load.attempt_and_settle(&self.clients), &progress, stop, "Writing").await
     }
 
     /// Awaits `work`, with a progress bar on standard error if that is a terminal, and calls `stop` on Ctrl-C.
@@ -78,29 +78,28 @@ impl Runner {
         report
     }
 
-    pub(super) async fn say_how_to_go_on(&self, report: &Report, work_bucket: Option<&str>) {
-        if report.status != Status::Cancelled && !report.retryable {
-            return;
-        }
-        let stored = async {
-            let ledger = Ledger::new(&self.clients, work_bucket.filter(|_| report.attempts > 0)?).ok()?;
-            // The ledger may be what failed, and a hint is not worth a long wait.
-            tokio::time::timeout(Duration::from_secs(2), ledger.entry(&Name::load(&report.id))).await.ok()?.ok()?
-        };
-        match stored.await.as_ref().and_then(|entry| how_to_resume(entry, &self.flags)) {
-            Some(hint) => remark(&hint),
-            None if report.status == Status::Cancelled => {
+    /// It asks nothing of AWS, which may be what failed.
+    pub(super) fn say_how_to_go_on(&self, result: &AttemptResult, work_bucket: Option<&str>) {
+        let report = &result.report;
+        let may_pass = report.retryable || report.code.as_deref() == Some(FailureCode::NoProgress.name());
+        match (report.status, work_bucket.filter(|_| result.can_resume)) {
+            (Status::Failed, _) if !may_pass => remark("to go on, mend the cause and load the file anew"),
+            (Status::Failed | Status::Cancelled, Some(bucket)) => {
+                remark(&how_to_resume(&report.id, bucket, &self.flags))
+            }
+            (Status::Failed | Status::Cancelled, None) if work_bucket.is_some() => {
+                remark("to go on, load it again from the start");
+            }
+            (Status::Failed | Status::Cancelled, None) => {
                 remark("to go on, load it again from the start; only a file loaded with --work-bucket can be resumed");
             }
-            None => {}
+            _ => {}
         }
     }
 }
 
-pub(super) fn how_to_resume(entry: &Entry, flags: &str) -> Option<String> {
-    let bucket =
-        entry.settings.work_bucket.as_ref().filter(|_| !entry.state().is_closed() && entry.pinned != Pinned::Stream)?;
-    Some(format!("to go on: riffle resume {} --work-bucket {bucket}{flags}", entry.name.id))
+pub(super) fn how_to_resume(id: &str, work_bucket: &str, flags: &str) -> String {
+    format!("to go on: riffle resume {id} --work-bucket {work_bucket}{flags}")
 }
 
 #[cfg(unix)]

@@ -64,6 +64,8 @@ pub(super) async fn end_attempt(
     if let Some(lease) = held.lease.as_ref().filter(|lease| lease.is_lost) {
         return taken_over(&lease.ledger, &held.entry).await;
     }
+    // If its end cannot be stored, the load stays as it was.
+    let could_resume = held.entry.can_resume();
     let is_ever_announced = !held.entry.is_share() && !matches!(ending, Ending::Overtaken);
     let updated = held.update_tally().await;
     let ending = updated.clone().map_or_else(Ending::Failed, |()| ending);
@@ -85,11 +87,14 @@ pub(super) async fn end_attempt(
         Ok(()) => AttemptResult {
             must_announce: is_ever_announced && has_ended,
             next,
+            can_resume: entry.can_resume(),
             ..AttemptResult::of(entry.to_report())
         },
-        Err(failure) => {
-            AttemptResult { must_announce: is_ever_announced, ..AttemptResult::of(unstored_report(&entry, failure)) }
-        }
+        Err(failure) => AttemptResult {
+            must_announce: is_ever_announced,
+            can_resume: could_resume,
+            ..AttemptResult::of(unstored_report(&entry, failure))
+        },
     }
 }
 

@@ -133,12 +133,16 @@ impl Load {
     /// If a write got no answer, it returns only once that can no longer land, so that the write cannot undo a
     /// later one. The deadline and the stopper cut that wait short.
     pub async fn run(self, clients: &Clients) -> Report {
+        self.attempt_and_settle(clients).await.report
+    }
+
+    pub(crate) async fn attempt_and_settle(self, clients: &Clients) -> AttemptResult {
         let options = self.options.clone();
         let result = self.attempt(clients).await;
         if result.report.status != Status::Running {
             let _ = tokio::time::timeout(result.left_to_settle, options.interruption()).await;
         }
-        result.report
+        result
     }
 
     pub(crate) async fn attempt(self, clients: &Clients) -> AttemptResult {

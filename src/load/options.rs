@@ -67,6 +67,8 @@ pub(crate) struct AttemptResult {
     /// The load ended in this attempt, so the caller must announce that.
     pub(crate) must_announce: bool,
     pub(crate) next: Next,
+    /// The ledger has the load, or may have, and another attempt could read its source.
+    pub(crate) can_resume: bool,
     /// For this long, a write that got no answer may still land.
     pub(crate) left_to_settle: Duration,
     /// The reports of earlier uploads of the same key, which this attempt had to end first.

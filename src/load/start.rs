@@ -40,6 +40,7 @@ struct Starter<'a> {
 pub(super) fn run(clients: Clients, subject: Subject, options: Options) -> BoxFuture<'static, AttemptResult> {
     async move {
         let mut known = Report::default();
+        let can_resume = matches!(subject, Subject::Stored { .. });
         let starter = Starter { clients: &clients, options: &options, known: &mut known };
         let started = tokio::select! {
             biased;
@@ -49,8 +50,10 @@ pub(super) fn run(clients: Clients, subject: Subject, options: Options) -> BoxFu
         match started {
             Ok(Ok(Start::Taken(taken))) => attempt::run(&clients, &options, *taken, run).await,
             Ok(Ok(Start::Left(result))) => *result,
-            Ok(Err(failure)) => AttemptResult::announcing(known.failed(&failure)),
-            Err(Interruption::Cancelled) => AttemptResult::of(Report { status: Status::Cancelled, ..known }),
+            Ok(Err(failure)) => AttemptResult { can_resume, ..AttemptResult::announcing(known.failed(&failure)) },
+            Err(Interruption::Cancelled) => {
+                AttemptResult { can_resume, ..AttemptResult::of(Report { status: Status::Cancelled, ..known }) }
+            }
             Err(Interruption::Paused) => AttemptResult {
                 next: Next::Attempt { execution: None },
                 ..AttemptResult::of(Report { status: Status::Running, ..known })
@@ -205,7 +208,7 @@ impl Starter<'_> {
             _ => {}
         }
         let left_to_settle = entry.left_to_settle(ledger.clock.now());
-        Ok(AttemptResult { must_announce, left_to_settle, ..AttemptResult::of(report) })
+        Ok(AttemptResult { must_announce, left_to_settle, can_resume: entry.can_resume(), ..AttemptResult::of(report) })
     }
 }
 

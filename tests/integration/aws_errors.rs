@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use riffle::{Load, Status};
 
+use crate::support::command::run;
 use crate::support::proxy::Fault;
 use crate::support::{Cloud, rows, settings};
 
@@ -63,4 +64,19 @@ async fn a_lasting_error_names_its_cure() {
         let report = cloud.run(Load::new(source.clone(), settings(""))).await;
         assert!(report.retryable && report.error.as_ref().unwrap().contains(message), "{:?}", report.error);
     }
+}
+
+#[tokio::test]
+async fn a_failed_load_says_how_to_go_on_even_if_the_ledger_cannot_be_read() {
+    let cloud = Cloud::new().await;
+    cloud.file("a.csv", rows(3));
+    let mut has_expired = false;
+    cloud.proxy.inject(move |call| {
+        has_expired |= !call.items.is_empty();
+        if has_expired { Fault::Error(400, "ExpiredToken") } else { Fault::None }
+    });
+    let failed = run(&cloud, "load a.csv --table things --work-bucket work").await;
+    let id = cloud.only_load().await;
+    assert_eq!(failed.stderr, format!("riffle: to go on: riffle resume {id} --work-bucket work\n"));
+    assert!(run(&cloud, "load a.csv --table things").await.stderr.contains("load it again from the start"));
 }

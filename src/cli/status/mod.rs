@@ -71,8 +71,8 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
     if !common.json {
         print(&format!("  id        {}", inert(&entry.name.id)))?;
         let is_stopped = matches!(entry.state(), State::Cancelled(_)) || entry.state().may_be_retried();
-        if is_stopped && let Some(hint) = how_to_resume(&entry, &account.flags) {
-            remark(&hint);
+        if is_stopped && entry.can_resume() {
+            remark(&how_to_resume(&entry.name.id, &ledger.bucket.name, &account.flags));
         }
     }
     Ok(if wait { report.status.into() } else { Exit::Success })

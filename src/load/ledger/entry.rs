@@ -165,6 +165,10 @@ impl Entry {
         self.tally.counts.records().written > 0
     }
 
+    pub(crate) fn can_resume(&self) -> bool {
+        self.settings.work_bucket.is_some() && self.pinned != Pinned::Stream && !self.state.is_closed()
+    }
+
     /// Whether the checkpoint covers the whole source.
     pub(crate) fn is_all_written(&self) -> bool {
         self.order.is_done(&self.tally.checkpoint.confirmed)
