@@ -69,6 +69,7 @@ impl Runner {
                 report = &mut running => break report,
                 () = self.interrupted.cancelled(), if !is_stopping => {
                     is_stopping = true;
+                    bar.suspend(|| remark("stopping; a second Ctrl-C quits at once"));
                     stop();
                 }
                 () = tokio::time::sleep(Duration::from_millis(100)) => draw(&bar, progress.snapshot(), phase),

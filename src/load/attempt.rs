@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::ending::{Ending, StartingPoint, end_attempt};
+use super::ending::{Ending, StartingPoint, end_attempt, unsaved_stop};
 use super::journal::LoadJournal;
 use super::ledger::{Entry, InLine, Lease};
 use super::options::{AttemptResult, Interruption, Options, RunAttempt};
@@ -46,21 +46,36 @@ struct Attempt<'a> {
 }
 
 pub(super) async fn run(clients: &Clients, options: &Options, taken: Taken, run_earlier: RunAttempt) -> AttemptResult {
-    let Taken { entry, lease, task } = taken;
+    let entry = taken.entry.clone();
+    let tracker = Tracker::new(entry.tally.clone(), &entry.source, options.progress.clone());
+    let result = tokio::select! {
+        biased;
+        result = run_to_end(clients, options, taken, &tracker, run_earlier) => result,
+        () = options.out_of_patience() => unsaved_stop(entry, &tracker),
+    };
+    AttemptResult { left_to_settle: tracker.checkpoint().settled_at.since(clients.clock.now()), ..result }
+}
+
+async fn run_to_end(
+    clients: &Clients,
+    options: &Options,
+    Taken { entry, lease, task }: Taken,
+    tracker: &Tracker,
+    run_earlier: RunAttempt,
+) -> AttemptResult {
     let stop = &CancellationToken::new();
     let start = StartingPoint::of(&entry, clients.clock.now());
     let may_fan_out = options.caller.has_state_machine()
         && lease.is_some()
         && !entry.is_share()
         && entry.settings.fan_out != Some(false);
-    let tracker = Tracker::new(entry.tally.clone(), &entry.source, options.progress.clone());
     let journal = LoadJournal::new(entry, lease, tracker.clone(), Arc::clone(&clients.clock));
     let attempt = Attempt {
         clients,
         options,
         run_earlier,
         journal: &journal,
-        tracker: &tracker,
+        tracker,
         stop,
         interruption: OnceLock::new(),
         may_fan_out,
@@ -69,8 +84,7 @@ pub(super) async fn run(clients: &Clients, options: &Options, taken: Taken, run_
     let ending = attempt.supervise(task, &mut earlier).await;
     // Boxed, as these futures are large.
     let result = Box::pin(end_attempt(journal.into_held(), &options.caller, ending, start)).await;
-    let left_to_settle = tracker.checkpoint().settled_at.since(clients.clock.now());
-    AttemptResult { earlier, left_to_settle, ..result }
+    AttemptResult { earlier, ..result }
 }
 
 impl Attempt<'_> {

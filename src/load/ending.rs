@@ -11,7 +11,8 @@ use super::shares::give_out_shares;
 use super::state::{Continuation, Effect, Event};
 use crate::aws::Timestamp;
 use crate::error::{Failure, FailureCode};
-use crate::report::{Records, Report};
+use crate::pipeline::Tracker;
+use crate::report::{Records, Report, Status};
 
 /// Why an attempt is over.
 pub(super) enum Ending {
@@ -166,6 +167,14 @@ fn unstored_report(entry: &Entry, failure: Failure) -> Report {
     } else {
         report.failed(&failure)
     }
+}
+
+/// The result of a stopped attempt that gave up on the ledger. To the next attempt, that looks like a crash.
+pub(super) fn unsaved_stop(mut entry: Entry, tracker: &Tracker) -> AttemptResult {
+    entry.tally = tracker.tally();
+    let mut report = Report { status: Status::Cancelled, ..entry.to_report() };
+    report.warnings.push("the work bucket gave no answer, so a resume goes on from the last checkpoint".to_owned());
+    AttemptResult { can_resume: entry.can_resume(), ..AttemptResult::of(report) }
 }
 
 async fn taken_over(ledger: &Ledger, entry: &Entry) -> AttemptResult {

@@ -14,6 +14,8 @@ use crate::read::Source;
 use crate::report::{Progress, Report, Status};
 use crate::settings::Settings;
 
+const STOPPING_TIME: Duration = Duration::from_secs(5);
+
 #[derive(Debug)]
 pub(super) enum Subject {
     New { source: Source, settings: Box<Settings> },
@@ -42,6 +44,15 @@ pub(super) enum Interruption {
 }
 
 impl Options {
+    /// Ends once a person who has stopped the load has waited long enough for that to be saved.
+    pub(super) async fn out_of_patience(&self) {
+        if !matches!(self.caller, Caller::Command) {
+            return std::future::pending().await;
+        }
+        self.cancel.cancelled().await;
+        tokio::time::sleep(STOPPING_TIME).await;
+    }
+
     pub(super) async fn interruption(&self) -> Interruption {
         let deadline = async {
             match self.deadline {

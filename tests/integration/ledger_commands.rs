@@ -1,12 +1,14 @@
 //! Ctrl-C, `riffle status`, `riffle cancel` and `riffle resume`.
 
-use riffle::{Load, Status};
+use std::time::Instant;
+
+use riffle::{Load, Source, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::command::{Ran, interrupt, riffle, run};
 use crate::support::proxy::{Fault, denied, throttled};
 use crate::support::sample::Sample;
-use crate::support::{Cloud, answer, rows, settings, until};
+use crate::support::{Cloud, LEASE, answer, rows, settings, until};
 
 const LOAD: &str = "load s3://uploads/a.csv --table things";
 
@@ -27,7 +29,7 @@ async fn ctrl_c_prints_the_counts_and_a_command_that_finishes_the_load() {
     assert!(stopped.stdout.contains("600 read, ") && stopped.stdout.contains(" pending"));
 
     cloud.proxy.behave();
-    let line = stopped.stderr.trim().strip_prefix("riffle: to go on: riffle ").unwrap();
+    let line = stopped.stderr.lines().last().unwrap().strip_prefix("riffle: to go on: riffle ").unwrap();
     let resumed = run(&cloud, &format!("{line} --json --rejects rejects.jsonl")).await;
     assert_eq!(resumed.status, 3);
     sample.check(&cloud, &resumed.report().id).await;
@@ -45,6 +47,39 @@ async fn ctrl_c_does_not_wait_for_a_silent_pipe() {
     let stopped = interrupt(child).await;
     assert_eq!((stopped.report().status, cloud.proxy.landed()), (Status::Cancelled, 0));
     assert!(stopped.stderr.contains("load it again from the start"));
+}
+
+#[tokio::test]
+async fn ctrl_c_says_so_and_does_not_wait_for_requests_that_hang() {
+    let cloud = Cloud::new().await;
+    let child = start_stuck(&cloud, &Sample::new(1, 600, 0), "--json").await;
+    cloud.proxy.inject(|_| Fault::Hang);
+    let stopped = interrupt(child).await;
+    let report = stopped.report();
+    assert!(report.status == Status::Cancelled && report.warnings[0].contains("gave no answer"), "{report:?}");
+    let resume = format!("riffle: to go on: riffle resume {} --work-bucket work", report.id);
+    assert_eq!(Vec::from_iter(stopped.stderr.lines()), ["riffle: stopping; a second Ctrl-C quits at once", &resume]);
+}
+
+/// A workbook's opening gives no record, and here it never ends.
+#[tokio::test]
+async fn the_deadline_and_a_stop_do_not_wait_for_a_workbook_to_open() {
+    let cloud = Cloud::new().await;
+    let path = cloud.folder.path().join("a.xlsx");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    for status in [Status::Running, Status::Cancelled] {
+        let mut pipe = std::fs::File::options().read(true).write(true).open(&path).unwrap();
+        std::io::Write::write_all(&mut pipe, &b"PK\x03\x04".repeat(100)).unwrap();
+        let soon = Instant::now() + LEASE;
+        let load =
+            Load::new(Source::Path(path.clone()), settings("")).deadline((status == Status::Running).then_some(soon));
+        let stop = load.stopper();
+        let stopping = async {
+            tokio::time::sleep(2 * LEASE).await;
+            stop();
+        };
+        assert_eq!(tokio::join!(cloud.run(load), stopping).0.status, status);
+    }
 }
 
 #[tokio::test]
