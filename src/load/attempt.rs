@@ -159,7 +159,7 @@ impl Attempt<'_> {
         if let (Some(Stage::Queued), Some(ledger), Some(upload)) =
             (entry.state().stage(), &journal.ledger, &entry.upload)
         {
-            let InLine::After(names) = unless_stopped(stop, ledger.line_up(&entry, upload)).await? else {
+            let InLine::After(names) = unless_stopped(stop, ledger.line_up(clients, &entry, upload)).await? else {
                 return Ok(Ending::Stale);
             };
             let waiting = Waiting { clients, deadline: options.deadline, stop, ledger, run_earlier };

@@ -10,8 +10,8 @@ pub(crate) use format::{
     without_compression,
 };
 pub(crate) use source::{
-    Body, Cursor, DataFile, Download, Export, ExportWindow, InExport, Opened, Part, Pinned, PinnedObject, beside,
-    fetch, in_export, is_export_summary,
+    Body, Cursor, DataFile, Download, Export, ExportWindow, InExport, Opened, Part, Pinned, PinnedObject, Standing,
+    beside, fetch, in_export, is_export_summary,
 };
 pub use source::{S3Object, Source};
 #[cfg(feature = "cli")]

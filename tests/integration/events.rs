@@ -122,3 +122,19 @@ async fn a_retry_stores_the_report_that_could_not_be_stored_and_writes_nothing()
     let id = answer(&cloud.function(""), &event, 60.0).await.report.id;
     assert_eq!((cloud.stored_report(&id).await.status, cloud.proxy.landed()), (Status::Loaded, 3));
 }
+
+#[tokio::test]
+async fn the_current_object_is_loaded_though_its_upload_began_before_the_last_one() {
+    let mut cloud = Cloud::new().await;
+    let function = cloud.function("");
+    let late = cloud.upload("a.csv", file("A", 3)).await;
+    cloud.upload("a.csv", file("B", 3)).await;
+    answer(&function, &late, 60.0).await;
+    let multipart = cloud.upload("a.csv", file("C", 3)).await;
+    cloud.proxy.inject(|call| match call.operation.starts_with("GET /uploads") {
+        true => Fault::Header("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT"),
+        false => Fault::None,
+    });
+    assert_eq!(answer(&function, &multipart, 60.0).await.report.status, Status::Loaded);
+    assert_eq!(values(&cloud, "C").await, 3);
+}

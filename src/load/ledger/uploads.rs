@@ -7,8 +7,10 @@ use super::entry::{Entry, UploadOrder};
 use super::name::{Name, hash};
 use super::store::{Ledger, VERSION};
 use super::stored::StoredUpload;
+use crate::aws::Clients;
 use crate::error::Result;
 use crate::model::{Object, table_name};
+use crate::read::{Pinned, Standing};
 
 /// A stored format.
 #[derive(Serialize, Deserialize)]
@@ -32,12 +34,18 @@ fn key_for(table: &str, entry: &Entry) -> String {
 }
 
 impl Ledger {
-    pub(crate) async fn line_up(&self, entry: &Entry, upload: &UploadOrder) -> Result<InLine> {
+    pub(crate) async fn line_up(&self, clients: &Clients, entry: &Entry, upload: &UploadOrder) -> Result<InLine> {
         let key = key_for(table_name(entry.table()), entry);
-        self.until_swapped(&key, || self.try_to_line_up(&key, entry, upload)).await
+        self.until_swapped(&key, || self.try_to_line_up(clients, &key, entry, upload)).await
     }
 
-    async fn try_to_line_up(&self, key: &str, entry: &Entry, upload: &UploadOrder) -> Result<Option<InLine>> {
+    async fn try_to_line_up(
+        &self,
+        clients: &Clients,
+        key: &str,
+        entry: &Entry,
+        upload: &UploadOrder,
+    ) -> Result<Option<InLine>> {
         let id = &entry.name.id;
         let after = |ids: &[String]| InLine::After(ids.iter().map(|id| Name::load(id)).collect());
         let (stored, e_tag) = self.read_of_table(entry.table(), |table| key_for(table, entry)).await?;
@@ -46,7 +54,7 @@ impl Ledger {
             if let Some(place) = listed.iter().position(|listed| listed == id) {
                 return Ok(Some(after(&listed[..place])));
             }
-            if upload.is_before(&newest.into()) {
+            if is_stale(clients, entry, upload, &newest.into()).await? {
                 return Ok(Some(InLine::Stale));
             }
             for earlier in listed {
@@ -62,4 +70,18 @@ impl Ledger {
             Object::json(key.to_owned(), &StoredUploads { version: VERSION, newest: upload.clone().into(), loads })?;
         Ok(self.bucket.swap(&joined, e_tag.as_deref()).await?.map(|_| in_line))
     }
+}
+
+/// Whether `newest`, which was read before this call, is a later upload than the entry's.
+async fn is_stale(clients: &Clients, entry: &Entry, upload: &UploadOrder, newest: &UploadOrder) -> Result<bool> {
+    let has_sequencers = upload.sequencer.is_some() && newest.sequencer.is_some();
+    let (Pinned::Object(object), false) = (&entry.pinned, has_sequencers) else {
+        return Ok(upload.is_before(newest));
+    };
+    // Times can mislead, as a multipart upload bears the time at which it began. The current object is the newest.
+    Ok(match object.standing(clients).await? {
+        Standing::Current => false,
+        Standing::Replaced if object.version.is_none() => true,
+        Standing::Replaced | Standing::Deleted => upload.is_before(newest),
+    })
 }

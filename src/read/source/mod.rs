@@ -20,4 +20,4 @@ pub(crate) use folder::{files_in, is_hidden};
 pub(crate) use open::{Body, Opened};
 pub(crate) use part::{Cursor, Part};
 pub(crate) use pinned::{Pinned, PinnedObject};
-pub(crate) use s3::{Download, fetch};
+pub(crate) use s3::{Download, Standing, fetch};

@@ -36,6 +36,26 @@ struct Connection {
     repeated: u64,
 }
 
+/// What has become of a pinned object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Current,
+    Replaced,
+    Deleted,
+}
+
+impl PinnedObject {
+    pub(crate) async fn standing(&self, clients: &Clients) -> Result<Standing> {
+        let address = S3Object { bucket: self.bucket.clone(), key: self.key.clone(), version: None };
+        match Download::start(clients, &address).await {
+            Ok(current) if current.object() == self => Ok(Standing::Current),
+            Ok(_) => Ok(Standing::Replaced),
+            Err(failure) if failure.code == FailureCode::SourceNotFound => Ok(Standing::Deleted),
+            Err(failure) => Err(failure),
+        }
+    }
+}
+
 impl Download {
     /// Starts to download an object, and pins the version that S3 answers with.
     pub(super) async fn start(clients: &Clients, S3Object { bucket, key, version }: &S3Object) -> Result<Self> {

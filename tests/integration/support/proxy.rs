@@ -53,6 +53,8 @@ pub enum Fault {
     IgnoreRange,
     /// Changes the JSON of the answer.
     Edit(fn(&mut Value)),
+    /// Sets a header of the answer.
+    Header(&'static str, &'static str),
     /// Changes the JSON of the request.
     EditRequest(fn(&mut Value)),
     /// Passes the call on after this has run.
@@ -259,7 +261,10 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
         return Err("late");
     }
     let answer = client.request(request).await.map_err(|_| "the servers have gone")?;
-    let (head, body) = answer.into_parts();
+    let (mut head, body) = answer.into_parts();
+    if let Fault::Header(name, value) = fault {
+        head.headers.insert(name, value.parse().unwrap());
+    }
     let body = body.collect().await.map_err(|_| "the servers have gone")?.to_bytes();
     let edited = |edit: &dyn Fn(&mut Value)| {
         let mut json = serde_json::from_slice(&body).unwrap();
