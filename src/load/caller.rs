@@ -21,6 +21,8 @@ pub(crate) enum Caller {
     },
     /// The load of a later upload of the same key, which cannot start before this one is over.
     LaterUpload,
+    /// A later try of the event, which has opened the object that this load could not.
+    Retry,
     Canceller,
     /// Fails a load whose execution has given up or, with none named, one that nothing has worked on for long.
     Reaper {
@@ -69,6 +71,8 @@ impl Caller {
                 Decision::Wait
             }
             (Self::LaterUpload, _) => Decision::Take,
+
+            (Self::Retry, _) => Decision::Take,
 
             (Self::Canceller, State::Running(_)) => Decision::AskToStop,
             (Self::Canceller, _) => take_if(state.may_be_retried() || has_workers),

@@ -26,6 +26,8 @@ pub(super) enum Ending {
     Stale,
     /// A newer upload of the key is about to be loaded, so this one must never resume.
     Overtaken,
+    /// The object could not be opened, and a later try of the event loads it under another id.
+    Retried,
 }
 
 /// Where a load stood when an attempt began, to tell whether the attempt got any further.
@@ -124,6 +126,7 @@ fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &Star
         (Ending::Cancelled, _) => Event::Cancelled,
         (Ending::Failed(failure), _) => failed(entry, failure),
         (Ending::Stale, _) => Event::Stale,
+        (Ending::Retried, _) => Event::Retried,
         (Ending::Overtaken, _) => Event::Overtaken,
     }
 }

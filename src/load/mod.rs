@@ -17,6 +17,7 @@ mod caller;
 mod ending;
 mod journal;
 mod ledger;
+mod naming;
 mod options;
 mod publish;
 mod shares;

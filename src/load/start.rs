@@ -2,12 +2,12 @@
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde_json::json;
 
 use super::attempt::{self, Taken, Task};
 use super::caller::{Caller, can_start_afresh};
 use super::ending::Ending;
-use super::ledger::{Claim, Entry, Lease, Ledger, Name, UploadOrder, hash};
+use super::ledger::{Claim, Entry, Lease, Ledger, Name};
+use super::naming::{name_after_object, name_of_unopened};
 use super::options::{AttemptResult, Interruption, Next, Options, Subject};
 use super::publish::publish_if_missing;
 use super::state::Event;
@@ -95,11 +95,19 @@ impl Starter<'_> {
         if let Some(warning) = options.warning {
             entry.tally.diagnostics.warn(None, warning);
         }
-        let is_in_ledger = self.name_after_object(&mut entry, source, ledger.as_ref()).await?;
+        let mut is_in_ledger = false;
+        let mut unopened = None;
+        if let (Caller::Event { upload, .. }, Source::S3(named)) = (&options.caller, source) {
+            is_in_ledger = name_after_object(&mut entry, named, upload.as_ref(), ledger.as_ref()).await?;
+            unopened = Some(name_of_unopened(&entry, named, upload.as_ref())).filter(|name| *name != entry.name);
+        }
         self.known.id = entry.name.id.clone();
         let Some(ledger) = ledger else {
             return Ok(Start::Taken(Box::new(Taken { entry, lease: None, task })));
         };
+        if let Some(name) = unopened {
+            self.close_unopened(&ledger, name).await?;
+        }
         if !is_in_ledger {
             // The marker comes before the entry, as the sweep finds a crashed load by its marker.
             ledger.mark(entry.marker_key()).await?;
@@ -110,37 +118,19 @@ impl Starter<'_> {
         self.claim(&ledger, &entry.name.clone(), Some(Fresh { entry, task })).await
     }
 
-    /// Gives an event's load an id that a repeat of the event would give too. Returns whether the ledger has that load.
-    async fn name_after_object(&self, entry: &mut Entry, source: &Source, ledger: Option<&Ledger>) -> Result<bool> {
-        let (Caller::Event { upload, .. }, Source::S3(named)) = (&self.options.caller, source) else {
-            return Ok(false);
-        };
-        let mut is_versioned = true;
-        let mut version = json!(named.version);
-        if let Pinned::Object(object) = &entry.pinned {
-            is_versioned = object.version.is_some();
-            version = if is_versioned { json!(object.version) } else { json!([object.e_tag, object.modified]) };
-            let upload =
-                upload.as_ref().filter(|upload| upload.e_tag.trim_matches('"') == object.e_tag.trim_matches('"'));
-            entry.upload = Some(UploadOrder {
-                sequencer: upload.map(|upload| upload.sequencer.clone()),
-                modified: object.modified,
-            });
+    /// Closes any load that an earlier try of the event left because it could not open the object.
+    async fn close_unopened(&self, ledger: &Ledger, name: Name) -> Result<()> {
+        if ledger.entry(&name).await?.is_none_or(|entry| entry.state().is_closed()) {
+            return Ok(());
         }
-        entry.name.id = hash(&json!([entry.table(), entry.source, version]));
-        let Some(ledger) = ledger else {
-            return Ok(false);
-        };
-        let Some(namesake) = ledger.entry(&entry.name).await? else {
-            return Ok(false);
-        };
-        match (&namesake.upload, &entry.upload) {
-            // Without versions, only the sequencer tells apart two uploads of the same bytes in one second.
-            (Some(first), Some(own)) if !is_versioned && first.is_before(own) => {
-                entry.name.id = hash(&json!([entry.name.id, own.sequencer]));
-                Ok(ledger.entry(&entry.name).await?.is_some())
+        let subject = Subject::Stored { work_bucket: ledger.bucket.name.clone(), name };
+        let report =
+            run(self.clients.clone(), subject, Options { caller: Caller::Retry, ..Options::default() }).await.report;
+        match report.error.filter(|_| report.retryable) {
+            Some(error) => {
+                Err(FailureCode::LedgerConflict.because(format!("load {} was not closed: {error}", report.id)))
             }
-            _ => Ok(true),
+            None => Ok(()),
         }
     }
 
@@ -152,7 +142,15 @@ impl Starter<'_> {
         };
         match ledger.claim(name, decide).await? {
             Claim::Held(lease, entry) => Ok(Start::Taken(Box::new(self.take_up(*lease, entry, fresh).await?))),
-            Claim::Left(entry) => Ok(Start::Left(Box::new(self.leave(ledger, &entry).await?))),
+            Claim::Left(entry) => match fresh.map(|fresh| fresh.task) {
+                // Another try of the event has opened the object, but its load may still need this one.
+                Some(Task::End(Ending::Failed(failure))) if entry.pinned == Pinned::Stream && failure.retryable => {
+                    *self.known =
+                        Report { source: entry.source.clone(), table: entry.table().to_owned(), ..Report::default() };
+                    Err(failure)
+                }
+                _ => Ok(Start::Left(Box::new(self.leave(ledger, &entry).await?))),
+            },
             // The load has ended, and its shares have been cleared away.
             Claim::Missing if name.share.is_some() => {
                 Ok(Start::Left(Box::new(AttemptResult::of(Report { status: Status::Ignored, ..self.known.clone() }))))
@@ -164,6 +162,7 @@ impl Starter<'_> {
     async fn take_up(&self, mut lease: Lease, mut entry: Entry, fresh: Option<Fresh>) -> Result<Taken> {
         let caller = &self.options.caller;
         let ending = match caller {
+            Caller::Retry => Some(Ending::Retried),
             Caller::Canceller => Some(Ending::Cancelled),
             Caller::Reaper { failure, .. } => Some(Ending::Failed(failure.clone())),
             Caller::LaterUpload if !entry.state().is_running() => Some(Ending::Overtaken),

@@ -138,3 +138,24 @@ async fn the_current_object_is_loaded_though_its_upload_began_before_the_last_on
     assert_eq!(answer(&function, &multipart, 60.0).await.report.status, Status::Loaded);
     assert_eq!(values(&cloud, "C").await, 3);
 }
+
+#[tokio::test]
+async fn an_object_that_could_not_be_opened_at_first_leaves_no_failed_load() {
+    let mut cloud = Cloud::new().await;
+    let function = cloud.function("");
+    for value in ["first", "second"] {
+        let event = cloud.upload("a.csv", file(value, 3)).await;
+        let fail_to_open = async || {
+            cloud.proxy.inject(|call| if call.operation.starts_with("GET /uploads") { denied() } else { Fault::None });
+            let failed = answer(&function, &event, 60.0).await;
+            cloud.proxy.behave();
+            assert!(failed.needs_retry);
+            failed.report.id
+        };
+        let unopened = fail_to_open().await;
+        assert_eq!(cloud.stored_report(&unopened).await.status, Status::Failed);
+        assert_eq!(answer(&function, &event, 60.0).await.report.status, Status::Loaded);
+        fail_to_open().await;
+        assert_eq!((cloud.stored_report(&unopened).await.status, values(&cloud, value).await), (Status::Ignored, 3));
+    }
+}

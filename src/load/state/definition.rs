@@ -42,7 +42,7 @@ pub(crate) enum Stage {
 pub(crate) enum End {
     Loaded,
     LoadedWithRejects,
-    /// A newer upload of the same key was taken up first.
+    /// A newer upload of the same key was taken up first, or a later try of the event took its place.
     Ignored,
     Failed(Failure),
     Cancelled,

@@ -42,6 +42,8 @@ pub(crate) enum Event {
     Stale,
     /// A newer upload of the key is about to be loaded, so this stopped load must never resume.
     Overtaken,
+    /// The object could not be opened, and a later try of the event loads it under another id.
+    Retried,
     /// The load takes this share back from its worker.
     Withdrawn,
 }

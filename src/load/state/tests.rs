@@ -53,6 +53,7 @@ fn every_event() -> Vec<Event> {
         Event::Cancelled,
         Event::Stale,
         Event::Overtaken,
+        Event::Retried,
         Event::Withdrawn,
     ]
 }

@@ -41,6 +41,13 @@ pub(crate) fn transition(state: State, event: Event, now: Timestamp) -> (State, 
         // A later upload ran out of time before it could close this stopped load.
         (stopped, Event::Paused { .. }) => (stopped, vec![Effect::Continue]),
 
+        (_, Event::Retried) => (
+            State::Closed(End::Ignored),
+            vec![
+                warn("the object could not be opened, and a later try of the event has taken it up"),
+                Effect::Announce,
+            ],
+        ),
         (open, Event::Resumed { keeps_execution }) => (resume(open, keeps_execution), Vec::new()),
         (open, Event::SharesCollected(failures)) => collect(open, &failures),
         (

@@ -1,0 +1,50 @@
+//! Gives an event's load an id that a repeat of the event would give too.
+
+use serde_json::json;
+
+use super::caller::Upload;
+use super::ledger::{Entry, Ledger, Name, UploadOrder, hash};
+use crate::error::Result;
+use crate::read::{Pinned, PinnedObject, S3Object};
+
+/// The name of an event's load while its object cannot be opened. If the event names a version, that is also the
+/// name once it can.
+pub(super) fn name_of_unopened(entry: &Entry, named: &S3Object, upload: Option<&Upload>) -> Name {
+    let identity = match (named.version.as_ref().filter(|version| *version != "null"), upload) {
+        (Some(version), _) => json!(version),
+        (None, Some(upload)) => json!({"sequencer": upload.sequencer}),
+        (None, None) => json!(null),
+    };
+    Name::load(&hash(&json!([entry.table(), entry.source, identity])))
+}
+
+/// Names the load, and sets its place among the uploads of its key. Returns whether the ledger has that load.
+pub(super) async fn name_after_object(
+    entry: &mut Entry,
+    named: &S3Object,
+    upload: Option<&Upload>,
+    ledger: Option<&Ledger>,
+) -> Result<bool> {
+    entry.name = name_of_unopened(entry, named, upload);
+    if let Pinned::Object(PinnedObject { version, e_tag, modified, .. }) = &entry.pinned {
+        let identity = if version.is_some() { json!(version) } else { json!([e_tag, modified]) };
+        entry.name.id = hash(&json!([entry.table(), entry.source, identity]));
+        let upload = upload.filter(|upload| upload.e_tag.trim_matches('"') == e_tag.trim_matches('"'));
+        entry.upload = Some(UploadOrder { sequencer: upload.map(|it| it.sequencer.clone()), modified: *modified });
+    }
+    let Some(ledger) = ledger else {
+        return Ok(false);
+    };
+    let Some(namesake) = ledger.entry(&entry.name).await? else {
+        return Ok(false);
+    };
+    let is_versioned = matches!(entry.pinned, Pinned::Object(PinnedObject { version: Some(_), .. }));
+    match (&namesake.upload, &entry.upload) {
+        // Without versions, only the sequencer tells apart two uploads of the same bytes in one second.
+        (Some(first), Some(own)) if !is_versioned && first.is_before(own) => {
+            entry.name.id = hash(&json!([entry.name.id, own.sequencer]));
+            Ok(ledger.entry(&entry.name).await?.is_some())
+        }
+        _ => Ok(true),
+    }
+}
