@@ -22,10 +22,8 @@ pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<I
                 Load::stored(&ledger.bucket.name, name.clone()).caller(Caller::Reaper { execution: None, failure });
             answer.add(load.deadline(deadline).attempt(clients).await);
         }
-        if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| !entry.state().is_running()))
-            && let Err(error) = ledger.bucket.delete(marked.keys).await
-        {
-            tracing::warn!(id, %error, "a marker was left for the next sweep");
+        if ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(|entry| !entry.state().is_running())) {
+            ledger.unmark(marked.keys).await;
         }
     }
     Ok(answer)

@@ -108,12 +108,8 @@ impl Starter<'_> {
         if let Some(name) = unopened {
             self.close_unopened(&ledger, name).await?;
         }
-        if !is_in_ledger {
-            // The marker comes before the entry, as the sweep finds a crashed load by its marker.
-            ledger.mark(entry.marker_key()).await?;
-            if let Some(lease) = ledger.create(&mut entry).await? {
-                return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task })));
-            }
+        if !is_in_ledger && let Some(lease) = ledger.create(&mut entry).await? {
+            return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task })));
         }
         self.claim(&ledger, &entry.name.clone(), Some(Fresh { entry, task })).await
     }
@@ -160,20 +156,29 @@ impl Starter<'_> {
     }
 
     async fn take_up(&self, mut lease: Lease, mut entry: Entry, fresh: Option<Fresh>) -> Result<Taken> {
+        let ledger = lease.ledger.clone();
+        ledger.mark(entry.marker_key()).await?;
+        let other_markers = ledger.other_markers(&entry).await?;
+        let task = self.choose_task(&mut entry, fresh);
+        lease.renew(&mut entry).await?;
+        // The save shows that no holder has come since the listing, so these are all of earlier ones.
+        ledger.unmark(other_markers).await;
+        Ok(Taken { entry, lease: Some(lease), task })
+    }
+
+    /// Counts a new attempt in the entry, unless the caller has come only to end the load.
+    fn choose_task(&self, entry: &mut Entry, fresh: Option<Fresh>) -> Task {
         let caller = &self.options.caller;
-        let ending = match caller {
-            Caller::Retry => Some(Ending::Retried),
-            Caller::Canceller => Some(Ending::Cancelled),
-            Caller::Reaper { failure, .. } => Some(Ending::Failed(failure.clone())),
-            Caller::LaterUpload if !entry.state().is_running() => Some(Ending::Overtaken),
-            _ => None,
-        };
-        if let Some(ending) = ending {
-            return Ok(Taken { entry, lease: Some(lease), task: Task::End(ending) });
+        match caller {
+            Caller::Retry => return Task::End(Ending::Retried),
+            Caller::Canceller => return Task::End(Ending::Cancelled),
+            Caller::Reaper { failure, .. } => return Task::End(Ending::Failed(failure.clone())),
+            Caller::LaterUpload if !entry.state().is_running() => return Task::End(Ending::Overtaken),
+            _ => {}
         }
         let task = match fresh {
             // An event's load is pinned as a stream only if its object could not be opened.
-            Some(fresh) if can_start_afresh(&entry) || entry.pinned == Pinned::Stream => {
+            Some(fresh) if can_start_afresh(entry) || entry.pinned == Pinned::Stream => {
                 entry.start_afresh(fresh.entry);
                 fresh.task
             }
@@ -187,9 +192,7 @@ impl Starter<'_> {
             entry.settings.max_wcu = Some(max_wcu);
             entry.tally.diagnostics.held_back = None;
         }
-        lease.ledger.mark(entry.marker_key()).await?;
-        lease.renew(&mut entry).await?;
-        Ok(Taken { entry, lease: Some(lease), task })
+        task
     }
 
     /// The result for a caller that may not have the load.

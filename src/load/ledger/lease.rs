@@ -89,7 +89,14 @@ pub(crate) struct Lease {
 impl Ledger {
     /// Stores a new entry and holds it, unless there is one of that name.
     pub(crate) async fn create(&self, entry: &mut Entry) -> Result<Option<Lease>> {
-        self.take(entry, None).await
+        let lease = self.new_lease(entry, None);
+        // The marker comes before the entry, as the sweep finds a crashed load by its marker.
+        self.mark(entry.marker_key()).await?;
+        let lease = lease.take(entry).await?;
+        if lease.is_none() {
+            self.unmark(vec![entry.marker_key()]).await;
+        }
+        Ok(lease)
     }
 
     /// Stores a new entry for another process to take.
@@ -112,7 +119,7 @@ impl Ledger {
                         let settling = self.timing.settling.saturating_sub(since_lease_ended);
                         entry.apply(Event::HolderCrashed { settling }, self.clock.now());
                     }
-                    if let Some(lease) = self.take(&mut entry, Some(e_tag)).await? {
+                    if let Some(lease) = self.new_lease(&mut entry, Some(e_tag)).take(&mut entry).await? {
                         return Ok(Claim::Held(Box::new(lease), entry));
                     }
                 }
@@ -127,16 +134,11 @@ impl Ledger {
         Ok(Claim::Missing)
     }
 
-    /// `None` if another process came first.
-    async fn take(&self, entry: &mut Entry, e_tag: Option<String>) -> Result<Option<Lease>> {
+    /// Names a new holder in the entry, which is not saved yet.
+    fn new_lease(&self, entry: &mut Entry, e_tag: Option<String>) -> Lease {
         let holder = self.clock.new_id();
         entry.lease = LeaseRecord { holder: holder.clone(), until: None, asked_to_stop: false };
-        let mut lease = Lease { ledger: self.clone(), holder, e_tag, is_lost: false };
-        match lease.renew(entry).await {
-            Ok(()) => Ok(Some(lease)),
-            Err(_) if lease.is_lost => Ok(None),
-            Err(failure) => Err(failure),
-        }
+        Lease { ledger: self.clone(), holder, e_tag, is_lost: false }
     }
 }
 
@@ -147,6 +149,15 @@ enum Saved {
 }
 
 impl Lease {
+    /// Saves the entry for the first time. `None` if another process came first.
+    async fn take(mut self, entry: &mut Entry) -> Result<Option<Self>> {
+        match self.renew(entry).await {
+            Ok(()) => Ok(Some(self)),
+            Err(_) if self.is_lost => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
     /// Saves the entry, and extends the lease.
     pub(crate) async fn renew(&mut self, entry: &mut Entry) -> Result<()> {
         entry.lease.until = Some(self.ledger.clock.now() + self.ledger.timing.lease);

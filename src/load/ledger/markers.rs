@@ -1,4 +1,6 @@
 //! Empty objects that show which loads are unfinished, and by their age which are at work.
+//!
+//! Each holder has a marker of its own, so that its delete, however late, cannot remove the next holder's.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,7 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::entry::Entry;
-use super::name::{Name, hash};
+use super::name::hash;
 use super::store::Ledger;
 use crate::aws::Timestamp;
 use crate::error::Result;
@@ -22,21 +24,36 @@ pub(crate) struct Marked {
 }
 
 impl Entry {
-    fn table_prefix(&self) -> String {
-        format!("{ACTIVE}{}/", hash(&json!(table_name(self.table()))))
+    /// The start of the keys of all of the load's markers.
+    fn markers_prefix(&self) -> String {
+        format!("{ACTIVE}{}/{}", hash(&json!(table_name(self.table()))), self.name.id)
     }
 
     pub(crate) fn marker_key(&self) -> String {
-        match &self.name {
-            Name { id, share: Some(share) } => format!("{}{id}.{share}", self.table_prefix()),
-            Name { id, share: None } => format!("{}{id}", self.table_prefix()),
-        }
+        format!("{}.{}", self.markers_prefix(), self.name.share.as_ref().unwrap_or(&self.lease.holder))
     }
 }
 
 impl Ledger {
     pub(crate) async fn mark(&self, marker_key: String) -> Result<()> {
         self.bucket.store(&Object::new(marker_key, "text/plain", "")).await
+    }
+
+    /// The markers that a load has beside its present holder's. A worker always has the same one.
+    pub(crate) async fn other_markers(&self, entry: &Entry) -> Result<Vec<String>> {
+        if entry.is_share() {
+            return Ok(Vec::new());
+        }
+        let own = entry.marker_key();
+        let markers = self.bucket.list(&entry.markers_prefix()).await?;
+        Ok(markers.into_iter().map(|marker| marker.key).filter(|key| *key != own).collect())
+    }
+
+    /// Deletes markers, or leaves them for the sweep.
+    pub(crate) async fn unmark(&self, keys: Vec<String>) {
+        if let Err(error) = self.bucket.delete(keys).await {
+            tracing::warn!(%error, "a marker was left for the sweep");
+        }
     }
 
     /// How many loads and workers are at work on this marker's table, its own load included.
