@@ -4,15 +4,15 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use super::account::Account;
-use super::output::{Exit, Stop, print, remark};
+use super::output::{Exit, Stop, print};
 use super::running::Runner;
 use super::sources::{check_rejects_file, start_rejects_file};
 use super::status::Common;
 use super::summary;
 use crate::error::{FailureCode, Result};
-use crate::load::{Entry, Ledger, Load};
+use crate::load::{Ledger, Load};
 use crate::read::{Pinned, Source};
-use crate::report::{RejectsFile, Report, Status};
+use crate::report::{RejectsFile, Status};
 use crate::settings::parse_units;
 
 #[derive(clap::Args)]
@@ -65,24 +65,12 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
     let report = &result.report;
     print(&summary::render(report, common.json, rejects.as_deref()))?;
     runner.say_how_to_go_on(&result, Some(&ledger.bucket.name));
-    queue_announcement(&ledger, &entry, report).await;
     // The rejects file is left alone while the load runs elsewhere, as that process may be writing to it.
     if let Some(path) = rejects.as_ref().filter(|_| report.status != Status::Running) {
         start_rejects_file(path)?;
         copy_rejects(&ledger, &id, path).await?;
     }
     Ok(report.status.into())
-}
-
-/// Has the function publish the end of a load that it began, as other programs may be waiting for that event.
-async fn queue_announcement(ledger: &Ledger, before: &Entry, report: &Report) {
-    let has_ended_here = report.attempts > before.attempts && report.status != Status::Running;
-    if has_ended_here
-        && before.upload.is_some()
-        && let Err(error) = ledger.add_to_outbox(report).await
-    {
-        remark(&format!("the load's end will not be published: {error}"));
-    }
 }
 
 async fn copy_rejects(ledger: &Ledger, id: &str, path: &Path) -> Result<()> {

@@ -10,14 +10,28 @@ use crate::report::Report;
 /// Publishing is given up after this long, as an invocation has only a few seconds left after its work.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Publishes a load's end. If that fails, the report goes into the outbox for the sweep to publish.
-pub(super) async fn announce(clients: &Clients, bus: &str, ledger: Option<&Ledger>, report: &Report) {
-    let Err(error) = publish(clients, bus, report).await else { return };
-    let is_kept = match ledger {
-        Some(ledger) => ledger.add_to_outbox(report).await.is_ok(),
-        None => false,
-    };
-    tracing::error!(id = report.id, %error, is_kept, "the load's end was not published");
+/// Publishes a load's end, and takes it out of the outbox of its `own` ledger. With no bus, it only takes it out.
+/// If publishing fails, the report stays in the outbox of the ledger that is `swept`.
+pub(super) async fn announce(
+    clients: &Clients,
+    bus: Option<&str>,
+    own: Option<&Ledger>,
+    swept: Option<&Ledger>,
+    report: &Report,
+) {
+    if let Some(bus) = bus
+        && let Err(error) = publish(clients, bus, report).await
+    {
+        let is_kept = match swept {
+            Some(ledger) => ledger.add_to_outbox(report).await.is_ok(),
+            None => false,
+        };
+        tracing::error!(id = report.id, %error, is_kept, "the load's end was not published");
+    } else if let Some(ledger) = own
+        && let Err(error) = ledger.remove_from_outbox(report).await
+    {
+        tracing::warn!(id = report.id, %error, "the load's end will be published again");
+    }
 }
 
 /// Publishes the reports in the outbox, and deletes them. With no bus, it only deletes them.

@@ -76,18 +76,21 @@ impl Function {
     /// Takes an S3 event, by any route, or one from the state machine. An error means that no load was touched.
     pub async fn handle(&self, event: Value, deadline: Option<Instant>) -> Result<Answer, Error> {
         let event = event::without_failure_record(event);
-        let answer = match event::messages(&event) {
+        Ok(match event::messages(&event) {
             Some(messages) => self.take_messages(messages, deadline).await,
             None if event.get("riffle").is_some() => self.take_step(event, deadline).await?,
             None => self.load_objects(event::notices(&event)?, deadline).await?,
-        };
-        if let Some(bus) = &self.event_bus {
-            let ledger = self.ledger().ok().flatten();
-            // A report with no id is of an event that started no load.
-            let ended = answer.ended.iter().filter(|report| !report.id.is_empty());
-            join_all(ended.map(|report| announce(&self.clients, bus, ledger.as_ref(), report))).await;
-        }
-        Ok(answer)
+        })
+    }
+
+    /// Announces the ends of loads with this work bucket.
+    async fn announce(&self, ended: &[Report], work_bucket: Option<&str>) {
+        let own = work_bucket.and_then(|bucket| Ledger::new(&self.clients, bucket).ok());
+        let swept = self.ledger().ok().flatten();
+        let bus = self.event_bus.as_deref();
+        // A report with no id is of an event that started no load.
+        let ended = ended.iter().filter(|report| !report.id.is_empty());
+        join_all(ended.map(|report| announce(&self.clients, bus, own.as_ref(), swept.as_ref(), report))).await;
     }
 
     fn ledger(&self) -> Result<Option<Ledger>> {
@@ -131,7 +134,9 @@ impl Function {
                 if let Err(error) = publish_outbox(&self.clients, self.event_bus.as_deref(), &ledger).await {
                     tracing::error!(%error, "the ends of some loads are still not published");
                 }
-                sweep(&self.clients, &ledger, deadline).await
+                let answer = sweep(&self.clients, &ledger, deadline).await?;
+                self.announce(&answer.ended, Some(&ledger.bucket.name)).await;
+                Ok(answer)
             }
         }
     }
@@ -170,11 +175,14 @@ impl Function {
             };
             answer.retry_if_curable(&result.report);
             if let Next::Attempt { execution } = &result.next
-                && let Err(why) = self.hand_over(work_bucket, &result.report.id, execution.clone()).await
+                && let Err(why) = self.hand_over(work_bucket.clone(), &result.report.id, execution.clone()).await
             {
                 answer.ask_for_retry("Riffle.Unfinished", &result.report, &why.to_string());
             }
+            // The invocation may not outlive the next load.
+            let announced = answer.ended.len();
             answer.add(result);
+            self.announce(&answer.ended[announced..], work_bucket.as_deref()).await;
         }
         Ok(answer)
     }
@@ -215,6 +223,7 @@ impl Function {
             answer.retry_if_curable(&result.report);
         }
         answer.add(result);
+        self.announce(&answer.ended, Some(&load.work_bucket)).await;
         answer
     }
 

@@ -43,6 +43,11 @@ impl Caller {
         matches!(self, Self::Event { has_state_machine: true, .. } | Self::Step { .. })
     }
 
+    /// Whether this caller's load has its end announced. That of `riffle load` has not, unless the function ends it.
+    pub(super) fn announces(&self, entry: &Entry) -> bool {
+        entry.upload.is_some() || !matches!(self, Self::Command | Self::Canceller)
+    }
+
     pub(super) fn decide(&self, entry: &Entry, holder: Holder, timing: Timing, now: Timestamp) -> Decision {
         let state = entry.state();
         let is_alive = holder == Holder::Alive;

@@ -75,6 +75,9 @@ pub(super) async fn end_attempt(
     let event = event_for(ending, &mut held, caller, &start);
     let (next, has_ended) = apply_with_effects(event, &mut held).await;
     let HeldEntry { mut entry, lease, tracker, .. } = held;
+    let must_announce = is_ever_announced && has_ended;
+    // This is saved together with the end, so that no crash can lose the announcement.
+    entry.is_unannounced = must_announce && caller.announces(&entry) && entry.state().status() != Status::Ignored;
     let mut stored = Ok(());
     if let Some(mut lease) = lease {
         stored = store_and_release(&mut lease, &mut entry).await;
@@ -88,7 +91,7 @@ pub(super) async fn end_attempt(
     }
     match stored {
         Ok(()) => AttemptResult {
-            must_announce: is_ever_announced && has_ended,
+            must_announce,
             next,
             can_resume: entry.can_resume(),
             ..AttemptResult::of(entry.to_report())

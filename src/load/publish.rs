@@ -9,16 +9,21 @@ use crate::report::{Report, Status};
 
 /// An entry that others may still take is held until its report is stored, so that their reports come later.
 pub(super) async fn store_and_release(lease: &mut Lease, entry: &mut Entry) -> Result<()> {
-    if entry.state().is_closed() || entry.is_share() {
-        lease.release(entry).await?;
-        return publish(&lease.ledger, entry).await;
+    if !entry.state().is_closed() && !entry.is_share() {
+        lease.renew(entry).await?;
+        let published = publish(&lease.ledger, entry).await;
+        return lease.release(entry).await.and(published);
     }
-    lease.renew(entry).await?;
-    let published = publish(&lease.ledger, entry).await;
-    lease.release(entry).await.and(published)
+    lease.release(entry).await?;
+    let was_unannounced = entry.is_unannounced;
+    publish(&lease.ledger, entry).await?;
+    if was_unannounced && let Err(error) = lease.release(entry).await {
+        tracing::warn!(id = entry.name.id, %error, "the load's end may be announced twice");
+    }
+    Ok(())
 }
 
-/// Stores the report of a load whose holder saved its end and then went no further.
+/// Does what is left for a load whose holder saved its end and then went no further.
 /// Returns whether that holder has been gone so long that it cannot have announced the end either.
 pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result<bool> {
     let status = entry.state().status();
@@ -30,26 +35,36 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
     let is_current = |report: Report| {
         report.attempts > entry.attempts || (report.attempts == entry.attempts && report.status == status)
     };
-    if stored.is_some_and(is_current) {
-        return Ok(false);
+    let is_missing = !stored.is_some_and(is_current);
+    if is_missing {
+        store_report(ledger, entry).await?;
     }
-    publish(ledger, entry).await?;
-    Ok(entry.age >= ledger.timing.lease)
+    let is_recovered = entry.is_unannounced && ledger.recover_end(&entry.name).await?;
+    // The marker leads the sweep to an end that is still unannounced.
+    if is_recovered || (is_missing && !entry.is_unannounced) {
+        clear_up(ledger, entry).await;
+        return Ok(entry.age >= ledger.timing.lease);
+    }
+    Ok(false)
 }
 
-async fn publish(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    let has_stopped = !entry.state().is_running();
+async fn publish(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
     if !entry.is_share() {
-        if has_stopped && entry.attempts > 1 {
-            drop_uncounted_rejects(ledger, entry).await?;
-        }
-        let json = serde_json::to_vec_pretty(&entry.to_report()).map_err(internal)?;
-        ledger.bucket.store(&Object::new(entry.name.report_key(), "application/json", json)).await?;
+        store_report(ledger, entry).await?;
     }
-    if has_stopped && let Err(error) = clear_up(ledger, entry).await {
-        tracing::warn!(id = entry.name.id, %error, "what the load no longer needs was left to expire");
+    ledger.hand_over_end(entry).await?;
+    if !entry.state().is_running() {
+        clear_up(ledger, entry).await;
     }
     Ok(())
+}
+
+async fn store_report(ledger: &Ledger, entry: &Entry) -> Result<()> {
+    if !entry.state().is_running() && entry.attempts > 1 {
+        drop_uncounted_rejects(ledger, entry).await?;
+    }
+    let json = serde_json::to_vec_pretty(&entry.to_report()).map_err(internal)?;
+    ledger.bucket.store(&Object::new(entry.name.report_key(), "application/json", json)).await
 }
 
 /// Deletes the rejects that an attempt stored just before it crashed. The next attempt has stored them again.
@@ -68,12 +83,21 @@ pub(super) async fn drop_uncounted_rejects(ledger: &Ledger, entry: &Entry) -> Re
     ledger.bucket.delete(keys.filter(is_leftover).collect()).await
 }
 
-async fn clear_up(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    if entry.state().is_closed() && !entry.is_share() && (entry.attempts > 1 || entry.order.staged_runs() > 0) {
-        for prefix in [entry.name.shares_prefix(), entry.name.staged_prefix()] {
-            let keys = ledger.bucket.list(&prefix).await?.into_iter().map(|object| object.key);
-            ledger.bucket.delete(keys.collect()).await?;
-        }
+async fn clear_up(ledger: &Ledger, entry: &Entry) {
+    let may_have_staged = !entry.is_share() && (entry.attempts > 1 || entry.order.staged_runs() > 0);
+    if entry.state().is_closed()
+        && may_have_staged
+        && let Err(error) = delete_shares_and_runs(ledger, entry).await
+    {
+        tracing::warn!(id = entry.name.id, %error, "what the load no longer needs was left to expire");
     }
-    ledger.bucket.delete(vec![entry.marker_key()]).await
+    ledger.unmark(vec![entry.marker_key()]).await;
+}
+
+async fn delete_shares_and_runs(ledger: &Ledger, entry: &Entry) -> Result<()> {
+    for prefix in [entry.name.shares_prefix(), entry.name.staged_prefix()] {
+        let keys = ledger.bucket.list(&prefix).await?.into_iter().map(|object| object.key);
+        ledger.bucket.delete(keys.collect()).await?;
+    }
+    Ok(())
 }

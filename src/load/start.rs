@@ -159,6 +159,7 @@ impl Starter<'_> {
         let ledger = lease.ledger.clone();
         ledger.mark(entry.marker_key()).await?;
         let other_markers = ledger.other_markers(&entry).await?;
+        ledger.hand_over_end(&mut entry).await?;
         let task = self.choose_task(&mut entry, fresh);
         lease.renew(&mut entry).await?;
         // The save shows that no holder has come since the listing, so these are all of earlier ones.

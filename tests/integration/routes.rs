@@ -2,10 +2,11 @@
 
 use riffle::Status;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::support::command::run;
-use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, TABLE, answer, rows};
+use crate::support::proxy::{Fault, denied, throttled};
+use crate::support::{Cloud, LEASE, TABLE, answer, rows};
 
 fn sample(name: &str) -> String {
     std::fs::read_to_string(format!("{}/events/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -71,5 +72,45 @@ async fn an_end_is_published_once_and_by_the_sweep_if_it_cannot_be_at_first() {
         answer(&function, &sweep, 60.0).await;
         let statuses: Vec<_> = cloud.proxy.published().iter().map(|report| report["status"].clone()).collect();
         assert_eq!(statuses, ["loaded", "failed", "loaded"]);
+    }
+}
+
+#[tokio::test]
+async fn the_end_of_a_load_that_is_cancelled_with_no_holder_is_published() {
+    let mut cloud = Cloud::new().await;
+    let function = cloud.function("").event_bus(Some("default".to_owned()));
+    let event = cloud.upload("a.csv", rows(1)).await;
+    cloud.proxy.allow(0, throttled);
+    let id = answer(&function, &event, 1.0).await.report.id;
+    let cancelled = run(&cloud, &format!("cancel {id} --work-bucket work --json")).await.report();
+    answer(&function, &json!({"riffle": "sweep"}), 60.0).await;
+    assert_eq!(cloud.proxy.published(), [json!(cancelled)]);
+}
+
+#[tokio::test]
+async fn an_end_is_published_though_its_invocation_is_killed() {
+    // The kill comes during the event's second load, or just after the first one's end is saved.
+    for last_call in ["GET /uploads/b.csv", "report.json"] {
+        let mut cloud = Cloud::new().await;
+        let function = cloud.function("").event_bus(Some("default".to_owned()));
+        let event = batch(
+            &[cloud.upload("a.csv", rows(1)).await, cloud.upload("b.csv", rows(1)).await].map(|it| it.to_string()),
+        );
+        let killed = CancellationToken::new();
+        let kill = killed.clone();
+        cloud.proxy.inject(move |call| {
+            if call.operation.ends_with(last_call) {
+                kill.cancel();
+            }
+            if kill.is_cancelled() { Fault::Hang } else { Fault::None }
+        });
+        assert!(killed.run_until_cancelled(answer(&function, &event, 60.0)).await.is_none());
+        cloud.proxy.behave();
+        tokio::time::sleep(3 * LEASE).await;
+        for _ in 0..2 {
+            answer(&function, &json!({"riffle": "sweep"}), 60.0).await;
+            let [end] = cloud.proxy.published().try_into().unwrap();
+            assert_eq!([&end["source"], &end["status"]], ["s3://uploads/a.csv", "loaded"]);
+        }
     }
 }

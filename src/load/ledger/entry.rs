@@ -32,6 +32,8 @@ pub(crate) struct Entry {
 
     /// Only `apply` changes it.
     pub(super) state: State,
+    /// The state is an end that the outbox may not have yet.
+    pub(crate) is_unannounced: bool,
     pub(super) lease: LeaseRecord,
     pub(crate) started_at: Timestamp,
     /// The time of the last checkpoint, by its holder's clock.
@@ -93,6 +95,7 @@ impl Entry {
             settings,
             schema: None,
             state: State::new(),
+            is_unannounced: false,
             lease: LeaseRecord::default(),
             started_at: now,
             worked_at: now,

@@ -7,7 +7,7 @@
 //! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
-//! | `ledger/outbox/<time>.json` | The report of a load whose end is still to be published |
+//! | `ledger/outbox/<id>-<end>.json` | The report of a load whose end is still to be published |
 //! | `ledger/active/<hash>/<id>.<holder>` | A marker for each unfinished load of a table, and each worker |
 //!
 //! Later releases read all of these. A change that an older file would not fit takes a new `VERSION`.

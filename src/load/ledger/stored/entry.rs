@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::ops::Not;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,8 @@ struct StoredEntry {
     code: Option<String>,
     retryable: bool,
     closed: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    unannounced: bool,
     idle_attempts: u32,
     has_turn: bool,
     execution: Option<String>,
@@ -84,6 +87,7 @@ pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
         settings: stored.settings.into_settings()?,
         schema: stored.schema.map(Into::into),
         state,
+        is_unannounced: stored.unannounced,
         lease: LeaseRecord { holder, until: until.map(Timestamp), asked_to_stop },
         started_at: Timestamp(stored.started_at),
         worked_at: Timestamp(stored.worked_at),
@@ -130,6 +134,7 @@ impl StoredEntry {
             code: code.map(|code| code.name().to_owned()),
             retryable: failure.is_some_and(|failure| failure.retryable),
             closed: state.is_closed(),
+            unannounced: entry.is_unannounced,
             idle_attempts: state.work().map_or(0, |work| work.idle_attempts),
             has_turn: state.stage() != Some(&Stage::Queued),
             execution: state.execution().map(str::to_owned),
