@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::ledger::{Entry, Lease, Ledger};
-use crate::error::{Result, internal};
-use crate::model::Object;
+use crate::error::Result;
 use crate::report::{Report, Status};
 
 /// An entry that others may still take is held until its report is stored, so that their reports come later.
@@ -63,8 +62,7 @@ async fn store_report(ledger: &Ledger, entry: &Entry) -> Result<()> {
     if !entry.state().is_running() && entry.attempts > 1 {
         drop_uncounted_rejects(ledger, entry).await?;
     }
-    let json = serde_json::to_vec_pretty(&entry.to_report()).map_err(internal)?;
-    ledger.bucket.store(&Object::new(entry.name.report_key(), "application/json", json)).await
+    ledger.store_report(entry).await
 }
 
 /// Deletes the rejects that an attempt stored just before it crashed. The next attempt has stored them again.

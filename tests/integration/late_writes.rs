@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use riffle::{Load, Status};
+
 use crate::support::command::run;
 use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, TABLE, text};
+use crate::support::{Cloud, TABLE, rows, text};
 
 #[tokio::test]
 async fn the_next_file_of_a_command_waits_for_an_unanswered_write_even_after_a_failure() {
@@ -27,4 +29,18 @@ async fn the_next_file_of_a_command_waits_for_an_unanswered_write_even_after_a_f
         assert_eq!(text(&cloud.stored(TABLE).await[0], "v"), "second");
     };
     tokio::join!(load_both(|| Fault::None), load_both(denied));
+}
+
+#[tokio::test]
+async fn a_late_report_of_an_earlier_attempt_does_not_replace_the_last() {
+    let cloud = Cloud::new().await;
+    let mut late = Some(Fault::Late(Duration::from_secs(2)));
+    cloud.proxy.inject(move |call| match call.operation.as_str() {
+        "BatchWriteItem" if late.is_some() => denied(),
+        other => late.take_if(|_| other.starts_with("PUT") && other.ends_with("report.json")).unwrap_or(Fault::None),
+    });
+    let id = cloud.load("a.csv", rows(1), "").await.id;
+    assert_eq!(cloud.run(Load::resume("work", &id)).await.status, Status::Loaded);
+    cloud.proxy.wait_for_late_calls().await;
+    assert_eq!(cloud.stored_report(&id).await.status, Status::Loaded);
 }

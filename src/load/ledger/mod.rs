@@ -19,6 +19,7 @@ mod lease;
 mod markers;
 mod name;
 mod outbox;
+mod reports;
 mod retention;
 mod store;
 mod stored;
