@@ -3,6 +3,7 @@
 //! The `writer` is the only part that waits or sends. It asks the others, which are handed the time: the `queue`
 //! says what may go, the `pacer` and the `ceiling` say when, and the `window` says how much may be in flight.
 
+mod answers;
 mod bottleneck;
 mod ceiling;
 mod channels;

@@ -1,4 +1,4 @@
-//! The loop that sends what is due, and takes in the answers.
+//! The loop that sends what is due.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,15 +9,15 @@ use super::bottleneck::Bottleneck;
 use super::ceiling::Ceiling;
 use super::channels::{Channels, Permit, Work, WriteEvent};
 use super::lanes::LaneId;
-use super::pacer::{DEFAULT_START, Feedback, Pacer};
+use super::pacer::{DEFAULT_START, Pacer};
 use super::queue::Queue;
 use super::queued::{Queued, Ticket};
-use super::request::{self, judge, reason_for_invalid};
+use super::request;
 use super::window::{Flight, Window};
-use crate::aws::{Backoff, CallError, CallErrorKind, Capacity, Clients, S3Bucket, Timestamp, WriteAnswer};
-use crate::error::{FailureCode, Result, internal};
+use crate::aws::{Backoff, CallError, Capacity, Clients, S3Bucket, Timestamp, WriteAnswer};
+use crate::error::{Result, internal};
 use crate::model::{Schema, write_units};
-use crate::order::{Bin, KeyResult};
+use crate::order::Bin;
 use crate::settings::Settings;
 
 /// Each request takes a connection, and Lambda allows 1,024 descriptors.
@@ -25,22 +25,20 @@ const MAX_BATCHES_IN_FLIGHT: usize = 128;
 const MAX_UPLOADS_IN_FLIGHT: usize = 32;
 /// How long a stopping load waits for answers, so that its counts are as exact as they can be.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
-/// The load fails once every write has been throttled for this long.
-const STALL_LIMIT: Duration = Duration::from_secs(600);
 /// How often the table is described again, as it may scale or be replaced during a load.
 const DESCRIBING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The writes of one request.
-struct Sent {
-    writes: Vec<Queued>,
-    lane: Option<LaneId>,
+pub(super) struct Sent {
+    pub(super) writes: Vec<Queued>,
+    pub(super) lane: Option<LaneId>,
     /// The surcharge that was spent in the pacer, beyond the writes' own units.
-    surcharge: u32,
-    flight: Flight,
+    pub(super) surcharge: u32,
+    pub(super) flight: Flight,
 }
 
 /// A task that has ended.
-enum Done {
+pub(super) enum Done {
     Batch { sent: Sent, answer: Result<WriteAnswer, CallError> },
     Upload { ticket: Ticket, flight: Flight, stored: Result<()> },
     Described(Option<Box<(Schema, Capacity)>>),
@@ -54,25 +52,25 @@ enum Input {
 }
 
 pub(crate) struct Writer {
-    clients: Clients,
-    schema: Arc<Schema>,
+    pub(super) clients: Clients,
+    pub(super) schema: Arc<Schema>,
     work_bucket: Option<S3Bucket>,
-    channels: Channels,
+    pub(super) channels: Channels,
     input: Input,
-    queue: Queue,
-    pacer: Pacer,
+    pub(super) queue: Queue,
+    pub(super) pacer: Pacer,
     /// How many units a single write has lately cost beyond its own size, as the stored item's size is billed too.
-    surcharge: f64,
-    ceiling: Ceiling,
-    bottleneck: Bottleneck,
+    pub(super) surcharge: f64,
+    pub(super) ceiling: Ceiling,
+    pub(super) bottleneck: Bottleneck,
     is_outpaced: bool,
     tasks: JoinSet<Done>,
-    batches: Window,
-    uploads: Window,
+    pub(super) batches: Window,
+    pub(super) uploads: Window,
     described_at: Instant,
-    throttled_since: Option<Instant>,
+    pub(super) throttled_since: Option<Instant>,
     /// When every write that got no answer, in this attempt or an earlier one, will have landed.
-    settled_at: Timestamp,
+    pub(super) settled_at: Timestamp,
 }
 
 impl Writer {
@@ -250,137 +248,5 @@ impl Writer {
         }
         self.is_outpaced = !self.is_outpaced;
         (self.channels.report)(WriteEvent::Outpaced(self.is_outpaced))
-    }
-
-    fn finish(&mut self, done: Done) -> Result<()> {
-        let now = self.clients.clock.instant();
-        let completed = match done {
-            Done::Batch { sent, answer } => {
-                self.batches.leave(now, sent.flight);
-                match answer {
-                    Ok(answer) => return self.answered(now, sent, answer),
-                    Err(error) => self.failed(now, sent.writes, error)?,
-                }
-            }
-            Done::Upload { ticket, flight, stored } => {
-                self.uploads.leave(now, flight);
-                stored?;
-                self.queue.finished(now, ticket)?
-            }
-            Done::Described(description) => {
-                if let Some(description) = description {
-                    let (current, capacity) = *description;
-                    self.schema.check_is_same_table(&current)?;
-                    self.ceiling.capacity = capacity;
-                }
-                None
-            }
-        };
-        (self.channels.report)(WriteEvent::Answered {
-            keys: Vec::from_iter(completed),
-            write_units: 0.0,
-            throttled_writes: 0,
-        })
-    }
-
-    fn note_unanswered(&mut self) -> Result<()> {
-        self.settled_at = self.settled_at.max(self.clients.clock.now() + self.clients.timing.settling);
-        (self.channels.report)(WriteEvent::Unanswered { settled_at: self.settled_at })
-    }
-
-    fn answered(&mut self, now: Instant, sent: Sent, answer: WriteAnswer) -> Result<()> {
-        let Sent { writes, lane, surcharge, flight } = sent;
-        let (outcome, consumed) = judge(&writes, answer.failed_condition, answer.consumed)?;
-        let is_throttled = |write: &Queued| answer.throttled.contains(&write.item.key);
-        self.bottleneck.count(&writes, is_throttled);
-        self.bottleneck.blamed(answer.throttled_index);
-        let was_single = writes.iter().any(Queued::is_single);
-        let mut feedback = Feedback {
-            sent_at: flight.sent_at,
-            items: writes.len(),
-            throttled_items: 0,
-            throttled_units: 0,
-            extra_units: 0.0,
-        };
-        let mut expected_units = 0.0;
-        let mut keys = Vec::with_capacity(writes.len());
-        for write in writes {
-            if is_throttled(&write) {
-                feedback.throttled_items += 1;
-                feedback.throttled_units += write.item.units;
-                self.queue.throttled(now, write);
-            } else {
-                expected_units += f64::from(write.item.units);
-                keys.extend(self.queue.answered(now, &write, outcome.clone())?);
-            }
-        }
-        let mut unspent_units = 0.0;
-        if let Some(consumed) = &consumed {
-            feedback.extra_units = consumed.total - expected_units;
-            unspent_units = feedback.extra_units - f64::from(surcharge);
-            self.ceiling.count(consumed);
-            if was_single {
-                self.surcharge += (feedback.extra_units - self.surcharge) / 8.0;
-            }
-        }
-        match lane {
-            Some(lane) => {
-                self.queue.lanes.learn(now, lane, feedback);
-                self.pacer.correct(unspent_units);
-            }
-            None => self.pacer.learn(now, Feedback { extra_units: unspent_units, ..feedback }),
-        }
-        let write_units = expected_units + feedback.extra_units;
-        (self.channels.report)(WriteEvent::Answered {
-            keys,
-            write_units,
-            throttled_writes: feedback.throttled_items as u64,
-        })?;
-        self.check_for_stall(now, expected_units > 0.0)
-    }
-
-    fn check_for_stall(&mut self, now: Instant, has_written: bool) -> Result<()> {
-        if has_written {
-            self.throttled_since = None;
-        } else if now > *self.throttled_since.get_or_insert(now) + STALL_LIMIT {
-            let table = &self.schema.table;
-            return Err(
-                FailureCode::Throttled.because(format!("table {table} has throttled every write for ten minutes"))
-            );
-        }
-        Ok(())
-    }
-
-    fn failed(&mut self, now: Instant, writes: Vec<Queued>, error: CallError) -> Result<Option<KeyResult>> {
-        match error.kind {
-            CallErrorKind::Invalid => {
-                let reason = reason_for_invalid(&writes, error.failure.message);
-                self.queue.invalid(now, writes, reason)
-            }
-            CallErrorKind::Unanswered => {
-                self.note_unanswered()?;
-                self.retry(now, writes, error, |write| &mut write.unanswered)
-            }
-            CallErrorKind::Unauthenticated => self.retry(now, writes, error, |write| &mut write.unauthenticated),
-            _ => Err(error.into()),
-        }
-    }
-
-    /// `failures` picks the count of a write's tries that have failed as this one did.
-    fn retry(
-        &mut self,
-        now: Instant,
-        writes: Vec<Queued>,
-        error: CallError,
-        failures: fn(&mut Queued) -> &mut u32,
-    ) -> Result<Option<KeyResult>> {
-        for mut write in writes {
-            *failures(&mut write) += 1;
-            if !error.allows_retry(*failures(&mut write)) {
-                return Err(error.into());
-            }
-            self.queue.back_off(now, write);
-        }
-        Ok(None)
     }
 }

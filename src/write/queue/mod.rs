@@ -1,6 +1,8 @@
 //! Holds each key group from its admission until the table has confirmed or rejected its writes.
 
-use std::collections::{BTreeMap, VecDeque};
+mod timetable;
+
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -11,6 +13,7 @@ use crate::aws::Backoff;
 use crate::error::{Reason, Result};
 use crate::model::{ItemWrite, Mutation, Object, Origin, Outcome, Schema};
 use crate::order::{Dedupe, KeyGroup, KeyResult};
+use timetable::Timetable;
 
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
@@ -54,37 +57,6 @@ pub(super) struct Queue {
     /// The further writes of mutations that have many. Until their time, other keys go first.
     continuing: Timetable,
     pub(super) lanes: Lanes,
-}
-
-#[derive(Default)]
-struct Timetable {
-    writes: BTreeMap<(Instant, u64), Queued>,
-    added: u64,
-}
-
-impl Timetable {
-    fn add(&mut self, time: Instant, write: Queued) {
-        self.added += 1;
-        self.writes.insert((time, self.added), write);
-    }
-
-    fn add_all(&mut self, time: Instant, writes: Vec<Queued>) {
-        for write in writes {
-            self.add(time, write);
-        }
-    }
-
-    fn first(&self) -> Option<(Instant, &Queued)> {
-        self.writes.first_key_value().map(|((time, _), write)| (*time, write))
-    }
-
-    fn first_due(&self, now: Instant) -> Option<&Queued> {
-        self.first().filter(|(time, _)| *time <= now).map(|(_, write)| write)
-    }
-
-    fn pop(&mut self) -> Option<Queued> {
-        self.writes.pop_first().map(|(_, write)| write)
-    }
 }
 
 impl Queue {
