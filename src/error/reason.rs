@@ -5,7 +5,9 @@ use std::fmt;
 use super::wording::quoted;
 
 /// The kind of a reject. Rejects give it in snake case, so a name never changes. The manual lists them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::EnumString, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum RejectCode {
     MalformedRecord,

@@ -95,21 +95,20 @@ impl Attempt<'_> {
             let _done_at_exit = done.drop_guard_ref();
             Box::pin(self.work(task, earlier)).await
         };
-        let beating = async {
-            let kept = self.heartbeat(&done).await;
-            if kept.is_err() {
-                self.stop.cancel();
-            }
-            kept
-        };
+        let beating = self.stop_on_failure(self.heartbeat(&done));
+        let saving = self.stop_on_failure(self.save_when_needed(&done));
         let watching = done.run_until_cancelled(async { self.interrupt(self.options.interruption().await) });
-        let (worked, kept, _) = tokio::join!(working, beating, watching);
-        match (kept.and(worked), self.interruption.get()) {
+        let (worked, kept, saved, _) = tokio::join!(working, beating, saving, watching);
+        match (kept.and(saved).and(worked), self.interruption.get()) {
             (Ok(ending), _) => ending,
             (Err(_), Some(Interruption::Cancelled)) => Ending::Cancelled,
             (Err(_), Some(Interruption::Paused)) => Ending::Paused,
             (Err(failure), None) => Ending::Failed(failure),
         }
+    }
+
+    async fn stop_on_failure(&self, task: impl Future<Output = Result<()>>) -> Result<()> {
+        task.await.inspect_err(|_| self.stop.cancel())
     }
 
     fn interrupt(&self, interruption: Interruption) {
@@ -138,6 +137,15 @@ impl Attempt<'_> {
                 held.apply(Event::Outpaced);
                 self.interrupt(Interruption::Paused);
             }
+        }
+        Ok(())
+    }
+
+    async fn save_when_needed(&self, done: &CancellationToken) -> Result<()> {
+        while done.run_until_cancelled(self.tracker.save_needed()).await.is_some() {
+            self.journal.checkpoint(None).await?;
+            // The pause lets a request to stop get its own write of the entry in.
+            done.run_until_cancelled(tokio::time::sleep(self.clients.timing.heartbeat() / 20)).await;
         }
         Ok(())
     }

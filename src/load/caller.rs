@@ -4,6 +4,7 @@ use super::ledger::{Decision, Entry, Holder};
 use super::state::{State, Work};
 use crate::aws::{Timestamp, Timing};
 use crate::error::Failure;
+use crate::pipeline::Tally;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Caller {
@@ -95,5 +96,9 @@ impl Caller {
 
 /// A load that failed before any write can start again with new settings, which may be what it lacked.
 pub(super) fn can_start_afresh(entry: &Entry) -> bool {
-    matches!(entry.state(), State::Failed(..)) && !entry.has_written() && entry.workers == 0
+    let Tally { checkpoint, counts, .. } = &entry.tally;
+    // A record that was skipped must not be tried again after a later one of its key, which may have landed unconfirmed.
+    let is_inside_a_key = checkpoint.unfinished.values().any(|group| !group.ends.is_empty())
+        || (counts.skipped > 0 && entry.order.segments.len() > 1);
+    matches!(entry.state(), State::Failed(..)) && !entry.has_written() && !is_inside_a_key && entry.workers == 0
 }

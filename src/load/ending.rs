@@ -11,6 +11,7 @@ use super::shares::give_out_shares;
 use super::state::{Continuation, Effect, Event};
 use crate::aws::Timestamp;
 use crate::error::{Failure, FailureCode};
+use crate::order::Unfinished;
 use crate::pipeline::Tracker;
 use crate::report::{Records, Report, Status};
 
@@ -33,6 +34,7 @@ pub(super) enum Ending {
 /// Where a load stood when an attempt began, to tell whether the attempt got any further.
 pub(super) struct StartingPoint {
     records: Records,
+    unfinished: Unfinished,
     segments: usize,
     staged_runs: usize,
     /// The attempt had to wait until this time, for earlier writes to settle.
@@ -43,6 +45,7 @@ impl StartingPoint {
     pub(super) fn of(entry: &Entry, now: Timestamp) -> Self {
         Self {
             records: entry.tally.counts.records(),
+            unfinished: entry.tally.checkpoint.unfinished.clone(),
             segments: entry.order.segments.len(),
             staged_runs: entry.order.staged_runs(),
             settling_until: entry.is_settling(now).then_some(entry.tally.checkpoint.settled_at),
@@ -52,6 +55,7 @@ impl StartingPoint {
     /// Waiting for earlier writes to settle counts as getting further, unless new ones went unanswered.
     fn got_further(&self, entry: &Entry) -> bool {
         self.records != entry.tally.counts.records()
+            || self.unfinished != entry.tally.checkpoint.unfinished
             || self.segments != entry.order.segments.len()
             || self.staged_runs != entry.order.staged_runs()
             || self.settling_until == Some(entry.tally.checkpoint.settled_at)

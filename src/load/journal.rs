@@ -44,8 +44,14 @@ pub(super) struct HeldEntry {
 
 impl LoadJournal {
     pub(super) fn new(entry: Entry, lease: Option<Lease>, tracker: Tracker, clock: Arc<dyn Clock>) -> Self {
+        // With no ledger, nothing can resume the load, so no write need wait for a save.
+        let saved = if lease.is_some() { 0 } else { u64::MAX };
         Self {
-            permit: watch::Sender::new(Permit { until: entry.held_until().unwrap_or(Timestamp::NEVER), sharers: 1 }),
+            permit: watch::Sender::new(Permit {
+                until: entry.held_until().unwrap_or(Timestamp::NEVER),
+                sharers: 1,
+                saved,
+            }),
             ledger: lease.as_ref().map(|lease| lease.ledger.clone()),
             held: Mutex::new(HeldEntry {
                 entry,
@@ -76,13 +82,17 @@ impl LoadJournal {
     /// Saves a checkpoint, with a new write order if one is given, and renews the lease.
     pub(super) async fn checkpoint(&self, order: Option<&WriteOrder>) -> Result<()> {
         let held = &mut *self.lock().await;
+        let saves_asked = held.tracker.saves_asked();
         held.update_tally().await?;
         if let Some(order) = order {
             held.entry.order = order.clone();
         }
         if let Some(lease) = &mut held.lease {
             lease.renew(&mut held.entry).await?;
-            self.permit.send_modify(|permit| permit.until = held.entry.held_until().unwrap_or_default());
+            self.permit.send_modify(|permit| {
+                permit.until = held.entry.held_until().unwrap_or_default();
+                permit.saved = saves_asked;
+            });
         }
         Ok(())
     }

@@ -7,6 +7,8 @@ mod shuffle;
 
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use body::{decode_body, encode_body};
-pub(crate) use dedupe::{Dedupe, KeyResult};
+pub(crate) use dedupe::{Dedupe, GroupProgress, KeyResult, MutationEnd, Unfinished};
 pub(crate) use encoder::FrameEncoder;
-pub(crate) use shuffle::{Bin, Budget, Frame, ItemOrder, KeyGroup, Positions, RunIndex, Shuffle, Summary, slots_of};
+pub(crate) use shuffle::{
+    Bin, Budget, Frame, ItemOrder, KeyGroup, Position, Positions, RunIndex, Shuffle, Summary, slots_of,
+};

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::destination::Destination;
 use super::segmenter::SMALL_BIN_BYTES;
+use super::tally::Checkpoint;
 use super::tracker::Tracker;
 use crate::aws::{Capacity, Clients};
 use crate::error::Result;
@@ -43,8 +44,8 @@ impl TableDestination {
             report: Box::new(reporter(tracker.clone(), settings.clone())),
             stop: stop.clone(),
         };
-        let writer =
-            Writer::new(clients, schema.clone(), capacity, settings, tracker.checkpoint().settled_at, channels);
+        let Checkpoint { unfinished, settled_at, .. } = tracker.checkpoint();
+        let writer = Writer::new(clients, schema.clone(), capacity, settings, unfinished, settled_at, channels);
         (Self { work: sender, has_deadline }, writer)
     }
 

@@ -1,8 +1,10 @@
 //! What a load has achieved: its checkpoint, its counts and its diagnostics.
 
+use std::ops::Range;
+
 use crate::aws::Timestamp;
 use crate::error::{FailureCode, Result};
-use crate::order::Positions;
+use crate::order::{Positions, Unfinished};
 use crate::read::ReadAs;
 use crate::report::{Counts, Diagnostics, RejectSummary, Report, Status};
 
@@ -19,6 +21,8 @@ pub(crate) struct Tally {
 pub(crate) struct Checkpoint {
     /// The key groups that are done.
     pub(crate) confirmed: Positions,
+    /// Those that are begun.
+    pub(crate) unfinished: Unfinished,
     /// When every write that got no answer will have landed, if it ever does.
     pub(crate) settled_at: Timestamp,
     /// The file holds parts of split values as records of their own, which a resume does not write again.
@@ -36,14 +40,19 @@ impl Checkpoint {
 }
 
 impl Tally {
-    /// What a worker starts from: the load's checkpoint, and no counts.
-    pub(crate) fn for_share(&self) -> Self {
-        Self { checkpoint: Checkpoint { has_loose_parts: false, ..self.checkpoint.clone() }, ..Self::default() }
+    /// What the worker for these bins starts from: the load's checkpoint, and no counts.
+    pub(crate) fn for_share(&self, bins: &Range<u32>) -> Self {
+        let mut checkpoint = Checkpoint { has_loose_parts: false, ..self.checkpoint.clone() };
+        checkpoint.unfinished.retain(|position, _| bins.contains(&position.bin()));
+        Self { checkpoint, ..Self::default() }
     }
 
     /// Adds what a worker has done.
     pub(crate) fn add_share(&mut self, share: Self) {
-        self.checkpoint.confirmed.add_all(share.checkpoint.confirmed);
+        let Checkpoint { confirmed, unfinished, .. } = &mut self.checkpoint;
+        confirmed.add_all(share.checkpoint.confirmed);
+        unfinished.extend(share.checkpoint.unfinished);
+        unfinished.retain(|position, _| !confirmed.has(*position));
         self.checkpoint.settle_no_sooner_than(share.checkpoint.settled_at);
         self.counts.add(share.counts);
         self.diagnostics.add(share.diagnostics);

@@ -3,6 +3,8 @@
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio::sync::Notify;
+
 use super::chunk::LineWarning;
 use super::tally::{Checkpoint, Tally};
 use crate::error::{RejectCode, Result};
@@ -16,6 +18,7 @@ use crate::write::WriteEvent;
 pub(crate) struct Tracker {
     state: Arc<Mutex<Tracked>>,
     progress: Progress,
+    needs_save: Arc<Notify>,
 }
 
 struct Tracked {
@@ -25,13 +28,16 @@ struct Tracked {
     /// The rejects that were counted since the last checkpoint, as JSON Lines.
     reject_lines: Vec<u8>,
     is_outpaced: bool,
+    /// The number of the writer's last request for a save.
+    saves_asked: u64,
 }
 
 impl Tracker {
     pub(crate) fn new(tally: Tally, source: &str, progress: Progress) -> Self {
         progress.publish_records(tally.counts.records());
-        let state = Tracked { tally, source: source.to_owned(), reject_lines: Vec::new(), is_outpaced: false };
-        Self { state: Arc::new(Mutex::new(state)), progress }
+        let state =
+            Tracked { tally, source: source.to_owned(), reject_lines: Vec::new(), is_outpaced: false, saves_asked: 0 };
+        Self { state: Arc::new(Mutex::new(state)), progress, needs_save: Arc::default() }
     }
 
     pub(crate) fn progress(&self) -> &Progress {
@@ -53,6 +59,16 @@ impl Tracker {
     /// Whether the table has long been ready for more than this process can send.
     pub(crate) fn is_outpaced(&self) -> bool {
         self.lock().is_outpaced
+    }
+
+    /// Ends when a write waits for a save.
+    pub(crate) async fn save_needed(&self) {
+        self.needs_save.notified().await;
+    }
+
+    /// A save that takes the tally after this call answers the writer's requests up to this number.
+    pub(crate) fn saves_asked(&self) -> u64 {
+        self.lock().saves_asked
     }
 
     /// The tally as it stands, and the rejects that must be stored before it is.
@@ -112,11 +128,17 @@ impl Tracker {
                 state.tally.counts.throttled_writes += throttled_writes;
                 for key in keys {
                     state.tally.checkpoint.confirmed.add(key.position);
+                    state.tally.checkpoint.unfinished.remove(&key.position);
                     for reject in state.tally.counts.count_key(key) {
                         state.keep(&reject)?;
                     }
                 }
                 self.progress.publish_records(state.tally.counts.records());
+            }
+            WriteEvent::Advanced(groups) => state.tally.checkpoint.unfinished.extend(groups),
+            WriteEvent::NeedsSave(number) => {
+                state.saves_asked = number;
+                self.needs_save.notify_one();
             }
             WriteEvent::Unanswered { settled_at } => state.tally.checkpoint.settle_no_sooner_than(settled_at),
             WriteEvent::Outpaced(is_outpaced) => state.is_outpaced = is_outpaced,

@@ -25,10 +25,10 @@ impl Writer {
                     Err(error) => self.failed(now, sent.writes, error)?,
                 }
             }
-            Done::Upload { ticket, flight, stored } => {
+            Done::Upload { ticket, step, flight, stored } => {
                 self.uploads.leave(now, flight);
                 stored?;
-                self.queue.finished(now, ticket)?
+                self.queue.finished(now, ticket, Some(step))?
             }
             Done::Described(description) => {
                 if let Some(description) = description {
@@ -39,11 +39,15 @@ impl Writer {
                 None
             }
         };
-        (self.channels.report)(WriteEvent::Answered {
-            keys: Vec::from_iter(completed),
-            write_units: 0.0,
-            throttled_writes: 0,
-        })
+        self.report_answer(Vec::from_iter(completed), 0.0, 0)
+    }
+
+    fn report_answer(&mut self, keys: Vec<KeyResult>, write_units: f64, throttled_writes: u64) -> Result<()> {
+        let progress = self.queue.take_progress();
+        if !progress.is_empty() {
+            (self.channels.report)(WriteEvent::Advanced(progress))?;
+        }
+        (self.channels.report)(WriteEvent::Answered { keys, write_units, throttled_writes })
     }
 
     pub(super) fn note_unanswered(&mut self) -> Result<()> {
@@ -94,11 +98,7 @@ impl Writer {
             None => self.pacer.learn(now, Feedback { extra_units: unspent_units, ..feedback }),
         }
         let write_units = expected_units + feedback.extra_units;
-        (self.channels.report)(WriteEvent::Answered {
-            keys,
-            write_units,
-            throttled_writes: feedback.throttled_items as u64,
-        })?;
+        self.report_answer(keys, write_units, feedback.throttled_items as u64)?;
         self.check_for_stall(now, expected_units > 0.0)
     }
 

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::held_back::HeldBack;
 use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::order::{Bin, KeyResult};
+use crate::order::{Bin, KeyResult, Unfinished};
 
 pub(crate) enum Work {
     Bin(Bin),
@@ -21,6 +21,8 @@ pub(crate) struct Permit {
     pub(crate) until: Timestamp,
     /// How many loads and workers share the table's ceiling, this one included.
     pub(crate) sharers: usize,
+    /// The number of the last `WriteEvent::NeedsSave` that a checkpoint has answered.
+    pub(crate) saved: u64,
 }
 
 /// What the writer has learned.
@@ -31,6 +33,10 @@ pub(crate) enum WriteEvent {
         write_units: f64,
         throttled_writes: u64,
     },
+    /// These groups have got further, and are not done.
+    Advanced(Unfinished),
+    /// Some write waits until all that was reported before this is saved. The number rises each time.
+    NeedsSave(u64),
     /// A write got no answer. It will have landed by this time, if it ever does.
     Unanswered {
         settled_at: Timestamp,

@@ -1,6 +1,6 @@
 //! A write that waits in a queue, and how such writes fill a batch.
 
-use crate::model::{Action, ItemWrite};
+use crate::model::{Action, ItemWrite, Object};
 
 pub(super) const MAX_BATCH_ITEMS: usize = 25;
 
@@ -21,8 +21,17 @@ impl From<u64> for Ticket {
     }
 }
 
+/// An offloaded value to store.
+pub(super) struct Upload {
+    pub(super) ticket: Ticket,
+    pub(super) step: u32,
+    pub(super) object: Object,
+}
+
 pub(crate) struct Queued {
     pub(super) ticket: Ticket,
+    /// Its number among its mutation's uploads and writes.
+    pub(super) step: u32,
     pub(super) item: ItemWrite,
     /// How often it was throttled.
     pub(super) throttles: u32,
@@ -34,7 +43,7 @@ pub(crate) struct Queued {
 
 impl Queued {
     pub(super) fn new(ticket: impl Into<Ticket>, item: ItemWrite) -> Self {
-        Self { ticket: ticket.into(), item, throttles: 0, unanswered: 0, unauthenticated: 0 }
+        Self { ticket: ticket.into(), step: 0, item, throttles: 0, unanswered: 0, unauthenticated: 0 }
     }
 
     /// Whether it needs a request of its own.

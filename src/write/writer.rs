@@ -11,13 +11,13 @@ use super::channels::{Channels, Permit, Work, WriteEvent};
 use super::lanes::LaneId;
 use super::pacer::{DEFAULT_START, Pacer};
 use super::queue::Queue;
-use super::queued::{Queued, Ticket};
+use super::queued::{Queued, Ticket, Upload};
 use super::request;
 use super::window::{Flight, Window};
 use crate::aws::{Backoff, CallError, Capacity, Clients, S3Bucket, Timestamp, WriteAnswer};
 use crate::error::{Result, internal};
 use crate::model::{Schema, write_units};
-use crate::order::Bin;
+use crate::order::{Bin, Unfinished};
 use crate::settings::Settings;
 
 /// Each request takes a connection, and Lambda allows 1,024 descriptors.
@@ -40,14 +40,15 @@ pub(super) struct Sent {
 /// A task that has ended.
 pub(super) enum Done {
     Batch { sent: Sent, answer: Result<WriteAnswer, CallError> },
-    Upload { ticket: Ticket, flight: Flight, stored: Result<()> },
+    Upload { ticket: Ticket, step: u32, flight: Flight, stored: Result<()> },
     Described(Option<Box<(Schema, Capacity)>>),
 }
 
 enum Input {
     Bin(Bin),
     Awaited,
-    AtBarrier,
+    /// It has the number of the save that it waits for, once all before it is confirmed.
+    AtBarrier(Option<u64>),
     Ended,
 }
 
@@ -64,6 +65,8 @@ pub(crate) struct Writer {
     pub(super) ceiling: Ceiling,
     pub(super) bottleneck: Bottleneck,
     is_outpaced: bool,
+    /// The number of the last save that the load was told of.
+    saves_reported: u64,
     tasks: JoinSet<Done>,
     pub(super) batches: Window,
     pub(super) uploads: Window,
@@ -79,6 +82,7 @@ impl Writer {
         schema: Schema,
         capacity: Capacity,
         settings: &Settings,
+        begun: Unfinished,
         settled_at: Timestamp,
         channels: Channels,
     ) -> Self {
@@ -90,12 +94,19 @@ impl Writer {
             work_bucket: settings.work_bucket.as_deref().map(|name| S3Bucket::new(clients, name)),
             channels,
             input: Input::Awaited,
-            queue: Queue::new(schema.clone(), now + left_to_settle, settling, Backoff::new(clients.clock.random())),
+            queue: Queue::new(
+                schema.clone(),
+                begun,
+                now + left_to_settle,
+                settling,
+                Backoff::new(clients.clock.random()),
+            ),
             pacer: Pacer::new(now, capacity.warm.unwrap_or(DEFAULT_START)),
             surcharge: 0.0,
             ceiling: Ceiling::new(settings.max_wcu, capacity),
             bottleneck: Bottleneck::new(&schema, now),
             is_outpaced: false,
+            saves_reported: 0,
             tasks: JoinSet::new(),
             batches: Window::new(now, MAX_BATCHES_IN_FLIGHT),
             uploads: Window::new(now, MAX_UPLOADS_IN_FLIGHT),
@@ -116,6 +127,7 @@ impl Writer {
     async fn write_all(&mut self) -> Result<()> {
         loop {
             let wake_at = self.start_what_is_due()?;
+            self.report_if_save_is_needed()?;
             if matches!(self.input, Input::Ended) && self.queue.is_empty() {
                 return Ok(());
             }
@@ -134,7 +146,7 @@ impl Writer {
                 work = self.channels.work.recv(), if matches!(self.input, Input::Awaited) => {
                     self.input = match work {
                         Some(Work::Bin(bin)) => Input::Bin(bin),
-                        Some(Work::Barrier) => Input::AtBarrier,
+                        Some(Work::Barrier) => Input::AtBarrier(None),
                         None => Input::Ended,
                     };
                 }
@@ -166,20 +178,27 @@ impl Writer {
     fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
         let now = self.clients.clock.instant();
         let wall_time = self.clients.clock.now();
-        if matches!(self.input, Input::AtBarrier) && self.queue.is_empty() {
+        let Permit { until, sharers, saved } = *self.channels.permit.borrow();
+        if let Input::AtBarrier(save) = &mut self.input
+            && self.queue.is_empty()
+        {
+            // After a crash, a segment's writes must not be made again over those of the next.
+            if saved < *save.get_or_insert_with(|| self.queue.ask_for_save()) {
+                return Ok(None);
+            }
             let left_to_settle = self.settled_at.since(wall_time);
             if !left_to_settle.is_zero() {
                 return Ok(Some(now + left_to_settle.min(self.clients.timing.settling)));
             }
             self.input = Input::Awaited;
         }
-        let Permit { until, sharers } = *self.channels.permit.borrow();
+        self.queue.saved(saved);
         if wall_time >= until {
             return Ok(None);
         }
         self.pacer.set_ceiling(self.ceiling.units_per_second() / sharers as f64);
         loop {
-            self.admit()?;
+            self.admit(now)?;
             self.start_uploads(now);
             let ready_at = self.queue.ready_at(now).into_iter().chain(self.queue.lanes.ready_at()).min();
             let due = ready_at.filter(|_| self.batches.has_room()).map(|time| time.max(self.pacer.ready_at()));
@@ -200,12 +219,12 @@ impl Writer {
         }
     }
 
-    fn admit(&mut self) -> Result<()> {
+    fn admit(&mut self, now: Instant) -> Result<()> {
         while let Input::Bin(bin) = &mut self.input
             && self.queue.wants_more()
         {
             match bin.next() {
-                Some(group) => self.queue.admit(group)?,
+                Some(group) => self.queue.admit(now, group)?,
                 None => self.input = Input::Awaited,
             }
         }
@@ -215,11 +234,11 @@ impl Writer {
     fn start_uploads(&mut self, now: Instant) {
         while self.uploads.has_room()
             && let Some(bucket) = &self.work_bucket
-            && let Some((ticket, object)) = self.queue.take_upload()
+            && let Some(Upload { ticket, step, object }) = self.queue.take_upload()
         {
             let bucket = bucket.clone();
             let flight = self.uploads.enter(now, write_units(object.body.len()));
-            self.tasks.spawn(async move { Done::Upload { ticket, flight, stored: bucket.store(&object).await } });
+            self.tasks.spawn(async move { Done::Upload { ticket, step, flight, stored: bucket.store(&object).await } });
         }
     }
 
@@ -240,6 +259,14 @@ impl Writer {
             let table = self.schema.table.clone();
             self.tasks.spawn(async move { Done::Described(clients.describe_table(&table).await.ok().map(Box::new)) });
         }
+    }
+
+    fn report_if_save_is_needed(&mut self) -> Result<()> {
+        if self.saves_reported == self.queue.saves_asked {
+            return Ok(());
+        }
+        self.saves_reported = self.queue.saves_asked;
+        (self.channels.report)(WriteEvent::NeedsSave(self.saves_reported))
     }
 
     fn report_if_outpaced(&mut self) -> Result<()> {

@@ -23,6 +23,7 @@ mod ledger_format;
 mod loading;
 mod local_command;
 mod local_s3;
+mod long_keys;
 mod manners;
 mod modes;
 mod orphans;

@@ -36,6 +36,11 @@ impl Collector {
         let Claim::Held(mut lease, mut entry) = ledger.claim(&found.name, decide).await? else {
             return Ok(false);
         };
+        // A resume must store again what is about to be deleted.
+        for group in entry.tally.checkpoint.unfinished.values_mut() {
+            group.steps.clear();
+        }
+        lease.renew(&mut entry).await?;
         let holding = async {
             loop {
                 tokio::time::sleep(ledger.timing.heartbeat()).await;

@@ -144,8 +144,8 @@ impl Entry {
             state: State::Running(Work { stage: Stage::Alone, execution, idle_attempts: 0 }),
             lease: LeaseRecord::default(),
             attempts: 0,
+            tally: self.tally.for_share(&order.only_bins.clone().unwrap_or_default()),
             order,
-            tally: self.tally.for_share(),
             reject_objects: BTreeMap::new(),
             unknown: UnknownFields::default(),
             ..self.clone()

@@ -1,6 +1,7 @@
 //! Collapses one key's mutations into the fewest writes that have the same result as applying them in order.
 
 mod combine;
+mod progress;
 mod result;
 
 use std::collections::VecDeque;
@@ -8,6 +9,7 @@ use std::mem;
 
 use bytes::Bytes;
 
+pub(crate) use progress::{GroupProgress, MutationEnd, Unfinished};
 pub(crate) use result::KeyResult;
 
 use super::body::decode_body;

@@ -11,7 +11,7 @@ pub(super) enum RecordEnd {
     Skipped,
 }
 
-/// It is counted only once the whole group is done, as a resume would repeat all of the group.
+/// It is counted only once the whole group is done. A resume works it out again from the group's progress.
 #[derive(Debug, Default)]
 pub(crate) struct KeyResult {
     pub(crate) position: Position,

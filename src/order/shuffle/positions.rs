@@ -5,12 +5,16 @@ use std::ops::Range;
 use rangemap::RangeSet;
 
 /// A group's place in the order: its bin's number in the load, then its own in the bin.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Position(u64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position(pub(crate) u64);
 
 impl Position {
     pub(crate) fn new(bin: u32, group: u32) -> Self {
         Self((u64::from(bin) << 32) | u64::from(group))
+    }
+
+    pub(crate) fn bin(self) -> u32 {
+        (self.0 >> 32) as u32
     }
 }
 

@@ -1,5 +1,6 @@
 //! Holds each key group from its admission until the table has confirmed or rejected its writes.
 
+mod held;
 mod timetable;
 
 use std::collections::VecDeque;
@@ -8,35 +9,19 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lanes;
-use super::queued::{MAX_BATCH_ITEMS, MAX_BATCH_UNITS, Queued, Ticket, fill_batch};
+use super::queued::{MAX_BATCH_ITEMS, Queued, Ticket, Upload, fill_batch};
 use crate::aws::Backoff;
 use crate::error::{Reason, Result};
-use crate::model::{ItemWrite, Mutation, Object, Origin, Outcome, Schema};
-use crate::order::{Dedupe, KeyGroup, KeyResult};
+use crate::model::{Outcome, Schema};
+use crate::order::{KeyGroup, KeyResult, Unfinished};
+use held::{Group, Held};
 use timetable::Timetable;
 
 const MAX_HELD_RECORDS: usize = 6400;
 const MAX_HELD_BYTES: usize = 32 << 20;
-/// The memory that holding a key group takes, beside its own bytes.
-const TRACKING_BYTES: usize = 768;
 /// A throttled write is retried at once this many times, which tells a busy partition from a stray throttle. After
 /// that it backs off.
 const PROMPT_RETRIES: u32 = 3;
-
-struct Held {
-    ticket: Ticket,
-    origin: Origin,
-    stages: VecDeque<VecDeque<ItemWrite>>,
-    /// How many of the mutation's uploads and writes are queued or in flight.
-    open: usize,
-    /// When a partition will have had time for the writes that this mutation last released.
-    partition_free_at: Option<Instant>,
-    not_before: Option<Instant>,
-    was_unanswered: bool,
-    outcome: Outcome,
-    dedupe: Dedupe,
-    bytes: usize,
-}
 
 pub(super) struct Queue {
     schema: Schema,
@@ -48,7 +33,15 @@ pub(super) struct Queue {
     /// Riffle numbers the tickets itself, so the hash need not withstand chosen keys.
     held: FxHashMap<Ticket, Held>,
     held_bytes: usize,
-    uploads: VecDeque<(Ticket, Object)>,
+    /// The groups that earlier attempts began, until they are admitted.
+    begun: Unfinished,
+    /// The groups that have got further since `take_progress`, and are not done.
+    advanced: Unfinished,
+    /// How many times a save has been asked for.
+    pub(super) saves_asked: u64,
+    /// Mutations that may start once the save of this number is made.
+    awaiting_save: VecDeque<(u64, Held)>,
+    uploads: VecDeque<Upload>,
     ready: VecDeque<Queued>,
     /// The halves of batches that the table found invalid. Each half is sent again as it is.
     halves: Vec<Vec<Queued>>,
@@ -60,7 +53,13 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(schema: Schema, settled_at: Instant, settling: Duration, backoff: Backoff) -> Self {
+    pub(super) fn new(
+        schema: Schema,
+        begun: Unfinished,
+        settled_at: Instant,
+        settling: Duration,
+        backoff: Backoff,
+    ) -> Self {
         Self {
             backoff,
             schema,
@@ -68,6 +67,10 @@ impl Queue {
             settling,
             held: FxHashMap::default(),
             held_bytes: 0,
+            begun,
+            advanced: Unfinished::new(),
+            saves_asked: 0,
+            awaiting_save: VecDeque::new(),
             uploads: VecDeque::new(),
             ready: VecDeque::new(),
             halves: Vec::new(),
@@ -78,48 +81,54 @@ impl Queue {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.held.is_empty()
+        self.held.is_empty() && self.awaiting_save.is_empty()
     }
 
     pub(super) fn wants_more(&self) -> bool {
         let has_batch = self.ready.len() >= MAX_BATCH_ITEMS;
-        !has_batch && self.held.len() < MAX_HELD_RECORDS + self.lanes.waiting() && self.held_bytes < MAX_HELD_BYTES
+        let held = self.held.len() + self.awaiting_save.len();
+        !has_batch && held < MAX_HELD_RECORDS + self.lanes.waiting() && self.held_bytes < MAX_HELD_BYTES
     }
 
-    pub(super) fn admit(&mut self, group: KeyGroup) -> Result<()> {
-        let bytes = group.last.len() + TRACKING_BYTES;
-        let (dedupe, first) = Dedupe::begin(group, &self.schema)?;
-        self.held_bytes += bytes;
-        self.hold(first, dedupe, bytes, None);
+    pub(super) fn admit(&mut self, now: Instant, group: KeyGroup) -> Result<()> {
+        let progress = self.begun.remove(&group.position).unwrap_or_default();
+        let not_before = Some(self.settled_at).filter(|time| !progress.ends.is_empty() && *time > now);
+        let (group, first) = Group::begin(group, progress, &self.schema)?;
+        self.held_bytes += group.bytes;
+        self.start(Held::new(group, first, not_before));
         Ok(())
     }
 
-    fn hold(&mut self, mutation: Mutation, dedupe: Dedupe, bytes: usize, not_before: Option<Instant>) {
-        let Mutation { origin, objects, stages, sibling } = mutation;
-        let ticket = Ticket { record: origin.record, sibling };
-        let mut held = Held {
-            ticket,
-            origin,
-            stages: stages.into_iter().filter(|stage| !stage.is_empty()).map(VecDeque::from).collect(),
-            open: objects.len(),
-            partition_free_at: None,
-            not_before,
-            was_unanswered: false,
-            outcome: Outcome::Landed,
-            dedupe,
-            bytes,
-        };
-        self.uploads.extend(objects.into_iter().map(|object| (ticket, object)));
+    fn start(&mut self, mut held: Held) {
+        self.uploads.extend(held.release_uploads());
         if held.open == 0 {
+            let writes = held.release_writes();
             match held.not_before.take() {
-                Some(time) => self.retries.add_all(time, held.release()),
-                None => self.ready.extend(held.release().into_iter().filter_map(|write| self.lanes.divert(write))),
+                Some(time) => self.retries.add_all(time, writes),
+                None => self.ready.extend(writes.into_iter().filter_map(|write| self.lanes.divert(write))),
             }
         }
-        self.held.insert(ticket, held);
+        self.held.insert(held.ticket, held);
     }
 
-    pub(super) fn take_upload(&mut self) -> Option<(Ticket, Object)> {
+    /// Gives the number of a save that will hold all that is confirmed by now.
+    pub(super) fn ask_for_save(&mut self) -> u64 {
+        self.saves_asked += 1;
+        self.saves_asked
+    }
+
+    /// Starts the mutations that waited for the saves up to this number.
+    pub(super) fn saved(&mut self, number: u64) {
+        while let Some((_, held)) = self.awaiting_save.pop_front_if(|(awaited, _)| *awaited <= number) {
+            self.start(held);
+        }
+    }
+
+    pub(super) fn take_progress(&mut self) -> Unfinished {
+        std::mem::take(&mut self.advanced)
+    }
+
+    pub(super) fn take_upload(&mut self) -> Option<Upload> {
         self.uploads.pop_front()
     }
 
@@ -178,74 +187,73 @@ impl Queue {
     }
 
     pub(super) fn answered(&mut self, now: Instant, write: &Queued, outcome: Outcome) -> Result<Option<KeyResult>> {
+        let has_landed = outcome == Outcome::Landed;
         if let Some(held) = self.held.get_mut(&write.ticket) {
             held.was_unanswered |= write.unanswered > 0;
             match outcome {
-                Outcome::Landed => held.dedupe.result.count_item(&write.item, &held.origin),
-                other => held.outcome = other,
+                Outcome::Landed => held.count_landed(&write.item),
+                other => held.end.outcome = other,
             }
         }
-        self.finished(now, write.ticket)
+        self.finished(now, write.ticket, has_landed.then_some(write.step))
     }
 
-    /// Takes note that one of a record's uploads or writes is over.
-    pub(super) fn finished(&mut self, now: Instant, ticket: Ticket) -> Result<Option<KeyResult>> {
+    /// Takes note that one of a record's uploads or writes is over. `confirmed` is its step, if it has landed.
+    pub(super) fn finished(
+        &mut self,
+        now: Instant,
+        ticket: Ticket,
+        confirmed: Option<u32>,
+    ) -> Result<Option<KeyResult>> {
         let Some(held) = self.held.get_mut(&ticket) else {
             return Ok(None);
         };
         held.open -= 1;
+        if held.open == 0 && !held.has_more_writes() {
+            return self.held.remove(&ticket).map_or(Ok(None), |held| self.advance_key(now, held));
+        }
+        let Group { dedupe, progress, .. } = &mut held.group;
+        if let Some(step) = confirmed {
+            progress.steps.insert(step..step + 1);
+            self.advanced.insert(dedupe.result.position, progress.clone());
+        }
         if held.open > 0 {
             return Ok(None);
         }
-        if held.outcome == Outcome::Landed && !held.stages.is_empty() {
-            if let Some(time) = held.not_before.take() {
-                self.retries.add_all(time, held.release());
-                return Ok(None);
-            }
-            let time = held.partition_free_at.map_or(now, |time| time.max(now));
-            let mut units = 0;
-            for write in held.release().into_iter().filter_map(|write| self.lanes.divert(write)) {
-                units += write.item.units;
-                self.continuing.add(time, write);
-            }
-            held.partition_free_at = Some(time + Duration::from_millis(units.into()));
+        if let Some(time) = held.not_before.take() {
+            self.retries.add_all(time, held.release_writes());
             return Ok(None);
         }
-        self.held.remove(&ticket).map_or(Ok(None), |held| self.advance_key(now, held))
-    }
-
-    /// Goes on to the key's next write, or gives its result if it has none.
-    fn advance_key(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
-        let Held { ticket, origin, outcome, mut dedupe, bytes, was_unanswered, .. } = held;
-        let Some(next) = dedupe.advance(outcome, origin, ticket.sibling, &self.schema)? else {
-            self.held_bytes -= bytes;
-            return Ok(Some(dedupe.result));
-        };
-        // An earlier write of this key that got no answer must not land after the next.
-        let settled_at = if was_unanswered { now + self.settling } else { self.settled_at };
-        self.hold(next, dedupe, bytes, Some(settled_at).filter(|time| *time > now));
+        let time = held.partition_free_at.map_or(now, |time| time.max(now));
+        let mut units = 0;
+        for write in held.release_writes().into_iter().filter_map(|write| self.lanes.divert(write)) {
+            units += write.item.units;
+            self.continuing.add(time, write);
+        }
+        held.partition_free_at = Some(time + Duration::from_millis(units.into()));
         Ok(None)
     }
-}
 
-impl Held {
-    /// Releases at most one batch of the current stage, as all of a mutation's items go to one partition.
-    fn release(&mut self) -> Vec<Queued> {
-        let mut writes = Vec::new();
-        let mut units = 0;
-        if let Some(stage) = self.stages.front_mut() {
-            while writes.len() < MAX_BATCH_ITEMS
-                && let Some(put) = stage.pop_front_if(|put| units == 0 || units + put.units <= MAX_BATCH_UNITS)
-            {
-                units += put.units;
-                writes.push(Queued::new(self.ticket, put));
-            }
+    /// Goes on to the key's next mutation, or gives its result if it has none.
+    fn advance_key(&mut self, now: Instant, held: Held) -> Result<Option<KeyResult>> {
+        let Held { mut group, ticket, origin, end, was_unanswered, has_own_condition, .. } = held;
+        let Some(next) = group.dedupe.advance(end.outcome.clone(), origin, ticket.sibling, &self.schema)? else {
+            self.held_bytes -= group.bytes;
+            return Ok(Some(group.dedupe.result));
+        };
+        group.progress.end_mutation(end);
+        self.advanced.insert(group.dedupe.result.position, group.progress.clone());
+        // An earlier write of this key that got no answer must not land after the next.
+        let settled_at = if was_unanswered { now + self.settling } else { self.settled_at };
+        let next = Held::new(group, next, Some(settled_at).filter(|time| *time > now));
+        // A condition that failed may hold once the next write has landed, so no crash may bring it back.
+        if has_own_condition {
+            let save = self.ask_for_save();
+            self.awaiting_save.push_back((save, next));
+        } else {
+            self.start(next);
         }
-        self.stages.pop_front_if(|stage| stage.is_empty());
-        // The empty list is freed now, while it is in the CPU's cache, which is cheaper than a round trip later.
-        self.stages.shrink_to_fit();
-        self.open = writes.len();
-        writes
+        Ok(None)
     }
 }
 

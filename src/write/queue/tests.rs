@@ -5,11 +5,12 @@ use bytes::Bytes;
 use super::*;
 use crate::aws::Backoff;
 use crate::error::RejectCode;
+use crate::model::{ItemWrite, Mutation, Object, Origin};
 use crate::order::encode_body;
 use crate::write::queued::{MAX_BATCH_UNITS, Queued};
 
 fn queue() -> Queue {
-    Queue::new(Schema::simple(), Instant::now(), Duration::from_secs(15), Backoff::new(1))
+    Queue::new(Schema::simple(), Unfinished::new(), Instant::now(), Duration::from_secs(15), Backoff::new(1))
 }
 
 fn body(record: u64, objects: usize, stages: &[Vec<(String, u32)>]) -> Bytes {
@@ -54,16 +55,16 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
                     expected.insert(key.to_string(), record as u64);
                 }
             }
-            queue.admit(group(versions)).unwrap();
+            queue.admit(Instant::now(), group(versions)).unwrap();
         }
 
         let mut table = HashMap::new();
         let mut settled = Vec::new();
         while !queue.is_empty() {
             now += Duration::from_millis(50);
-            if let Some((ticket, _)) = random.bool().then(|| queue.take_upload()).flatten() {
+            if let Some(Upload { ticket, step, .. }) = random.bool().then(|| queue.take_upload()).flatten() {
                 records[ticket.record as usize].0 -= 1;
-                settled.extend(queue.finished(now, ticket).unwrap());
+                settled.extend(queue.finished(now, ticket, Some(step)).unwrap());
             }
             let from_lane = queue.lanes.take_batch(now, 1000).map(|(_, _, batch)| batch);
             let Some(batch) = from_lane.or_else(|| queue.take_batch(now, 1000)) else { continue };
@@ -85,7 +86,7 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
                 } else {
                     assert_eq!(table.insert(name(&write), write.ticket.record), None);
                 }
-                settled.extend(queue.finished(now, write.ticket).unwrap());
+                settled.extend(queue.answered(now, &write, Outcome::Landed).unwrap());
             }
         }
         let counted: u64 = settled.iter().map(|key| key.written + key.superseded + key.rejects.len() as u64).sum();
@@ -99,7 +100,7 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
 fn an_item_that_keeps_being_throttled_lets_the_others_pass() {
     let mut queue = queue();
     for record in 0..10 {
-        queue.admit(group(vec![body(record, 0, &[vec![(record.to_string(), 1)]])])).unwrap();
+        queue.admit(Instant::now(), group(vec![body(record, 0, &[vec![(record.to_string(), 1)]])])).unwrap();
     }
     let now = Instant::now();
     let mut sent = Vec::new();
@@ -117,7 +118,9 @@ fn an_item_that_keeps_being_throttled_lets_the_others_pass() {
 fn a_keys_next_write_waits_until_an_unanswered_one_has_settled() {
     let mut queue = queue();
     let now = Instant::now();
-    queue.admit(group((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect())).unwrap();
+    queue
+        .admit(Instant::now(), group((0..2).map(|record| body(record, 0, &[vec![("a".to_owned(), 1)]])).collect()))
+        .unwrap();
     let write = Queued { unanswered: 1, ..queue.take_batch(now, 1).unwrap().remove(0) };
     queue.invalid(now, vec![write], RejectCode::RejectedByTable.because("")).unwrap();
     assert_eq!(queue.ready_at(now), Some(now + Duration::from_secs(15)));

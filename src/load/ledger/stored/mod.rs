@@ -6,6 +6,7 @@
 
 mod entry;
 mod order;
+mod progress;
 mod schema;
 mod settings;
 mod source;

@@ -4,6 +4,7 @@ use std::ops::{Not, Range};
 
 use serde::{Deserialize, Serialize};
 
+use super::progress::StoredProgress;
 use crate::aws::Timestamp;
 use crate::model::{Items, LargeItem};
 use crate::order::Positions;
@@ -17,6 +18,8 @@ use crate::write::HeldBack;
 pub(super) struct StoredTally {
     /// The confirmed positions, as the start and the end of each range.
     settled: Vec<(u64, u64)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unfinished: Vec<StoredProgress>,
     settled_at: u64,
     has_loose_parts: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -67,6 +70,7 @@ impl From<Tally> for StoredTally {
         let warning = |Warning { text, first_line, count }| StoredWarning { text, first_line, count };
         Self {
             settled: to_pairs(checkpoint.confirmed.ranges()),
+            unfinished: checkpoint.unfinished.into_iter().map(Into::into).collect(),
             settled_at: checkpoint.settled_at.0,
             has_loose_parts: checkpoint.has_loose_parts,
             has_rejected_deletes: checkpoint.has_rejected_deletes,
@@ -89,6 +93,7 @@ impl From<StoredTally> for Tally {
     fn from(stored: StoredTally) -> Self {
         let checkpoint = Checkpoint {
             confirmed: Positions::from_ranges(to_ranges(stored.settled)),
+            unfinished: stored.unfinished.into_iter().map(Into::into).collect(),
             settled_at: Timestamp(stored.settled_at),
             has_loose_parts: stored.has_loose_parts,
             has_rejected_deletes: stored.has_rejected_deletes,
