@@ -116,11 +116,22 @@ impl S3Bucket {
     }
 
     pub(crate) async fn delete(&self, keys: Vec<String>) -> Result<()> {
+        self.delete_counting_retries(keys).await.map(drop)
+    }
+
+    /// A try that had to be repeated may still land.
+    pub(crate) async fn delete_counting_retries(&self, keys: Vec<String>) -> Result<usize> {
         let delete = |key: String| async move {
-            let call = Call::on_object("s3:DeleteObject", &self.name, &key);
-            Ok(self.retry(&call, 0, || self.clients.objects.delete(&self.name, &key)).await?)
+            let mut tries = 0;
+            let request = || {
+                tries += 1;
+                self.clients.objects.delete(&self.name, &key)
+            };
+            self.retry(&Call::on_object("s3:DeleteObject", &self.name, &key), 0, request).await?;
+            Ok(tries - 1)
         };
-        stream::iter(keys).map(delete).buffer_unordered(Self::CALLS_AT_ONCE).try_collect().await
+        let retries = stream::iter(keys).map(delete).buffer_unordered(Self::CALLS_AT_ONCE);
+        retries.try_fold(0, |sum, retries| async move { Ok(sum + retries) }).await
     }
 
     /// Retries a call that moves this many bytes. A small one times out sooner, as a lease may be waiting on it.

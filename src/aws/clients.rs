@@ -74,6 +74,6 @@ impl Clients {
     }
 
     pub(crate) async fn get_item(&self, table: &str, key: &Item) -> Result<Option<Item>> {
-        Ok(self.retry(|| self.tables.get(table, key, None)).await?)
+        Ok(self.retry(|| self.tables.get(table, key)).await?)
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use async_trait::async_trait;
 
 use super::call::CallError;
-use crate::model::{Item, ItemWrite, Key, Schema};
+use crate::model::{Item, ItemWrite, Key, Schema, Value};
 
 #[async_trait]
 pub(crate) trait TableStore: Debug + Send + Sync {
@@ -15,8 +15,8 @@ pub(crate) trait TableStore: Debug + Send + Sync {
     /// The attribute by which the table's items expire, if they do.
     async fn ttl_attribute(&self, table: &str) -> Result<Option<String>, CallError>;
 
-    /// Reads an item consistently, or `only` one of its attributes.
-    async fn get(&self, table: &str, key: &Item, only: Option<&str>) -> Result<Option<Item>, CallError>;
+    /// Reads an item consistently.
+    async fn get(&self, table: &str, key: &Item) -> Result<Option<Item>, CallError>;
 
     /// Reads one page consistently.
     async fn scan(&self, request: ScanRequest<'_>) -> Result<ScanPage, CallError>;
@@ -26,6 +26,9 @@ pub(crate) trait TableStore: Debug + Send + Sync {
 
     /// Writes one item with any action. Throttling and a failed condition are answers, and no errors.
     async fn write_one(&self, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError>;
+
+    /// Deletes an item if its attribute has this value, and otherwise does nothing.
+    async fn delete_if(&self, table: &str, key: &Item, attribute: &str, value: &Value) -> Result<(), CallError>;
 }
 
 /// The limits that a table's owner has set, in write units a second.

@@ -77,6 +77,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
         let why = match reason {
             Spared::Young => "younger than --older-than",
             Spared::Unfinished => "of unfinished loads",
+            Spared::Lent => "which the file of an unfinished load may point to",
             Spared::Prepared => "still kept for prepared files",
             Spared::OtherTable => "of tables that were not named with --table",
             Spared::UnknownLoad => "of loads that are not in this work bucket's ledger",

@@ -1,6 +1,7 @@
 //! Runs the pipeline into a destination other than the table, as `plan` and `prepare` do.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -12,7 +13,7 @@ use crate::error::{Failure, FailureCode, Result};
 use crate::load::{ExportStep, Ledger, order_export};
 use crate::model::{Mutation, Outcome, Schema};
 use crate::order::{Bin, Dedupe};
-use crate::pipeline::{Access, Destination, Journal, Pipeline, SourceInput, Tally, Tracker, WriteOrder};
+use crate::pipeline::{Access, Destination, Journal, Lender, Pipeline, SourceInput, Tally, Tracker, WriteOrder};
 use crate::read::{ExportWindow, Source};
 use crate::report::{Progress, RejectsFile, Report, Status};
 use crate::settings::Settings;
@@ -59,6 +60,7 @@ impl DryRun {
         &self,
         schema: &Schema,
         is_table_new: bool,
+        lender: Option<Arc<dyn Lender>>,
         destination: &mut dyn Destination,
     ) -> Result<()> {
         let settings = self.settings();
@@ -77,6 +79,7 @@ impl DryRun {
             runs: None,
             stages: false,
             stops_for_workers: false,
+            lender,
             destination,
             journal: &journal,
             tracker: &self.tracker,

@@ -52,6 +52,7 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
     if let Some(ledger) = &ledger {
         ledger.retain_values(&dry_run.id, &schema, to.keep_until).await?;
     }
+    let lender = ledger.as_ref().map(|ledger| ledger.lender_for(&dry_run.id));
     let mut files = BulkFiles {
         clients,
         schema: &schema,
@@ -61,7 +62,9 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
         tracker: &dry_run.tracker,
         written: Written::default(),
     };
-    let Err(failure) = dry_run.run(&schema, to.schema.is_some(), &mut files).await else { return Ok(files.written) };
+    let Err(failure) = dry_run.run(&schema, to.schema.is_some(), lender, &mut files).await else {
+        return Ok(files.written);
+    };
     let keys = (1..=files.written.files).map(|number| file_key(&to.prefix, number));
     match bucket.delete(keys.collect()).await {
         Ok(()) => Err(failure),

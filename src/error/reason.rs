@@ -21,6 +21,7 @@ pub(crate) enum RejectCode {
     NumberOutOfRange,
     InvalidValue,
     ReservedForm,
+    MissingValue,
     ItemTooLarge,
     TooManyValues,
     KeyConflict,

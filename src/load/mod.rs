@@ -32,7 +32,7 @@ use std::time::Instant;
 
 pub(crate) use caller::{Caller, Upload};
 pub(crate) use ledger::{
-    Claim, Decision, Entry, ExportStep, Holder, Ledger, Name, Retention, abandoned_for, order_export,
+    Claim, Decision, Entry, ExportStep, Holder, Lease, Ledger, Loan, Name, Retention, abandoned_for, order_export,
 };
 pub(crate) use options::{AttemptResult, Next};
 pub(crate) use state::State;

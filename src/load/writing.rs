@@ -50,6 +50,10 @@ impl Writing<'_> {
             attempt = attempts,
             "attempt started"
         );
+        // While the load was stopped, `gc` may have deleted values that it will now store again.
+        if let Some(ledger) = self.journal.ledger.as_ref().filter(|_| *attempts > 1 && !entry.is_share()) {
+            unless_stopped(self.stop, ledger.wait_for_collectors(&name.id)).await?;
+        }
         let marker = entry.marker_key();
         if entry.settings.max_wcu.is_some() || capacity.table.is_some() || !capacity.indexes.is_empty() {
             unless_stopped(self.stop, self.count_sharers(&marker)).await?;
@@ -175,6 +179,7 @@ impl Writing<'_> {
             runs: runs.as_ref(),
             stages: runs.is_some() && self.should_stage(entry, stops_for_workers),
             stops_for_workers,
+            lender: self.journal.ledger.as_ref().map(|ledger| ledger.lender_for(&entry.name.id)),
             destination: &mut table,
             journal: self.journal,
             tracker: self.tracker,

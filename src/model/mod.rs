@@ -22,4 +22,6 @@ pub(crate) use object::Object;
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
-pub(crate) use stored::{Location, MARK, Packed, Pointer, Stored, VALUES, inflate, part, unreadable, value_of};
+pub(crate) use stored::{
+    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, owner_of, part, unreadable, value_of,
+};

@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::borrowing::Borrowed;
 use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
 use super::write_order::Place;
 use crate::aws::Clients;
@@ -31,6 +32,7 @@ pub(super) struct Job {
     pub(super) name: String,
     /// The records before this place are in earlier segments or runs.
     pub(super) start: Place,
+    pub(super) borrowed: Option<Borrowed>,
     pub(super) wants_fields: bool,
     pub(super) progress: Progress,
 }
@@ -124,6 +126,9 @@ impl<'a> Chunker<'a> {
         let (record, file) = first_read.unwrap_or((self.records_found, &self.job.name));
         let warn = &mut |text: &str| self.warnings.push(LineWarning { line, text: text.to_owned() });
         let mapped = self.job.transformer.map(fields, &mut Context { record, file, warn })?;
+        if let Some(borrowed) = &mut self.job.borrowed {
+            mapped.iter().try_for_each(|mapped| borrowed.borrow_for(&mapped.item, self.link))?;
+        }
         if self.job.transformer.needs_ttl_to_fit(&mapped) {
             self.learn_ttl()?;
         }

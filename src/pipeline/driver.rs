@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::borrowing::Borrowed;
 use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
 use super::chunker::Job;
 use super::reading::start_reading;
@@ -101,7 +102,9 @@ impl Driver<'_, '_> {
             tracker.progress().publish_length(opened.pinned.length());
         }
         let parts = unless_stopped(stop, self.list_parts(&name, opened)).await?;
+        let lender = self.segmenter.pipeline.lender.clone();
         let job = Job {
+            borrowed: lender.zip(settings.work_bucket.clone()).map(|(lender, bucket)| Borrowed::new(lender, bucket)),
             clients: clients.clone(),
             table: schema.table.clone(),
             transformer,

@@ -15,6 +15,7 @@
 //! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
 //! A later attempt can then build the same bins again, and pass over the key groups that its `Checkpoint` has.
 
+mod borrowing;
 mod chunk;
 mod chunker;
 mod destination;
@@ -30,6 +31,7 @@ mod tally;
 mod tracker;
 mod write_order;
 
+pub(crate) use borrowing::Lender;
 pub(crate) use destination::{Destination, Journal};
 pub(crate) use run_store::RunStore;
 pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};

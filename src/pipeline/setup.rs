@@ -1,7 +1,10 @@
 //! What one run of the pipeline is given.
 
+use std::sync::Arc;
+
 use tokio_util::sync::CancellationToken;
 
+use super::borrowing::Lender;
 use super::destination::{Destination, Journal};
 use super::run_store::RunStore;
 use super::tracker::Tracker;
@@ -28,6 +31,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) stages: bool,
     /// Whether to stop at a staged segment that workers could share.
     pub(crate) stops_for_workers: bool,
+    /// Only a run that leaves pointers behind, and has a work bucket, has one.
+    pub(crate) lender: Option<Arc<dyn Lender>>,
     pub(crate) destination: &'a mut dyn Destination,
     pub(crate) journal: &'a dyn Journal,
     pub(crate) tracker: &'a Tracker,

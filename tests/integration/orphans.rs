@@ -1,10 +1,13 @@
 //! `riffle gc`
 
-use riffle::{Load, Source, Status};
+use std::time::Instant;
 
-use crate::support::command::run;
+use riffle::{Load, Source, Status};
+use tokio::io::AsyncWriteExt;
+
+use crate::support::command::{riffle, run};
 use crate::support::proxy::{Fault, denied, throttled};
-use crate::support::{Cloud, TABLE, noise, s, settings, text, until};
+use crate::support::{Cloud, LEASE, TABLE, noise, s, settings, text, until};
 
 const GC: &str = "gc --table things --work-bucket work --older-than 0s";
 const BOTH: &str = "oversize = 'split'\noffload = ['small']";
@@ -145,4 +148,52 @@ async fn parts_that_an_export_brings_back_after_the_scans_are_not_deleted() {
     });
     assert_eq!(run(&cloud, &format!("{GC} --delete")).await.status, 0);
     assert_eq!(text(&cloud.restored(TABLE).await[0], "large"), noise(450_000, 1));
+}
+
+/// A raw scan that points to an object and to parts, which a later load has since orphaned. It has no parts of its own.
+async fn scan_of_orphans(cloud: &Cloud) -> Load {
+    cloud.load("a.csv", file("a", 1), BOTH).await;
+    let scan = raw_export(cloud).lines().last().unwrap().to_owned();
+    cloud.load("a.csv", "pk,sk\na,parent\n", "").await;
+    Load::new(cloud.put("uploads", "scan.json", scan).await, settings(""))
+}
+
+#[tokio::test]
+async fn what_an_unfinished_load_of_a_raw_scan_points_to_is_left_alone() {
+    for fault in [throttled, denied] {
+        let cloud = Cloud::new().await;
+        let load = scan_of_orphans(&cloud).await.deadline(Some(Instant::now() + 2 * LEASE));
+        cloud.proxy.allow(0, fault);
+        let id = cloud.run(load).await.id;
+        cloud.proxy.behave();
+        let collected = run(&cloud, &format!("{GC} --delete")).await.stderr;
+        assert_eq!(cloud.run(Load::resume("work", &id)).await.status, Status::Loaded);
+        assert_eq!(text(&cloud.restored(TABLE).await[0], "small"), noise(100, 1));
+        assert!(collected.contains("the file of an unfinished load may point to: 2"), "{collected}");
+
+        cloud.load("a.csv", "pk,sk\na,parent\n", "").await;
+        run(&cloud, &format!("{GC} --delete")).await;
+        assert_eq!(stored(&cloud).await, (0, 1));
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_deleted_while_a_load_is_still_reading_what_may_be_a_raw_scan() {
+    let cloud = Cloud::new().await;
+    scan_of_orphans(&cloud).await;
+    let mut load = riffle(&cloud, "load - --table things --work-bucket work").spawn().unwrap();
+    while cloud.keys("ledger/loads/").await.len() < 3 {}
+    run(&cloud, &format!("{GC} --delete")).await;
+    load.stdin.take().unwrap().write_all(&cloud.object("s3://uploads/scan.json").await).await.unwrap();
+    assert!(load.wait().await.unwrap().success());
+    assert_eq!(text(&cloud.restored(TABLE).await[0], "small"), noise(100, 1));
+}
+
+#[tokio::test]
+async fn a_record_whose_object_has_been_collected_is_rejected() {
+    let cloud = Cloud::new().await;
+    let load = scan_of_orphans(&cloud).await;
+    run(&cloud, &format!("{GC} --delete")).await;
+    let codes: Vec<_> = cloud.run(load).await.first_rejects.into_iter().map(|reject| reject.code).collect();
+    assert_eq!((codes, cloud.restored(TABLE).await.len()), (vec!["missing_value".to_owned()], 1));
 }

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_sdk_dynamodb::error::ProvideErrorMetadata;
 use aws_sdk_dynamodb::types::ReturnConsumedCapacity;
 use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 
@@ -17,7 +18,7 @@ use super::error_kind::CallErrorKind;
 use super::table_store::{Capacity, ScanPage, ScanRequest, TableStore, WriteAnswer};
 use super::timing::{Timing, timeouts};
 use crate::error::Result;
-use crate::model::{Item, ItemWrite, Schema, from_sdk, to_sdk};
+use crate::model::{Item, ItemWrite, Schema, Value, from_sdk, to_sdk};
 use description::{capacity_of, schema_of};
 
 #[derive(Debug)]
@@ -55,11 +56,8 @@ impl TableStore for DynamoDb {
         Ok(output.time_to_live_description.and_then(|description| description.attribute_name))
     }
 
-    async fn get(&self, table: &str, key: &Item, only: Option<&str>) -> Result<Option<Item>, CallError> {
-        let mut request = self.0.get_item().table_name(table).set_key(Some(to_sdk(key.clone()))).consistent_read(true);
-        if let Some(attribute) = only {
-            request = request.projection_expression("#only").expression_attribute_names("#only", attribute);
-        }
+    async fn get(&self, table: &str, key: &Item) -> Result<Option<Item>, CallError> {
+        let request = self.0.get_item().table_name(table).set_key(Some(to_sdk(key.clone()))).consistent_read(true);
         let output = Call::on_table("dynamodb:GetItem", table).send(request.send()).await?;
         Ok(output.item.map(from_sdk).transpose()?)
     }
@@ -88,5 +86,22 @@ impl TableStore for DynamoDb {
 
     async fn write_one(&self, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError> {
         single::send(&self.0, schema, write).await
+    }
+
+    async fn delete_if(&self, table: &str, key: &Item, attribute: &str, value: &Value) -> Result<(), CallError> {
+        let request = self
+            .0
+            .delete_item()
+            .table_name(table)
+            .set_key(Some(to_sdk(key.clone())))
+            .condition_expression("#the = :the")
+            .expression_attribute_names("#the", attribute)
+            .set_expression_attribute_values(Some(to_sdk(Item::from_iter([(":the".to_owned(), value.clone())]))));
+        match request.send().await {
+            Err(error) if error.code() != Some("ConditionalCheckFailedException") => {
+                Err(Call::on_table("dynamodb:DeleteItem", table).error(&error))
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -1,13 +1,16 @@
-//! Deletes orphans, while no resume can store them again.
+//! Deletes orphans, while no load can store or name them again.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use super::borrowers::OpenLoans;
 use super::collector::Collector;
 use super::survey::{Owner, StoredValue};
-use crate::aws::{Call, CallErrorKind, Clients};
 use crate::error::{FailureCode, Result};
-use crate::load::{Claim, Decision, Entry, Holder};
-use crate::model::{Action, Item, ItemStats, ItemWrite, Schema, part};
+use crate::load::{Claim, Decision, Entry, Holder, Lease, Ledger, Loan};
+use crate::model::{Item, part};
 use crate::write::SHARE_OF_CAPACITY;
 
 /// The write units a second that one partition takes. All parts of a value share one partition.
@@ -18,82 +21,135 @@ pub(crate) struct Orphans {
     pub(super) owner: Owner,
     /// The load's entry as it was before the last scan. A load with no work bucket has none.
     pub(super) entry: Option<Entry>,
+    /// The loans that had been returned before the last scan.
+    pub(super) returned: Arc<BTreeSet<Loan>>,
     pub(crate) values: Vec<StoredValue>,
 }
 
+/// A stopped load's entry and its lease, which keeps the load from resuming.
+type Held = (Box<Lease>, Entry);
+
+/// Whether a delete may still land after the last answer.
+type MayLandLate = bool;
+
 impl Collector {
-    /// Deletes one load's orphans while holding its lease. It returns false, and deletes nothing, if the load has
-    /// been resumed since they were found.
-    pub(crate) async fn delete(&self, Orphans { owner, entry, values }: &Orphans) -> Result<bool> {
-        let Some((found, ledger)) = entry.as_ref().filter(|entry| !entry.state().is_closed()).zip(self.ledger.as_ref())
-        else {
-            return self.delete_values(owner, values).await.map(|()| true);
+    /// Deletes one load's orphans. It returns false, and deletes nothing, if that load has been resumed since they
+    /// were found, or another has come to point to them.
+    pub(crate) async fn delete(&self, orphans: &Orphans) -> Result<bool> {
+        let Some(ledger) = &self.ledger else {
+            return self.delete_values(orphans).await.map(|_| true);
+        };
+        let Some(found) = orphans.entry.as_ref().filter(|entry| !entry.state().is_closed()) else {
+            return self.delete_unless_lent(ledger, orphans, None).await;
         };
         let decide = |entry: &Entry, holder| match entry.attempts == found.attempts && holder != Holder::Alive {
             true => Decision::Take,
             false => Decision::Leave,
         };
-        let Claim::Held(mut lease, mut entry) = ledger.claim(&found.name, decide).await? else {
+        let Claim::Held(lease, mut entry) = ledger.claim(&found.name, decide).await? else {
             return Ok(false);
         };
         // A resume must store again what is about to be deleted.
         for group in entry.tally.checkpoint.unfinished.values_mut() {
             group.steps.clear();
         }
-        lease.renew(&mut entry).await?;
-        let holding = async {
-            loop {
-                tokio::time::sleep(ledger.timing.heartbeat()).await;
-                let renewed = tokio::time::timeout(ledger.timing.lease / 2, lease.renew(&mut entry)).await;
-                renewed.map_err(|_| FailureCode::NoAnswer.because("the ledger is too slow to answer"))??;
-            }
-        };
-        let deleted = tokio::select! {
-            biased;
-            lost = holding => lost,
-            deleted = self.delete_values(owner, values) => deleted,
-        };
-        deleted.and(lease.release(&mut entry).await).map(|()| true)
+        let mut held = (lease, entry);
+        let deleted = self.delete_unless_lent(ledger, orphans, Some(&mut held)).await;
+        let (mut lease, mut entry) = held;
+        lease.release(&mut entry).await.and(deleted)
     }
 
-    async fn delete_values(&self, owner: &Owner, values: &[StoredValue]) -> Result<()> {
+    async fn delete_unless_lent(
+        &self,
+        ledger: &Ledger,
+        orphans: &Orphans,
+        mut held: Option<&mut Held>,
+    ) -> Result<bool> {
+        let marker = ledger.new_collector_key(&orphans.owner.id);
+        let safe_until = renew(ledger, &marker, held.as_deref_mut()).await?;
+        let deleting = async {
+            let loans = OpenLoans::beside(&orphans.returned, Some(ledger)).await?;
+            if orphans.values.iter().any(|value| loans.cover(&orphans.owner, &value.name)) {
+                return Ok((false, false));
+            }
+            Ok((true, self.delete_values(orphans).await?))
+        };
+        let (is_deleted, may_land_late) = tokio::select! {
+            biased;
+            Err(failure) = keep_renewing(ledger, &marker, held, safe_until) => Err(failure),
+            deleted = deleting => deleted,
+        }?;
+        // A marker that stays makes loads wait until it is old.
+        if !may_land_late {
+            ledger.unmark(vec![marker]).await;
+        }
+        Ok(is_deleted)
+    }
+
+    async fn delete_values(&self, Orphans { owner, values, .. }: &Orphans) -> Result<MayLandLate> {
+        let mut may_land_late = false;
         if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
             let root = bucket.address("");
             let objects = values.iter().filter(|value| value.name.table.is_none());
-            bucket
-                .delete(objects.filter_map(|value| Some(value.name.place.strip_prefix(&root)?.to_owned())).collect())
-                .await?;
+            let keys = objects.filter_map(|value| Some(value.name.place.strip_prefix(&root)?.to_owned()));
+            may_land_late = bucket.delete_counting_retries(keys.collect()).await? > 0;
         }
         for table in &self.tables {
             let name = &table.schema.table;
             let pace = SHARE_OF_CAPACITY * table.capacity.table.unwrap_or(f64::INFINITY).min(PARTITION_UNITS);
             for value in values.iter().filter(|value| value.name.table.as_ref() == Some(name)) {
                 for key in &value.part_keys {
-                    self.delete_part(&table.schema, key, owner).await?;
+                    may_land_late |= self.delete_part(name, key, owner).await?;
                     // A delete costs what the item's put did.
                     let units = value.bytes as f64 / 1024.0 / value.part_keys.len() as f64;
                     tokio::time::sleep(Duration::from_secs_f64(units / pace)).await;
                 }
             }
         }
-        Ok(())
+        Ok(may_land_late)
     }
 
-    /// Checks the part's stamp first, as a load of the table's export may have written the same key since the scan.
-    async fn delete_part(&self, schema: &Schema, key: &Item, owner: &Owner) -> Result<()> {
-        let Clients { tables, .. } = &self.clients;
-        let found = self.clients.retry(|| tables.get(&schema.table, key, Some(part::LOAD))).await?;
-        if found.as_ref().and_then(part::load_of) != Some((&owner.work_bucket, &owner.id)) {
-            return Ok(());
-        }
-        let write = ItemWrite { action: Action::Delete, ..ItemWrite::new(key, ItemStats::default(), schema)? };
-        let delete = || async {
-            if tables.write_one(schema, &write).await?.throttled.is_empty() {
-                return Ok(());
-            }
-            Err(Call::on_table("dynamodb:DeleteItem", &schema.table)
-                .failed(CallErrorKind::Throttled, "the table throttled it"))
+    /// The part must still have its stamp, as a load of the table's export may have written the same key since the scan.
+    async fn delete_part(&self, table: &str, key: &Item, owner: &Owner) -> Result<MayLandLate> {
+        let stamp = part::stamp_of(&owner.work_bucket, &owner.id);
+        let mut tries = 0;
+        let delete = || {
+            tries += 1;
+            self.clients.tables.delete_if(table, key, part::LOAD, &stamp)
         };
-        Ok(self.clients.retry(delete).await?)
+        self.clients.retry(delete).await?;
+        Ok(tries > 1)
+    }
+}
+
+/// Refreshes the marker and any lease, and gives the time until which both hold.
+async fn renew(ledger: &Ledger, marker: &str, held: Option<&mut Held>) -> Result<Instant> {
+    let safe_until = ledger.clock.instant() + ledger.timing.lease;
+    ledger.mark_collecting(marker).await?;
+    if let Some((lease, entry)) = held {
+        lease.renew(entry).await?;
+    }
+    Ok(safe_until)
+}
+
+/// Fails as soon as deleting is no longer safe.
+async fn keep_renewing(
+    ledger: &Ledger,
+    marker: &str,
+    mut held: Option<&mut Held>,
+    mut safe_until: Instant,
+) -> Result<Infallible> {
+    loop {
+        let renewing = async {
+            tokio::time::sleep(ledger.timing.heartbeat()).await;
+            renew(ledger, marker, held.as_deref_mut()).await
+        };
+        safe_until = tokio::select! {
+            biased;
+            () = tokio::time::sleep_until(safe_until.into()) => {
+                return Err(FailureCode::NoAnswer.because("the ledger is too slow to answer"));
+            }
+            renewed = renewing => renewed?,
+        };
     }
 }

@@ -1,13 +1,16 @@
 //! Collects the offloaded objects and split parts that no item points to.
 //!
 //! A value is stored before the item that names it, so one that is unnamed may only be early. It is
-//! an orphan if a scan that began after its load was over does not find it named.
+//! an orphan if a scan does not find it named that began after its load was over, and after every other load
+//! whose file points to it.
 
+mod borrowers;
 mod collector;
 mod delete;
 mod survey;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use collector::Collector;
@@ -17,6 +20,7 @@ use crate::aws::Timestamp;
 use crate::error::Result;
 use crate::load::{Entry, Name, Retention};
 use crate::model::{Schema, table_name};
+use borrowers::{OpenLoans, is_any_load_borrowing, returned_loans};
 use delete::Orphans;
 use survey::{Owner, ValueName};
 
@@ -25,6 +29,8 @@ use survey::{Owner, ValueName};
 pub(crate) enum Spared {
     Young,
     Unfinished,
+    /// The file of an unfinished load points to it, or may.
+    Lent,
     Prepared,
     OtherTable,
     UnknownLoad,
@@ -63,7 +69,10 @@ impl Collector {
             // values.
             tokio::time::sleep(self.clients.timing.settling).await;
         }
+        let returned = Arc::new(returned_loans(self.ledger.as_ref()).await?);
         let mut still_unnamed = self.survey().await?;
+        let may_borrow_any = is_any_load_borrowing(self.ledger.as_ref()).await?;
+        let loans = OpenLoans::beside(&returned, self.ledger.as_ref()).await?;
         let mut orphans = Vec::new();
         let size = |value: &StoredValue| (value.name.clone(), value.bytes);
         for (owner, entry, suspected) in suspects {
@@ -73,8 +82,15 @@ impl Collector {
                 *spared.entry(Spared::Unfinished).or_default() += values.len();
                 continue;
             }
-            let values = values.into_values().filter(|value| suspected.contains_key(&value.name)).collect();
-            orphans.push(Orphans { owner, entry, values });
+            let values = values.into_values().filter(|value| suspected.contains_key(&value.name));
+            let (lent, values): (Vec<_>, Vec<_>) =
+                values.partition(|it| may_borrow_any || loans.cover(&owner, &it.name));
+            if !lent.is_empty() {
+                *spared.entry(Spared::Lent).or_default() += lent.len();
+            }
+            if !values.is_empty() {
+                orphans.push(Orphans { owner, entry, returned: Arc::clone(&returned), values });
+            }
         }
         Ok((orphans, spared))
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::collector::{Collector, Table};
 use crate::commands::scan::Scanner;
 use crate::error::Result;
-use crate::model::{Item, VALUES, Value, item_size, part};
+use crate::model::{Item, VALUES, Value, item_size, owner_of, part};
 
 /// The load that stored a value. A field is empty if it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ impl Collector {
         let mut survey = Survey::default();
         if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
             for object in bucket.list(VALUES).await? {
-                let id = object.key.split('/').nth(1).unwrap_or_default().to_owned();
+                let id = owner_of(&object.key).unwrap_or_default().to_owned();
                 let name = ValueName { table: None, place: bucket.address(&object.key) };
                 survey.value(Owner { work_bucket: bucket.name.clone(), id }, name).bytes = object.bytes;
             }

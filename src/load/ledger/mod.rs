@@ -7,6 +7,8 @@
 //! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
+//! | `ledger/loans/<hash>/<id>` | A marker for each load whose file points to values that another stored |
+//! | `ledger/collecting/<hash>/<id>` | A marker for each `gc` that is deleting a load's values |
 //! | `ledger/outbox/<id>-<end>.json` | The report of a load whose end is still to be published |
 //! | `ledger/active/<hash>/<id>.<holder>` | A marker for each unfinished load of a table, and each worker |
 //!
@@ -16,6 +18,7 @@ mod entries;
 mod entry;
 mod exports;
 mod lease;
+mod loans;
 mod markers;
 mod name;
 mod outbox;
@@ -29,6 +32,7 @@ mod uploads;
 pub(crate) use entry::{Entry, UploadOrder, abandoned_for};
 pub(crate) use exports::{ExportStep, Rejected, order_export};
 pub(crate) use lease::{Claim, Decision, Holder, Lease, TAKEN_OVER};
+pub(crate) use loans::Loan;
 pub(crate) use name::{Name, hash};
 pub(crate) use retention::Retention;
 pub(crate) use store::Ledger;

@@ -23,6 +23,11 @@ pub(crate) const VALUES: &str = "values/";
 const GZIP_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10";
 const COMMENT_START: usize = 10;
 
+/// The id of the load that stored the offloaded value with this key.
+pub(crate) fn owner_of(key: &str) -> Option<&str> {
+    Some(key.strip_prefix(VALUES)?.split_once('/')?.0)
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Stored {
     Compressed { kind: &'static str, gzip: Bytes },

@@ -31,7 +31,11 @@ pub(crate) fn key(schema: &Schema, parent: &Item, prefix: &str, number: usize) -
 }
 
 pub(crate) fn stamp(part: &mut Item, work_bucket: Option<&str>, load_id: &str) {
-    part.insert(LOAD.to_owned(), Value::S(format!("{}/{load_id}", work_bucket.unwrap_or_default())));
+    part.insert(LOAD.to_owned(), stamp_of(work_bucket.unwrap_or_default(), load_id));
+}
+
+pub(crate) fn stamp_of(work_bucket: &str, load_id: &str) -> Value {
+    Value::S(format!("{work_bucket}/{load_id}"))
 }
 
 pub(crate) fn has_reserved_key(schema: &Schema, item: &Item) -> bool {

@@ -1,0 +1,65 @@
+//! Finds the other loads that may yet name a load's values, as their files point to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::survey::{Owner, ValueName};
+use crate::error::{FailureCode, Result};
+use crate::load::{Entry, Ledger, Loan, Name};
+use crate::settings::Format;
+
+/// The loans that are not known to be returned.
+#[derive(Default)]
+pub(super) struct OpenLoans(BTreeSet<String>);
+
+impl OpenLoans {
+    pub(super) async fn beside(returned: &BTreeSet<Loan>, ledger: Option<&Ledger>) -> Result<Self> {
+        let Some(ledger) = ledger else { return Ok(Self::default()) };
+        let open = ledger.loans().await?.into_iter().filter(|loan| !returned.contains(loan));
+        Ok(Self(open.map(|loan| loan.subject_hash).collect()))
+    }
+
+    pub(super) fn cover(&self, owner: &Owner, value: &ValueName) -> bool {
+        self.0.contains(&Loan::hash_of(if value.table.is_some() { &value.place } else { &owner.id }))
+    }
+}
+
+/// The loans whose borrowers have made their last write. A scan that begins after this call sees all that they named.
+pub(super) async fn returned_loans(ledger: Option<&Ledger>) -> Result<BTreeSet<Loan>> {
+    let Some(ledger) = ledger else { return Ok(BTreeSet::new()) };
+    let mut by_borrower = BTreeMap::<String, Vec<Loan>>::new();
+    for loan in ledger.loans().await? {
+        by_borrower.entry(loan.borrower.clone()).or_default().push(loan);
+    }
+    let mut returned = BTreeSet::new();
+    for (borrower, loans) in by_borrower {
+        if unless_unreadable(ledger.has_made_last_write(&borrower).await)? {
+            returned.extend(loans);
+        }
+    }
+    Ok(returned)
+}
+
+/// Whether a load is still reading a file that can hold pointers, so that more loans may come.
+pub(super) async fn is_any_load_borrowing(ledger: Option<&Ledger>) -> Result<bool> {
+    let Some(ledger) = ledger else { return Ok(false) };
+    let is_borrowing = |entry: Entry| {
+        let format = entry.tally.checkpoint.read_as.as_ref().map(|read_as| read_as.format);
+        let has_no_pointers = matches!(format, Some(Format::Csv | Format::Tsv | Format::Parquet | Format::Xlsx));
+        let is_at_work = entry.state().is_running() && entry.age < ledger.timing.abandonment;
+        is_at_work && !entry.order.is_whole && !has_no_pointers
+    };
+    for id in ledger.marked_loads().await?.into_keys() {
+        if unless_unreadable(ledger.entry(&Name::load(&id)).await)?.is_some_and(is_borrowing) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// One entry that is damaged, or of a later release, must not stop all collecting. Its loans stay open.
+fn unless_unreadable<T: Default>(read: Result<T>) -> Result<T> {
+    match read {
+        Err(failure) if failure.code == FailureCode::LedgerUnreadable => Ok(T::default()),
+        read => read,
+    }
+}
