@@ -6,7 +6,7 @@ use riffle::{Load, Status};
 
 use crate::support::command::run;
 use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, TABLE, rows, text};
+use crate::support::{Cloud, LEASE, TABLE, rows, text};
 
 #[tokio::test]
 async fn the_next_file_of_a_command_waits_for_an_unanswered_write_even_after_a_failure() {
@@ -43,4 +43,17 @@ async fn a_late_report_of_an_earlier_attempt_does_not_replace_the_last() {
     assert_eq!(cloud.run(Load::resume("work", &id)).await.status, Status::Loaded);
     cloud.proxy.wait_for_late_calls().await;
     assert_eq!(cloud.stored_report(&id).await.status, Status::Loaded);
+}
+
+#[tokio::test]
+async fn merges_of_one_key_write_each_element_of_their_lists_once() {
+    let cloud = Cloud::new().await;
+    let file = r#"{"pk": "a", "sk": "b", "x": 1, "list": ["old", "kept"]} {"pk": "a", "sk": "b", "list": ["new"]}"#;
+    let mut late = Some(Fault::Late(LEASE.mul_f64(0.9)));
+    cloud.proxy.inject(move |call| late.take_if(|_| !call.items.is_empty()).unwrap_or(Fault::None));
+    cloud.load("a.json", file, "mode = 'merge'\nsplit_list = 'list'").await;
+    cloud.proxy.wait_for_late_calls().await;
+    let stored = cloud.stored(TABLE).await;
+    let elements = stored.iter().filter(|item| item.contains_key("value")).map(|item| text(item, "value"));
+    assert_eq!(Vec::from_iter(elements), ["new", "kept"]);
 }

@@ -1,6 +1,6 @@
 //! Combines consecutive merges of one key into a single update.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use bytes::Bytes;
 
@@ -59,9 +59,18 @@ fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mut
         joined.origin = record.origin;
         joined.sibling = record.sibling;
     }
+    drop_replaced_writes(&mut joined.stages);
     let removals = changes.iter().filter(|(_, (value, _))| value.is_none()).map(|(name, _)| name.clone()).collect();
     let item: Item = changes.into_iter().filter_map(|(name, (value, _))| Some((name, value?))).collect();
     let write = ItemWrite::new(&item, ItemStats { bytes: item_size(&item), ..stats }, schema)?;
     joined.stages.push(vec![ItemWrite { action: Action::Merge { removals, creates }, ..write }]);
     Ok(joined)
+}
+
+/// The records' split lists have the same keys. Only the last write of each is kept, as an earlier one could land late.
+fn drop_replaced_writes(stages: &mut [Vec<ItemWrite>]) {
+    let mut keys = HashSet::new();
+    for stage in stages.iter_mut().rev() {
+        stage.retain(|write| keys.insert(write.key.clone()));
+    }
 }
