@@ -13,6 +13,8 @@ use crate::read::reads_differently;
 /// A segment has few enough runs that one slot of every run fits the memory of one run.
 const MAX_RUNS: usize = 1024;
 const MAX_RUN_BYTES: usize = 64 << 20;
+/// Each takes a file descriptor, and Lambda allows 1,024.
+const MAX_SET_ASIDE: usize = 256;
 /// Under a deadline, an attempt should have to fetch little before it can write.
 pub(super) const SMALL_BIN_BYTES: usize = 16 << 20;
 
@@ -24,6 +26,8 @@ pub(super) struct Segmenter<'p, 'a> {
     shuffle: Shuffle,
     /// The current segment's runs so far, if it is being staged.
     staging: Option<Staging>,
+    /// Segments that wait in scratch files, so that nothing is written before the source is known to be good.
+    set_aside: Vec<(Segment, Shuffle)>,
     runs_stored: u32,
     /// The end of the last record that was added.
     pub(super) place: Place,
@@ -43,6 +47,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
                 new_segment(pipeline, pipeline.memory_bytes)
             },
             staging: pipeline.stages.then(|| order.staging.clone().unwrap_or_default()),
+            set_aside: Vec::new(),
             runs_stored: 0,
             place: order.staging.as_ref().map_or(order.start_of(number), |staging| staging.end),
             column_warnings: None,
@@ -109,7 +114,12 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
         if self.staging.is_none() {
             self.pipeline.destination.allow_segments()?;
-            let warning = "scratch space in TMPDIR is missing or full, so the file was interleaved in several segments";
+            let warning = match self.is_crowded() {
+                true => {
+                    "one key has more records than fit in --memory, so the file was interleaved in several segments"
+                }
+                false => "scratch space in TMPDIR is missing or full, so the file was interleaved in several segments",
+            };
             self.pipeline.tracker.warn(Some(line), warning);
             return self.end_segment(false).await;
         }
@@ -171,10 +181,25 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             return Ok(());
         }
         self.staging = None;
+        let may_wait = !is_last && self.is_crowded() && self.set_aside.len() < MAX_SET_ASIDE;
         let segment = self.fix(self.shuffle.summary, None, is_last).await?;
+        let mut shuffle = mem::replace(&mut self.shuffle, new_run(0));
+        if may_wait {
+            let set_aside = move || shuffle.set_aside().map(|()| shuffle).map_err(scratch_failed);
+            self.set_aside.push((segment, self.pipeline.clients.machine.blocking(set_aside).await?));
+        } else {
+            for (segment, shuffle) in mem::take(&mut self.set_aside).into_iter().chain([(segment, shuffle)]) {
+                self.pipeline.send_segment(&segment, Frames::Local(Box::new(shuffle))).await?;
+            }
+        }
         // The next segment shares the memory with this one's last bins.
-        let shuffle = mem::replace(&mut self.shuffle, new_segment(self.pipeline, self.pipeline.memory_bytes / 2));
-        self.pipeline.send_segment(&segment, Frames::Local(Box::new(shuffle))).await
+        self.shuffle = new_segment(self.pipeline, self.pipeline.memory_bytes / 2);
+        Ok(())
+    }
+
+    /// Whether one key's records end the segment. Every segment but an attempt's first has half of the memory.
+    fn is_crowded(&self) -> bool {
+        self.shuffle.is_crowded(self.pipeline.memory_bytes / 2)
     }
 
     /// Whether all that was read makes a single bin, which is not worth staging.

@@ -56,3 +56,16 @@ async fn a_list_that_outlasts_every_invocation_is_written_once_and_ends() {
     assert_eq!((report.status, report.items.written), (Status::Loaded, 251));
     assert_eq!((cloud.proxy.landed(), cloud.stored(TABLE).await.len()), (251, 251));
 }
+
+#[tokio::test]
+async fn a_key_whose_records_outgrow_the_memory_is_not_written_before_the_files_end() {
+    let cloud = Cloud::new().await;
+    let value = "x".repeat(300_000);
+    let file = (0..130).fold("pk,sk,row,v\n".to_owned(), |file, row| file + &format!("a,b,{row},{value}\n"));
+    let failed = cloud.load("a.csv", file.clone() + "a,b,\"never closed", "memory = '1MiB'").await;
+    assert_eq!((failed.code.as_deref(), cloud.proxy.landed()), (Some("malformed_file"), 0));
+
+    let loaded = cloud.load("a.csv", file, "memory = '1MiB'").await;
+    assert!(loaded.warnings[0].contains("one key has more records than fit in --memory"), "{:?}", loaded.warnings);
+    assert_eq!((loaded.status, text(&cloud.stored(TABLE).await[0], "row")), (Status::Loaded, "129"));
+}

@@ -90,6 +90,11 @@ impl Shuffle {
         self.is_memory_full() || self.summary.has_full_slot(self.budget.memory_bytes)
     }
 
+    /// Whether one slot, and not the lack of scratch space, is what ends the segment.
+    pub(crate) fn is_crowded(&self, memory_bytes: usize) -> bool {
+        self.summary.has_full_slot(memory_bytes) && self.has_scratch_room()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.summary.records == 0
     }
@@ -124,6 +129,16 @@ impl Shuffle {
         Ok(())
     }
 
+    /// Moves the last frames to the scratch file, and frees their memory. Nothing may be pushed after this.
+    pub(crate) fn set_aside(&mut self) -> io::Result<()> {
+        if !self.places.is_empty() {
+            self.spill()?;
+        }
+        self.frames = Vec::new();
+        self.places = Vec::new();
+        Ok(())
+    }
+
     /// Lays the frames out as a staged run. The shuffle must not have spilled.
     pub(crate) fn into_run(mut self) -> Bytes {
         self.sort();
@@ -132,12 +147,10 @@ impl Shuffle {
 
     /// Gives the frames of some slots. Each slot can be taken once, and nothing may be pushed after the first.
     pub(crate) fn take_slots(&mut self, slots: Range<usize>) -> io::Result<Bytes> {
-        if self.has_spilled() && !self.places.is_empty() {
-            self.spill()?;
+        if self.has_spilled() {
+            self.set_aside()?;
         }
         if let Some(scratch) = &mut self.scratch {
-            self.frames = Vec::new();
-            self.places = Vec::new();
             return scratch.read(slots).map(Bytes::from);
         }
         if slots.len() == SLOTS {
