@@ -33,6 +33,7 @@ mod replacing;
 mod resuming;
 mod routes;
 mod shaping;
+mod signing;
 mod sizes;
 mod sources;
 mod support;

@@ -23,6 +23,7 @@ use proxy::Proxy;
 pub type Item = HashMap<String, AttributeValue>;
 
 pub const TABLE: &str = "things";
+pub const SECRET_KEY: &str = "other";
 
 pub struct Cloud {
     pub local: Local,
@@ -145,7 +146,7 @@ impl Cloud {
             ("AWS_ENDPOINT_URL", self.proxy.endpoint.as_str()),
             ("AWS_REGION", "us-east-1"),
             ("AWS_ACCESS_KEY_ID", "dummy"),
-            ("AWS_SECRET_ACCESS_KEY", "other"),
+            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_CONFIG_FILE", "none"),
             ("AWS_SHARED_CREDENTIALS_FILE", "none"),

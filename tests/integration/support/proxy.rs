@@ -27,6 +27,7 @@ pub struct Call {
     /// DynamoDB's name for it, or S3's method and path.
     pub operation: String,
     pub headers: HeaderMap,
+    pub body: Bytes,
     /// The items of a batch, or the item or key of a single write, in DynamoDB JSON.
     pub items: Vec<Value>,
 }
@@ -194,7 +195,8 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     }
     let starts_execution = operation == "StartExecution";
     let publishes = operation == "PutEvents";
-    let mut fault = (state.hook.lock().unwrap())(&Call { operation, headers: head.headers.clone(), items });
+    let mut fault =
+        (state.hook.lock().unwrap())(&Call { operation, headers: head.headers.clone(), body: body.clone(), items });
 
     let mut unprocessed = Vec::new();
     match &mut fault {
