@@ -6,7 +6,7 @@ RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo invoke test chaos e2e check-api check-install bench bench-refusals fuzz lint debug-build
+.PHONY: demo invoke test simulate chaos e2e check-api check-install bench bench-refusals fuzz lint debug-build
 
 ## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -23,7 +23,12 @@ test: $(TOOLS)/test/installed
 	node --test readers/tests/vectors.test.mjs
 	$(PYTHON) -m pytest readers/tests tests/formats
 
-## The fault tests of `make test`, with many more seeds.
+## The simulation, with 10,000 new seeds or SEEDS. SEED replays one, and prints its trace.
+simulate:
+	SEED=$(SEED) SEEDS=$(or $(SEEDS),10000) FIRST_SEED=$(or $(FIRST_SEED),$(shell date +%s)00000) \
+	    cargo test --locked --lib simulation::tests::$(if $(SEED),the_guarantees) -- --nocapture
+
+## The fault tests on real servers, with many more seeds than in `make test`.
 chaos:
 	CHAOS_SEEDS=$(or $(SEEDS),100) cargo test --locked --test integration chaos -- --nocapture
 

@@ -37,6 +37,8 @@ mod read;
 mod report;
 mod runtime;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod transform;
 mod write;
 

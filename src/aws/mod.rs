@@ -29,3 +29,8 @@ pub(crate) use s3::S3;
 pub(crate) use stack::stack_outputs;
 pub(crate) use table_store::{Capacity, Consumed, FailedCondition, ScanPage, ScanRequest, TableStore, WriteAnswer};
 pub use timing::Timing;
+#[cfg(test)]
+pub(crate) use {
+    notifier::Notifier,
+    object_store::{Fetched, Listed, Listing, ObjectStore, Precondition, PutOptions},
+};

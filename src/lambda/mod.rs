@@ -95,7 +95,7 @@ fn epoch_millis() -> u64 {
 }
 
 /// How long a load may run. It leaves time to collect the last answers, save a checkpoint and hand the load over.
-fn time_to_work(deadline_millis: u64, now_millis: u64) -> Duration {
+pub(crate) fn time_to_work(deadline_millis: u64, now_millis: u64) -> Duration {
     const DAY_MILLIS: u64 = 24 * 3600 * 1000;
     // Lambda sends the deadline as a point in time, but `cargo lambda watch` sends the time that is left.
     let left = if deadline_millis < DAY_MILLIS { deadline_millis } else { deadline_millis.saturating_sub(now_millis) };

@@ -33,7 +33,7 @@ fn modules() -> BTreeMap<Module, String> {
     for file in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
         let path = file.path().strip_prefix(&source).unwrap().with_extension("");
         let module: Module = path.iter().map(|it| it.to_str().unwrap().to_owned()).filter(|it| it != "mod").collect();
-        if module.iter().any(|name| ["bin", "lib", "tests"].contains(&name.as_str())) {
+        if module.iter().any(|name| ["bin", "lib", "simulation", "tests"].contains(&name.as_str())) {
             continue;
         }
         let text = std::fs::read_to_string(file.path()).unwrap();

@@ -1,0 +1,139 @@
+//! Plays a scenario from its first upload until everything has ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::{sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::application::ApplicationWrite;
+use super::lambda::SWEEP_INTERVAL;
+use super::operator::is_over;
+use super::run::Run;
+use crate::simulation::feed::{Record, lines, number_of};
+use crate::simulation::monitor::WatchedFile;
+use crate::simulation::scenario::Story;
+
+impl Run {
+    /// Gives the application's writes.
+    pub(crate) async fn play(self: &Arc<Self>) -> Vec<(usize, ApplicationWrite)> {
+        tokio::spawn(Arc::clone(self).serve_state_machine());
+        tokio::spawn(Arc::clone(self).sweep_for_ever());
+        let done = CancellationToken::new();
+        let telling = async {
+            let _done_at_exit = done.drop_guard_ref();
+            match self.scenario.story {
+                Story::Command => self.load_in_turn().await,
+                Story::Uploads { .. } => self.upload_over_each_other().await,
+                Story::Exports => self.load_exports().await,
+                Story::Restore => self.restore().await,
+            }
+        };
+        let (_, writes, _) = tokio::join!(Box::pin(telling), self.run_application(), self.keep_collecting(&done));
+        self.wait_for_rest().await;
+        if matches!(self.scenario.story, Story::Uploads { .. }) {
+            self.answer_alarms().await;
+        }
+        // The last sweep publishes what is left in the outbox.
+        sleep(2 * SWEEP_INTERVAL).await;
+        writes
+    }
+
+    async fn keep_collecting(&self, done: &CancellationToken) {
+        while self.scenario.has_gc
+            && self.scenario.story != Story::Restore
+            && done.run_until_cancelled(self.world.wait_up_to(40.0)).await.is_some()
+            && !self.world.is_calm()
+        {
+            self.collect().await;
+        }
+    }
+
+    /// Waits until the faults have stopped, and no load runs. No person helps with that.
+    async fn wait_for_rest(&self) {
+        sleep_until(self.world.calm_at()).await;
+        self.tasks.close();
+        loop {
+            self.tasks.wait().await;
+            if !self.loads().await.iter().any(|load| load.state().is_running()) {
+                return;
+            }
+            sleep(SWEEP_INTERVAL).await;
+        }
+    }
+
+    async fn load_in_turn(&self) {
+        let files = self.scenario.files.len();
+        for file in 0..files {
+            self.load(file, &self.upload(file), file + 1 < files).await;
+        }
+    }
+
+    async fn upload_over_each_other(self: &Arc<Self>) {
+        for file in 0..self.scenario.files.len() {
+            let event = self.upload_with_event(file);
+            // An event can come late, which also reorders events, and it can come twice.
+            for _ in 0..if self.world.one_in(3) { 2 } else { 1 } {
+                let delay = self.world.between(0.0, if self.world.one_in(3) { 60.0 } else { 1.0 });
+                let run = Arc::clone(self);
+                let event = event.clone();
+                self.tasks.spawn(async move {
+                    sleep(delay).await;
+                    run.deliver(event).await;
+                });
+            }
+            let run = Arc::clone(self);
+            self.tasks.spawn(async move { run.meddle(file, &CancellationToken::new()).await });
+            self.world.wait_up_to(if self.world.one_in(2) { 40.0 } else { 4.0 }).await;
+        }
+        self.wait_for_rest().await;
+    }
+
+    /// Redrives the failure queue, and resumes every load that has stopped.
+    async fn answer_alarms(&self) {
+        let events = std::mem::take(&mut *self.failure_queue.lock().unwrap());
+        for event in events {
+            self.deliver(event).await;
+        }
+        self.wait_for_rest().await;
+        for load in self.loads().await {
+            if !is_over(&load) && self.file_of(&load).is_some() {
+                self.resume(&load.name.id).await;
+            }
+        }
+    }
+
+    async fn load_exports(&self) {
+        let load = async |file: usize| {
+            // With no earlier export on record, any would be taken.
+            while file > 0 && self.world.lock().monitor.files[0].keys_seen.is_empty() {
+                sleep(Duration::from_secs(1)).await;
+            }
+            self.load(file, &self.upload_export(file), false).await;
+        };
+        join_all((0..self.scenario.files.len()).map(load)).await;
+    }
+
+    async fn restore(&self) {
+        self.load(0, &self.upload(0), false).await;
+        let as_record =
+            |item| Some(Record { key: number_of(&item)?, item, is_delete: false, condition: None, flaw: None });
+        let scan: Vec<Record> = self.world.lock().table.items().cloned().filter_map(as_record).collect();
+        self.load(1, &self.upload(1), false).await;
+
+        let source = self.upload_bytes(2, lines(&scan, Record::as_typed_json));
+        self.world.lock().monitor.files.push(WatchedFile::of(scan));
+        // The scan's items bear the first file's origins, so they look like its writes made again.
+        self.world.lock().monitor.is_rough = true;
+        let restoring = async {
+            self.world.wait_up_to(3.0).await;
+            self.load(2, &source, false).await;
+        };
+        let collecting = async {
+            self.world.wait_up_to(4.0).await;
+            self.collect().await;
+        };
+        tokio::join!(restoring, collecting);
+    }
+}

@@ -1,0 +1,175 @@
+//! The files of one run, as records and as bytes.
+
+use std::io::Read;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::fakes::RANK;
+use crate::model::{Item, Plain, Value};
+use crate::settings::Mode;
+
+/// Names the file and the record that an item came from, as in `0.17`.
+pub(super) const ORIGIN: &str = "origin";
+pub(super) const VERSION: &str = "version";
+pub(super) const COLOUR: &str = "colour";
+/// Makes a file outgrow the least memory with few records, and is the value that is offloaded or split.
+pub(super) const BODY: &str = "body";
+pub(super) const LIST: &str = "list";
+
+#[derive(Clone, Debug)]
+pub(super) struct Record {
+    pub(super) key: usize,
+    /// For a delete, only the key.
+    pub(super) item: Item,
+    pub(super) is_delete: bool,
+    pub(super) condition: Option<Condition>,
+    pub(super) flaw: Option<Flaw>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Condition {
+    Exists,
+    Absent,
+    IsRed,
+}
+
+/// Who will reject a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Flaw {
+    Reader,
+    Table,
+}
+
+/// What the records of a run are like.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Recipe {
+    pub(super) mode: Mode,
+    pub(super) keys: usize,
+    pub(super) most_records: usize,
+    pub(super) body_bytes: usize,
+    pub(super) has_conditions: bool,
+    pub(super) has_lists: bool,
+    pub(super) has_huge_values: bool,
+    pub(super) has_flaws: bool,
+}
+
+pub(super) fn text(text: impl Into<String>) -> Value {
+    Value::S(text.into())
+}
+
+pub(super) fn key_of(key: usize) -> Item {
+    Item::from_iter([("pk".to_owned(), text(format!("p{}", key % 7))), ("sk".to_owned(), text(format!("k{key}")))])
+}
+
+/// The number of an item's key, unless it is a part or a list's element.
+pub(super) fn number_of(item: &Item) -> Option<usize> {
+    if let Some(Value::S(sort_key)) = item.get("sk") { sort_key.strip_prefix('k')?.parse().ok() } else { None }
+}
+
+pub(super) fn item(key: usize, origin: &str, version: usize) -> Item {
+    let mut item = key_of(key);
+    item.insert(ORIGIN.to_owned(), text(origin));
+    item.insert(VERSION.to_owned(), Value::N(version.into()));
+    item
+}
+
+impl Recipe {
+    pub(super) fn file(&self, number: usize, has_deletes: bool, random: &mut Rng) -> Vec<Record> {
+        let count = random.usize(self.most_records.div_ceil(2)..=self.most_records);
+        let huge = self.has_huge_values.then(|| random.usize(..count));
+        let mut records: Vec<Record> = Vec::new();
+        for place in 0..count {
+            let body_bytes = if huge == Some(place) { 410_000 } else { random.usize(..=self.body_bytes) };
+            let mut record = self.record(&format!("{number}.{place}"), body_bytes, random);
+            if self.mode == Mode::Delete || (has_deletes && random.u8(..4) == 0) {
+                record = Record { item: key_of(record.key), is_delete: true, condition: None, ..record };
+            }
+            records.push(record);
+        }
+        if self.has_flaws {
+            self.add_flaws(&mut records, random);
+        }
+        records
+    }
+
+    fn record(&self, origin: &str, body_bytes: usize, random: &mut Rng) -> Record {
+        let key = random.usize(..self.keys);
+        // The versions are even, so that none equals one of the application's.
+        let mut item = item(key, origin, 2 * random.usize(..6));
+        if random.u8(..4) > 0 {
+            item.insert(COLOUR.to_owned(), text(random.choice(["red", "blue"]).unwrap()));
+        }
+        if random.u8(..4) > 0 || body_bytes > self.body_bytes {
+            item.insert(BODY.to_owned(), text(origin.repeat(1 + body_bytes / origin.len())));
+        }
+        if self.has_lists {
+            let element = |place| Value::M(Item::from_iter([(ORIGIN.to_owned(), text(format!("{origin}.{place}")))]));
+            // All of a key's lists are equally long, as a shorter one would leave old elements behind.
+            let length = if key == 0 { 40 } else { key % 3 };
+            item.insert(LIST.to_owned(), Value::L((0..length).map(element).collect()));
+        }
+        let conditions = [Some(Condition::Exists), Some(Condition::Absent), Some(Condition::IsRed), None];
+        let condition = random.choice(conditions).flatten().filter(|_| self.has_conditions);
+        Record { key, item, is_delete: false, condition, flaw: None }
+    }
+
+    fn add_flaws(&self, records: &mut [Record], random: &mut Rng) {
+        let keys: Vec<usize> = records.iter().map(|record| record.key).collect();
+        for record in records {
+            // Outside mode put, the manual leaves open which of a repeated key's records the table gets to see.
+            let is_seen = self.mode == Mode::Put || keys.iter().filter(|key| **key == record.key).count() == 1;
+            match random.u8(..12) {
+                0 => {
+                    record.flaw = Some(Flaw::Reader);
+                    record.item.insert("pk".to_owned(), text(""));
+                }
+                1 if is_seen && !record.is_delete && !self.has_lists => {
+                    record.flaw = Some(Flaw::Table);
+                    record.item.insert(RANK.to_owned(), text("no number"));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Record {
+    pub(super) fn as_plain_json(&self) -> String {
+        serde_json::to_string(&Plain(&self.item)).unwrap()
+    }
+
+    pub(super) fn as_typed_json(&self) -> String {
+        let mut line = json!({"Item": self.item});
+        match self.condition {
+            Some(Condition::Exists) => line["ConditionExpression"] = "attribute_exists(pk)".into(),
+            Some(Condition::Absent) => line["ConditionExpression"] = "attribute_not_exists(pk)".into(),
+            Some(Condition::IsRed) => {
+                line["ConditionExpression"] = "colour = :red".into();
+                line["ExpressionAttributeValues"] = json!({":red": {"S": "red"}});
+            }
+            None => {}
+        }
+        line.to_string()
+    }
+
+    /// As a line of an incremental export.
+    pub(super) fn as_change(&self) -> String {
+        let key: Item = self.item.clone().into_iter().filter(|(name, _)| name == "pk" || name == "sk").collect();
+        let mut line = json!({"Metadata": {"WriteTimestampMicros": {"N": "1"}}, "Keys": key});
+        if !self.is_delete {
+            line["NewImage"] = json!(self.item);
+        }
+        line.to_string()
+    }
+}
+
+pub(super) fn lines(records: &[Record], line: fn(&Record) -> String) -> Vec<u8> {
+    records.iter().map(|record| line(record) + "\n").collect::<String>().into()
+}
+
+pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    flate2::read::GzEncoder::new(bytes, flate2::Compression::fast()).read_to_end(&mut packed).unwrap();
+    packed
+}

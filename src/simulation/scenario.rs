@@ -1,0 +1,115 @@
+//! What one run is about, as its seed chooses it.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::fakes::{TABLE, WORK_BUCKET};
+use super::faults::between;
+use super::feed::{self, BODY, LIST, Recipe, Record, VERSION};
+use crate::model::Item;
+use crate::settings::{Mode, Oversize, Settings, Size};
+
+/// How the files reach Riffle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Story {
+    /// `riffle load` takes them one after another.
+    Command,
+    /// They are uploaded to one key, and the function loads them.
+    Uploads { is_versioned: bool, has_state_machine: bool },
+    /// They are a table's exports, and each is started before the one before it has ended.
+    Exports,
+    /// The third is a raw scan of the table after the first, whose values the second has orphaned.
+    Restore,
+}
+
+pub(super) struct Scenario {
+    pub(super) story: Story,
+    pub(super) recipe: Recipe,
+    pub(super) settings: Settings,
+    pub(super) files: Vec<Vec<Record>>,
+    pub(super) is_gzipped: bool,
+    /// The items that the table has at the start.
+    pub(super) old_items: Vec<Item>,
+    pub(super) function_timeout: Duration,
+    pub(super) function_concurrency: usize,
+    /// Someone cancels and resumes loads, and presses Ctrl-C.
+    pub(super) has_meddler: bool,
+    pub(super) has_gc: bool,
+    pub(super) has_application: bool,
+}
+
+impl Scenario {
+    pub(super) fn choose(random: &mut Rng) -> Self {
+        let story = match random.u8(..20) {
+            0..6 => Story::Command,
+            6..16 => Story::Uploads { is_versioned: random.bool(), has_state_machine: random.u8(..5) > 0 },
+            16..18 => Story::Exports,
+            _ => Story::Restore,
+        };
+        let recipe = choose_recipe(story, random);
+        let settings = choose_settings(story, &recipe, random);
+        let file_count = match story {
+            Story::Command => random.usize(1..=2),
+            Story::Uploads { .. } => random.usize(1..=3),
+            Story::Exports => random.usize(2..=3),
+            Story::Restore => 2,
+        };
+        let file = |number| recipe.file(number, story == Story::Exports && number > 0, random);
+        let files = (0..file_count).map(file).collect();
+        let old_keys = (0..recipe.keys).filter(|_| random.bool());
+        Self {
+            story,
+            recipe,
+            files,
+            old_items: old_keys.map(|key| feed::item(key, "old", 4)).collect(),
+            is_gzipped: random.bool(),
+            function_timeout: between(random, 8.0, 45.0),
+            function_concurrency: random.choice([1, 3, 100, 100]).unwrap(),
+            has_meddler: random.bool(),
+            has_gc: story == Story::Restore
+                || (!settings.offload.is_empty() || recipe.has_huge_values) && random.bool(),
+            has_application: story != Story::Restore && random.u8(..3) == 0,
+            settings,
+        }
+    }
+}
+
+fn choose_recipe(story: Story, random: &mut Rng) -> Recipe {
+    let is_ordinary = matches!(story, Story::Command | Story::Uploads { .. });
+    let modes = [Mode::Put, Mode::Put, Mode::Put, Mode::Insert, Mode::Newer, Mode::Merge, Mode::Update, Mode::Delete];
+    let mode = if is_ordinary { random.choice(modes).unwrap() } else { Mode::Put };
+    let has_conditions = is_ordinary && mode == Mode::Put && random.u8(..3) == 0;
+    let has_lists = is_ordinary && matches!(mode, Mode::Put | Mode::Merge) && !has_conditions && random.u8(..4) == 0;
+    Recipe {
+        mode,
+        keys: random.choice([3, 12, 30]).unwrap(),
+        most_records: random.choice([8, 40, 40]).unwrap(),
+        body_bytes: random.choice([100, 1500, 4000]).unwrap(),
+        has_conditions,
+        has_lists,
+        has_huge_values: is_ordinary && random.u8(..16) == 0,
+        has_flaws: story != Story::Restore && random.bool(),
+    }
+}
+
+fn choose_settings(story: Story, recipe: &Recipe, random: &mut Rng) -> Settings {
+    let offloads = story == Story::Restore || (!recipe.has_huge_values && random.u8(..3) == 0);
+    let has_limit = recipe.has_flaws && story != Story::Exports && random.u8(..4) == 0;
+    Settings {
+        work_bucket: Some(WORK_BUCKET.to_owned()),
+        // A small file then has several bins, and a slow pace makes its load outlast an invocation.
+        memory: Some(Size(64 << 10)),
+        max_wcu: NonZeroU32::new(random.choice([0, 2, 5, 20]).unwrap()),
+        fan_out: random.bool().then_some(true),
+        max_rejects: has_limit.then(|| random.u64(..8)),
+        mode: Some(recipe.mode),
+        version_attribute: (recipe.mode == Mode::Newer).then(|| VERSION.to_owned()),
+        allow_deletes: true,
+        oversize: recipe.has_huge_values.then_some(Oversize::Split),
+        offload: if offloads { vec![format!("{BODY}=50").parse().unwrap()] } else { Vec::new() },
+        split_list: recipe.has_lists.then(|| LIST.to_owned()),
+        ..Settings::for_table(TABLE)
+    }
+}

@@ -1,0 +1,55 @@
+//! Runs one seed.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::actors::Run;
+use super::checks::check_end;
+use super::fakes::UPLOAD_BUCKET;
+use super::faults::Faults;
+use super::monitor::{Monitor, WatchedFile};
+use super::scenario::{Scenario, Story};
+use super::world::World;
+
+/// The slowest way to an end is the sweep's, after an hour by a clock that may be two hours off.
+const LONGEST_RUN: Duration = Duration::from_secs(10 * 3600);
+
+pub(super) struct Outcome {
+    pub(super) trace: Vec<String>,
+    /// The first guarantee that did not hold.
+    pub(super) breach: Option<String>,
+}
+
+pub(super) fn simulate(seed: u64) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let mut random = Rng::with_seed(seed);
+        let scenario = Scenario::choose(&mut random);
+        let world = set_up(&scenario, random);
+        let run = Run::new(&world, scenario);
+        let checked = match tokio::time::timeout(LONGEST_RUN, Box::pin(run.play())).await {
+            Ok(application) => check_end(&run, &application).await,
+            Err(_) => Err("no end: something still runs, hours after the last fault".to_owned()),
+        };
+        let state = &mut *world.lock();
+        Outcome { trace: state.trace.split_off(0), breach: state.monitor.breaches.first().cloned().or(checked.err()) }
+    })
+}
+
+fn set_up(scenario: &Scenario, mut random: Rng) -> World {
+    let faults = Faults::choose(&mut random);
+    let Scenario { story, recipe, settings, .. } = scenario;
+    let heading = format!("{story:?} {recipe:?} {faults:?} at {:?} units", settings.max_wcu);
+    let mut monitor = Monitor::default();
+    monitor.files = scenario.files.iter().cloned().map(WatchedFile::of).collect();
+    let world = World::new(random, faults, monitor);
+    world.log(heading);
+    if matches!(story, Story::Uploads { is_versioned: true, .. }) {
+        world.lock().objects.versioned_bucket = Some(UPLOAD_BUCKET.to_owned());
+    }
+    for item in &scenario.old_items {
+        world.lock().table.put(item.clone());
+    }
+    world
+}

@@ -1,0 +1,101 @@
+//! Runs many seeds. `SEEDS` says how many, and `FIRST_SEED` where to start. `SEED` replays one, and prints its trace.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::seed::{Outcome, simulate};
+
+fn variable(name: &str) -> Option<u64> {
+    std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.parse().unwrap())
+}
+
+/// What the seeds must get to, each with its mark in a trace. A run that never got there would pass unchecked.
+const REACHED: [(&str, &str); 12] = [
+    ("workers", "PUT ledger/shares/"),
+    ("staging", "PUT staged/"),
+    ("several segments", "in several segments"),
+    ("a 412", "gives Changed"),
+    ("a late write", "meets LateWrite"),
+    ("a crash", "crashes"),
+    ("a holder that was taken over", "has taken the load over"),
+    ("a cancel", "reports Cancelled"),
+    ("an abandoned load", "nothing has worked on the load"),
+    ("a collected object", "DELETE values/"),
+    ("a collected part", "deletes ~riffle#"),
+    ("a loan", "PUT ledger/loans/"),
+];
+const DEFAULT_SEEDS: u64 = 300;
+
+#[derive(Default)]
+struct Findings {
+    breach_by_seed: BTreeMap<u64, String>,
+    /// How many seeds got to each of `REACHED`.
+    reached: [u64; REACHED.len()],
+}
+
+/// Runs the seeds on as many threads as there are cores.
+fn run_all(seeds: Range<u64>) -> Findings {
+    let seeds = Mutex::new(seeds);
+    let next_seed = || seeds.lock().unwrap().next();
+    let findings = Mutex::new(Findings::default());
+    let run_seeds = || {
+        while let Some(seed) = next_seed() {
+            let panicked = |_| Outcome { trace: Vec::new(), breach: Some("a panic: its message is above".to_owned()) };
+            let Outcome { trace, breach } = std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(panicked);
+            let trace = trace.join("\n");
+            let findings = &mut *findings.lock().unwrap();
+            findings.breach_by_seed.extend(breach.map(|breach| (seed, breach)));
+            for (count, (_, mark)) in findings.reached.iter_mut().zip(REACHED) {
+                *count += u64::from(memchr::memmem::find(trace.as_bytes(), mark.as_bytes()).is_some());
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
+            scope.spawn(run_seeds);
+        }
+    });
+    findings.into_inner().unwrap()
+}
+
+#[test]
+fn the_guarantees_hold_for_every_seed() {
+    if let Some(seed) = variable("SEED") {
+        let outcome = simulate(seed);
+        println!("{}", outcome.trace.join("\n"));
+        assert_eq!(outcome.breach, None);
+        return;
+    }
+    let first = variable("FIRST_SEED").unwrap_or(0);
+    let count = variable("SEEDS").unwrap_or(DEFAULT_SEEDS);
+    println!("{count} seeds from {first}");
+    let Findings { breach_by_seed, reached } = run_all(first..first + count);
+    for (seeds, (what, _)) in reached.iter().zip(REACHED) {
+        println!("{seeds:>6} with {what}");
+    }
+    let mut by_kind = BTreeMap::<String, Vec<(u64, String)>>::new();
+    for (seed, breach) in breach_by_seed {
+        by_kind.entry(breach.split(':').next().unwrap().to_owned()).or_default().push((seed, breach));
+    }
+    for (kind, breaches) in &by_kind {
+        println!("{kind}, in {} of the seeds", breaches.len());
+        for (seed, breach) in breaches.iter().take(3) {
+            println!("  make simulate SEED={seed}    # {breach}");
+        }
+    }
+    assert!(by_kind.is_empty(), "the commands above replay the breaches");
+    assert!(count < DEFAULT_SEEDS || !reached.contains(&0), "no seed got to one of the above");
+}
+
+#[test]
+fn one_seed_gives_the_same_trace_twice() {
+    let mut before = Vec::new();
+    for seed in 0..variable("SEEDS").map_or(30, |seeds| seeds / 50) {
+        let trace = simulate(seed).trace;
+        assert!(trace == simulate(seed).trace, "seed {seed} gave two traces");
+        assert!(trace.len() > 10 && trace != before, "seed {seed} did nothing of its own");
+        before = trace;
+    }
+}
