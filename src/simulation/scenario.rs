@@ -69,7 +69,8 @@ impl Scenario {
             function_concurrency: random.choice([1, 3, 100, 100]).unwrap(),
             has_meddler: random.bool(),
             has_gc: story == Story::Restore
-                || (!settings.offload.is_empty() || recipe.has_huge_values) && random.bool(),
+                || recipe.has_huge_values
+                || (!settings.offload.is_empty() && random.bool()),
             has_application: story != Story::Restore && random.u8(..3) == 0,
             settings,
         }

@@ -35,6 +35,9 @@ impl Run {
         if matches!(self.scenario.story, Story::Uploads { .. }) {
             self.answer_alarms().await;
         }
+        if self.scenario.has_gc {
+            self.collect().await;
+        }
         // The last sweep publishes what is left in the outbox.
         sleep(2 * SWEEP_INTERVAL).await;
         writes
