@@ -50,7 +50,7 @@ async fn a_denial_is_retried_only_if_the_answers_date_shows_that_the_clock_is_of
 async fn a_lasting_error_names_its_cure() {
     let cloud = Cloud::new().await;
     let source = cloud.put("uploads", "a.csv", rows(3)).await;
-    let cases: [(fn() -> Fault, &str); 4] = [
+    let cases: [(fn() -> _, _); 4] = [
         (
             || Fault::ErrorWith(301, "PermanentRedirect", ("x-amz-bucket-region", "eu-west-1")),
             "s3://uploads/a.csv is in region eu-west-1; a load works in one region, which --region sets",

@@ -19,7 +19,7 @@ pub(super) fn holds(condition: &Expression, stored: Option<&Item>) -> Option<boo
 
 fn term_holds(term: &str, Expression { names, values, .. }: &Expression, stored: Option<&Item>) -> Option<bool> {
     let attribute = |name: &str| stored?.get(names.get(name).map_or(name, String::as_str));
-    let compare = |name, value| Some(attribute(name)?.compare(values.get(value)?)?);
+    let compare = |name, value| attribute(name)?.compare(values.get(value)?);
     match term.split([' ', '(', ')']).collect::<Vec<_>>()[..] {
         ["attribute_exists", name, ""] => Some(attribute(name).is_some()),
         ["attribute_not_exists", name, ""] => Some(attribute(name).is_none()),
