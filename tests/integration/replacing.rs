@@ -69,3 +69,20 @@ async fn a_table_that_is_replaced_between_two_writes_fails_the_load() {
     let (report, ()) = tokio::join!(cloud.load("a.csv", rows(100), ""), replace);
     assert_eq!(report.code.as_deref(), Some("table_replaced"));
 }
+
+/// The test starts itself again, as it needs a standard input of its own.
+#[tokio::test]
+async fn standard_input_is_read_from_where_the_program_left_it() {
+    const IS_CHILD: &str = "READS_A_PREAMBLE";
+    let cloud = Cloud::new().await;
+    if std::env::var_os(IS_CHILD).is_some() {
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+        assert_eq!(cloud.run(Load::new(Source::Stdin, settings(""))).await.records.written, 100);
+        return;
+    }
+    let input = File::open(cloud.file("a.csv", format!("a preamble\n{}", rows(100)))).unwrap();
+    let mut child = tokio::process::Command::new(std::env::current_exe().unwrap());
+    child.arg("standard_input_is_read_from_where").env(IS_CHILD, "1").stdin(input);
+    let output = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
+    assert!(output.contains("ok. 1 passed"), "{output}");
+}

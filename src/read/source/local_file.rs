@@ -24,11 +24,12 @@ impl FileVersion {
 pub(super) struct LocalFile {
     pub(super) file: File,
     pub(super) version: Option<FileVersion>,
+    is_stdin: bool,
 }
 
 impl LocalFile {
     pub(super) fn new(file: File) -> io::Result<Self> {
-        Ok(Self { version: FileVersion::of(&file.metadata()?), file })
+        Ok(Self { version: FileVersion::of(&file.metadata()?), file, is_stdin: false })
     }
 
     /// Standard input is a regular file too, when the shell has redirected it.
@@ -37,13 +38,14 @@ impl LocalFile {
         let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned()?;
         #[cfg(windows)]
         let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned()?;
-        Self::new(handle.into())
+        Ok(Self { is_stdin: true, ..Self::new(handle.into())? })
     }
 }
 
 impl Read for LocalFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(buffer)?;
+        // If the program has read from standard input before, the next bytes wait in the standard library's buffer.
+        let count = if self.is_stdin { io::stdin().read(buffer)? } else { self.file.read(buffer)? };
         // A write sets the file's time before it changes any byte, so a look after the read misses none.
         if self.version.is_some() && FileVersion::of(&self.file.metadata()?) != self.version {
             let cure = "load it once it is complete";
