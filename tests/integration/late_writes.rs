@@ -32,6 +32,36 @@ async fn the_next_file_of_a_command_waits_for_an_unanswered_write_even_after_a_f
 }
 
 #[tokio::test]
+async fn a_file_that_fails_before_others_warns_that_going_on_would_change_their_order() {
+    let cloud = Cloud::new().await;
+    cloud.file("1.csv", rows(1));
+    cloud.file("2.csv", rows(1));
+    cloud.proxy.allow(0, denied);
+    let stderr = run(&cloud, "load 1.csv 2.csv --table things --work-bucket work").await.stderr;
+    let lines = Vec::from_iter(stderr.lines());
+    assert!(lines.len() == 3 && lines[1].contains("load them again after it"), "{stderr}");
+}
+
+#[tokio::test]
+async fn no_file_starts_beside_one_that_another_process_has_taken_over() {
+    let cloud = Cloud::new().await;
+    cloud.file("1.csv", rows(1));
+    cloud.file("2.csv", rows(1));
+    let mut saves = 0;
+    cloud.proxy.inject(move |call| {
+        let is_save = call.operation.starts_with("PUT /work/ledger/loads");
+        saves += usize::from(is_save);
+        match saves {
+            1 if is_save => Fault::EditRequest(|entry| entry["hold"]["holder"] = "another".into()),
+            2 if is_save => Fault::Error(412, "PreconditionFailed"),
+            _ => Fault::None,
+        }
+    });
+    let ran = run(&cloud, "load 1.csv 2.csv --table things --work-bucket work").await;
+    assert!(ran.status == 1 && ran.stderr.contains("not started: 2.csv"), "{}", ran.stderr);
+}
+
+#[tokio::test]
 async fn a_late_report_of_an_earlier_attempt_does_not_replace_the_last() {
     let cloud = Cloud::new().await;
     let mut late = Some(Fault::Late(Duration::from_secs(2)));
