@@ -18,6 +18,9 @@ pub(crate) struct GroupProgress {
     pub(crate) ends: Vec<(MutationEnd, u32)>,
     /// The steps of the next mutation that are confirmed. Its uploads and then its writes are numbered from 0.
     pub(crate) steps: RangeSet<u32>,
+    /// A hash of the keys that those steps store. Another build can compress a value differently, and so give it
+    /// other keys.
+    pub(crate) keys_hash: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

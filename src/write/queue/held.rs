@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use crate::error::{Result, internal};
 use crate::model::{Action, ItemWrite, Mutation, Object, Origin, Outcome, Schema};
 use crate::order::{Dedupe, GroupProgress, KeyGroup, MutationEnd};
@@ -54,7 +56,12 @@ pub(super) struct Held {
 }
 
 impl Held {
-    pub(super) fn new(group: Group, mutation: Mutation, not_before: Option<Instant>) -> Self {
+    pub(super) fn new(mut group: Group, mutation: Mutation, not_before: Option<Instant>) -> Self {
+        let keys_hash = hash_of_keys(&mutation);
+        if keys_hash != group.progress.keys_hash {
+            group.progress.steps.clear();
+            group.progress.keys_hash = keys_hash;
+        }
         let has_own_condition = matches!(mutation.action(), Action::PutIf(_));
         let Mutation { origin, objects, stages, sibling } = mutation;
         Self {
@@ -123,4 +130,11 @@ impl Held {
         self.open = writes.len();
         writes
     }
+}
+
+/// Covers the steps that a resume can pass over, which are all but the last.
+fn hash_of_keys(mutation: &Mutation) -> u64 {
+    let objects = mutation.objects.iter().map(|object| object.key.as_bytes());
+    let items = mutation.writes().rev().skip(1).map(|write| write.key.as_bytes());
+    objects.chain(items).fold(0, |hash, key| xxh3_64_with_seed(key, hash))
 }

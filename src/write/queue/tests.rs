@@ -125,3 +125,19 @@ fn a_keys_next_write_waits_until_an_unanswered_one_has_settled() {
     queue.invalid(now, vec![write], RejectCode::RejectedByTable.because("")).unwrap();
     assert_eq!(queue.ready_at(now), Some(now + Duration::from_secs(15)));
 }
+
+#[test]
+fn a_resume_passes_over_a_confirmed_part_only_if_its_key_is_the_same() {
+    let now = Instant::now();
+    let with_part = |part: &str| group(vec![body(1, 0, &[vec![(part.to_owned(), 1)], vec![("item".to_owned(), 1)]])]);
+    for (part, next) in [("part", "item"), ("other part", "other part")] {
+        let mut stopped = queue();
+        stopped.admit(now, with_part("part")).unwrap();
+        let write = stopped.take_batch(now, 1).unwrap().remove(0);
+        stopped.answered(now, &write, Outcome::Landed).unwrap();
+
+        let mut resumed = Queue { begun: stopped.take_progress(), ..queue() };
+        resumed.admit(now, with_part(part)).unwrap();
+        assert_eq!(name(&resumed.take_batch(now, 1).unwrap()[0]), next);
+    }
+}

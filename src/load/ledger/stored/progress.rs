@@ -14,6 +14,8 @@ pub(super) struct StoredProgress {
     /// The start and the end of each range.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     steps: Vec<(u32, u32)>,
+    #[serde(default)]
+    keys_hash: u64,
 }
 
 /// An outcome, how many writes landed, and how many times in a row that happened.
@@ -51,6 +53,7 @@ impl From<(Position, GroupProgress)> for StoredProgress {
             position: position.0,
             ends: progress.ends.into_iter().map(end).collect(),
             steps: progress.steps.into_iter().map(|range| (range.start, range.end)).collect(),
+            keys_hash: progress.keys_hash,
         }
     }
 }
@@ -69,9 +72,7 @@ impl From<StoredProgress> for (Position, GroupProgress) {
         };
         // Only a damaged entry has an empty range, on which a set of ranges would panic.
         let steps = stored.steps.into_iter().map(|(start, end)| start..end).filter(|range| !range.is_empty());
-        (
-            Position(stored.position),
-            GroupProgress { ends: stored.ends.into_iter().map(end).collect(), steps: steps.collect() },
-        )
+        let ends = stored.ends.into_iter().map(end).collect();
+        (Position(stored.position), GroupProgress { ends, steps: steps.collect(), keys_hash: stored.keys_hash })
     }
 }
