@@ -93,16 +93,17 @@ impl Writing<'_> {
         let records = self.tracker.records();
         // Modes insert and newer never delete, so for them nothing is missing.
         let lacks_flag = !settings.allow_deletes && !matches!(settings.mode, Some(Mode::Insert | Mode::Newer));
-        let rejected = if lacks_flag && self.tracker.checkpoint().has_rejected_deletes {
+        let deletes = self.tracker.checkpoint().rejected_deletes;
+        let rejected = if lacks_flag && deletes > 0 {
             Some(Rejected::Deletes)
         } else {
-            (records.read > 0 && records.rejected == records.read).then_some(Rejected::Everything)
+            (records.read > deletes && records.rejected == records.read).then_some(Rejected::Everything)
         };
-        if rejected == Some(Rejected::Deletes) && self.journal.ledger.is_some() {
-            self.tracker.warn(None, "the next export is refused until this one is loaded again with --allow-deletes");
-        }
         let step = ExportStep::Finish(rejected);
-        unless_stopped(self.stop, order_export(self.journal.ledger.as_ref(), schema, &window, step)).await?;
+        let finishing = order_export(self.journal.ledger.as_ref(), schema, &window, step);
+        if let Some(warning) = unless_stopped(self.stop, finishing).await? {
+            self.tracker.warn(None, warning);
+        }
         Ok(())
     }
 

@@ -27,8 +27,8 @@ pub(crate) struct Checkpoint {
     pub(crate) settled_at: Timestamp,
     /// The file holds parts of split values as records of their own, which a resume does not write again.
     pub(crate) has_loose_parts: bool,
-    /// A record asked for a delete that the settings do not allow.
-    pub(crate) has_rejected_deletes: bool,
+    /// How many records asked for a delete that the settings do not allow.
+    pub(crate) rejected_deletes: u64,
     /// How the file was read, which every reject must say.
     pub(crate) read_as: Option<ReadAs>,
 }

@@ -154,7 +154,7 @@ impl Tracker {
 
 impl Tracked {
     fn keep(&mut self, reject: &Reject) -> Result<()> {
-        self.tally.checkpoint.has_rejected_deletes |= reject.reason.code() == RejectCode::DeleteNotAllowed;
+        self.tally.checkpoint.rejected_deletes += u64::from(reject.reason.code() == RejectCode::DeleteNotAllowed);
         self.tally.diagnostics.note_reject(reject);
         append_reject(&mut self.reject_lines, reject, &self.source, self.tally.checkpoint.read_as.as_ref())
     }

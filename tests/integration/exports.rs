@@ -183,16 +183,28 @@ async fn an_export_whose_deletes_were_rejected_holds_the_next_back_until_it_is_l
         Export::new(None, 1, &[vec![item("a"), item("b")]]).load(&mut cloud, "").await;
         let first = Export::new(Some(1), 2, &[changes]);
         let second = Export::new(Some(2), 3, &[vec![put("c")]]);
-        assert_eq!(first.load(&mut cloud, "").await.records.rejected, 1);
+        let warns = |report: Report| report.warnings.iter().any(|it| it.contains("the next export is refused"));
+        assert!(warns(first.load(&mut cloud, "").await));
         let error = second.load(&mut cloud, "").await.error.unwrap_or_default();
         assert!(error.contains("had its deletes rejected, so first load it again with --allow-deletes"), "{error}");
 
         assert_eq!(first.load(&mut cloud, "allow_deletes = true").await.status, Status::Loaded);
+        assert!(!warns(first.load(&mut cloud, "").await), "the export is whole by now");
         assert_eq!(
             (second.load(&mut cloud, "").await.status, stored_keys(&cloud).await),
             (Status::Loaded, "bc".into())
         );
     }
+}
+
+#[tokio::test]
+async fn an_export_of_deletes_alone_holds_nothing_back_in_a_mode_that_never_deletes() {
+    let mut cloud = Cloud::new().await;
+    let insert = "mode = 'insert'";
+    Export::new(None, 1, &[vec![item("a")]]).load(&mut cloud, insert).await;
+    assert_eq!(Export::new(Some(1), 2, &[vec![delete("a")]]).load(&mut cloud, insert).await.records.rejected, 1);
+    assert_eq!(Export::new(Some(2), 3, &[vec![put("b")]]).load(&mut cloud, insert).await.status, Status::Loaded);
+    assert_eq!(stored_keys(&cloud).await, "ab");
 }
 
 #[tokio::test]

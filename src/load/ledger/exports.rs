@@ -46,21 +46,25 @@ pub(crate) enum ExportStep<'a> {
     Finish(Option<Rejected>),
 }
 
-/// Fails on an export that is out of order, and warns of one whose order cannot be known.
+/// Fails on an export that is out of order, and warns of one whose order cannot be known or that holds the next back.
 pub(crate) async fn order_export(
     ledger: Option<&Ledger>,
     schema: &Schema,
     window: &ExportWindow,
     step: ExportStep<'_>,
 ) -> Result<Option<&'static str>> {
-    let is_incremental = window.from.is_some();
+    let needs_check = window.from.is_some() && !matches!(step, ExportStep::Finish(_));
     let Some(ledger) = ledger else {
-        return Ok(is_incremental
-            .then_some("with no work bucket, nothing checks that incremental exports are applied in order"));
+        return Ok(
+            needs_check.then_some("with no work bucket, nothing checks that incremental exports are applied in order")
+        );
     };
     let key = key_for(table_name(&schema.table), schema, window);
     let applied = ledger.until_swapped(&key, || try_step(ledger, &key, schema, window, step)).await?;
-    let is_unchecked = is_incremental && applied.done.is_none();
+    if matches!(step, ExportStep::Finish(Some(Rejected::Deletes))) && applied.done < Some(window.to) {
+        return Ok(Some("the next export is refused until this one is loaded again with --allow-deletes"));
+    }
+    let is_unchecked = needs_check && applied.done.is_none();
     Ok(is_unchecked.then_some("the work bucket knows of no earlier export in this table, so the order was not checked"))
 }
 

@@ -1,6 +1,7 @@
 //! A load's checkpoint, counts and diagnostics, which the format keeps in one object.
 
-use std::ops::{Not, Range};
+use std::num::NonZeroU64;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +23,8 @@ pub(super) struct StoredTally {
     unfinished: Vec<StoredProgress>,
     settled_at: u64,
     has_loose_parts: bool,
-    #[serde(default, skip_serializing_if = "Not::not")]
-    has_rejected_deletes: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rejected_deletes: Option<NonZeroU64>,
     write_units: f64,
     throttled_writes: u64,
     held_back: Option<HeldBack>,
@@ -73,7 +74,7 @@ impl From<Tally> for StoredTally {
             unfinished: checkpoint.unfinished.into_iter().map(Into::into).collect(),
             settled_at: checkpoint.settled_at.0,
             has_loose_parts: checkpoint.has_loose_parts,
-            has_rejected_deletes: checkpoint.has_rejected_deletes,
+            rejected_deletes: NonZeroU64::new(checkpoint.rejected_deletes),
             write_units: counts.write_units,
             throttled_writes: counts.throttled_writes,
             held_back: diagnostics.held_back,
@@ -96,7 +97,7 @@ impl From<StoredTally> for Tally {
             unfinished: stored.unfinished.into_iter().map(Into::into).collect(),
             settled_at: Timestamp(stored.settled_at),
             has_loose_parts: stored.has_loose_parts,
-            has_rejected_deletes: stored.has_rejected_deletes,
+            rejected_deletes: stored.rejected_deletes.map_or(0, NonZeroU64::get),
             read_as: stored.read_as,
         };
         let Records { read, written, superseded, skipped, rejected, .. } = stored.records;
