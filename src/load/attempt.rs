@@ -21,6 +21,8 @@ use crate::runtime::{sleep_unless_stopped, unless_stopped};
 
 /// With less than this to go, staging and starting workers would cost more time than they save.
 const WORTH_WORKERS: Duration = Duration::from_secs(120);
+/// After this many of the saves that the writer asks for, the entry is left alone for a heartbeat.
+const SAVES_IN_A_ROW: u64 = 50;
 
 /// A load that this process has taken, and what for.
 pub(super) struct Taken {
@@ -142,10 +144,14 @@ impl Attempt<'_> {
     }
 
     async fn save_when_needed(&self, done: &CancellationToken) -> Result<()> {
+        let heartbeat = self.clients.timing.heartbeat();
+        let mut saves = 0;
         while done.run_until_cancelled(self.tracker.save_needed()).await.is_some() {
             self.journal.checkpoint(None).await?;
-            // The pause lets a request to stop get its own write of the entry in.
-            done.run_until_cancelled(tokio::time::sleep(self.clients.timing.heartbeat() / 20)).await;
+            saves += 1;
+            // A request to stop must read and write the entry between two saves. The long pause is for one from afar.
+            let pause = if saves % SAVES_IN_A_ROW == 0 { heartbeat } else { heartbeat / 20 };
+            done.run_until_cancelled(tokio::time::sleep(pause)).await;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use riffle::{Load, Source, Status};
 use serde_json::json;
 
-use crate::support::proxy::throttled;
-use crate::support::{Cloud, TABLE, answer, counts, settings, text, until};
+use crate::support::proxy::{Fault, Proxy, throttled};
+use crate::support::{Cloud, LEASE, TABLE, answer, counts, quick_clients, settings, text, until};
 
 /// The first condition fails, and would hold if it were tried again after the second.
 fn conditions() -> String {
@@ -40,6 +40,23 @@ async fn a_resume_goes_on_inside_a_keys_conditional_writes() {
         assert_eq!((counts(&report), report.records.skipped), ([10, 1, 0, 0, 0], 9));
         assert!(cloud.proxy.landed() <= 10 + usize::from(is_crash));
     }
+}
+
+#[tokio::test]
+async fn a_cancel_from_afar_gets_through_between_the_saves_of_conditional_writes() {
+    let cloud = Cloud::new().await;
+    let afar = Proxy::start(cloud.local.endpoint()).await;
+    afar.inject(|call| match call.operation.starts_with("PUT") {
+        true => Fault::After(Box::pin(tokio::time::sleep(LEASE / 20))),
+        false => Fault::None,
+    });
+    let clients = quick_clients(&afar).await;
+    let cancelling = async {
+        until(|| cloud.proxy.landed() > 0).await;
+        Load::cancel("work", &cloud.only_load().await).run(&clients).await
+    };
+    let (report, _) = tokio::join!(cloud.load("a.json", conditions().repeat(200), ""), cancelling);
+    assert_eq!(report.status, Status::Cancelled);
 }
 
 #[tokio::test]
