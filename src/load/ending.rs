@@ -179,11 +179,11 @@ fn unstored_report(entry: &Entry, failure: Failure) -> Report {
     }
 }
 
-/// The result of a stopped attempt that gave up on the ledger. To the next attempt, that looks like a crash.
+/// The result of a stopped attempt that ran out of time to save its end. To the next attempt, that looks like a crash.
 pub(super) fn unsaved_stop(mut entry: Entry, tracker: &Tracker) -> AttemptResult {
     entry.tally = tracker.tally();
     let mut report = Report { status: Status::Cancelled, ..entry.to_report() };
-    report.warnings.push("the work bucket gave no answer, so a resume goes on from the last checkpoint".to_owned());
+    report.warnings.push("the stop took too long, so the latest progress and rejects may not be saved".to_owned());
     AttemptResult { can_resume: entry.can_resume(), ..AttemptResult::of(report) }
 }
 

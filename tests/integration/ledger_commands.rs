@@ -56,7 +56,7 @@ async fn ctrl_c_says_so_and_does_not_wait_for_requests_that_hang() {
     cloud.proxy.inject(|_| Fault::Hang);
     let stopped = interrupt(child).await;
     let report = stopped.report();
-    assert!(report.status == Status::Cancelled && report.warnings[0].contains("gave no answer"), "{report:?}");
+    assert!(report.status == Status::Cancelled && report.warnings[0].contains("may not be saved"), "{report:?}");
     let resume = format!("riffle: to go on: riffle resume {} --work-bucket work", report.id);
     assert_eq!(Vec::from_iter(stopped.stderr.lines()), ["riffle: stopping; a second Ctrl-C quits at once", &resume]);
 }
