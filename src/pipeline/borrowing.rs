@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::chunk::Produced;
-use crate::error::{RejectCode, Result};
+use crate::error::{RejectCode, Result, quoted};
 use crate::model::{Item, Location, Pointer, Stored, owner_of};
 use crate::runtime::Link;
 use crate::transform::TransformError;
@@ -18,33 +18,41 @@ pub(crate) trait Lender: Send + Sync {
     /// Keeps the objects of the load with this id, and gives the keys of those that are left.
     async fn lend_objects(&self, owner: &str) -> Result<Vec<String>>;
 
-    /// Keeps the parts of one split value.
-    async fn lend_parts(&self, prefix: &str) -> Result<()>;
+    /// Keeps the parts of all split values, as a pointer does not say which load stored them.
+    async fn lend_parts(&self) -> Result<()>;
 }
 
 pub(super) struct Borrowed {
-    lender: Arc<dyn Lender>,
-    work_bucket: String,
+    /// There is none without a work bucket, or if nothing is to be written.
+    lender: Option<Arc<dyn Lender>>,
+    work_bucket: Option<String>,
     /// A hash of each object's key, by the load that stored it.
     objects: HashMap<String, HashSet<u128>>,
+    has_parts: bool,
+    has_warned: bool,
 }
 
 impl Borrowed {
-    pub(super) fn new(lender: Arc<dyn Lender>, work_bucket: String) -> Self {
-        Self { lender, work_bucket, objects: HashMap::new() }
+    pub(super) fn new(lender: Option<Arc<dyn Lender>>, work_bucket: Option<String>) -> Self {
+        Self { lender, work_bucket, objects: HashMap::new(), has_parts: false, has_warned: false }
     }
 
     /// Borrows the values that an item points to, and rejects it if one of them is gone.
-    pub(super) fn borrow_for(&mut self, item: &Item, link: &Link<Produced>) -> Result<(), TransformError> {
+    pub(super) fn borrow_for(
+        &mut self,
+        item: &Item,
+        link: &Link<Produced>,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<(), TransformError> {
         for (name, value) in item {
             let Ok(Some(Stored::Pointer(Pointer { location, .. }))) = Stored::recognise(name, value) else { continue };
             match location {
                 // The parts may come later in the same file, so they cannot be looked for.
-                Location::Parts { prefix, .. } => {
-                    let lender = Arc::clone(&self.lender);
-                    link.wait_for(async move { lender.lend_parts(&prefix).await })?;
+                Location::Parts { .. } => self.borrow_parts(link)?,
+                Location::Object { bucket, .. } if Some(&bucket) != self.work_bucket.as_ref() => {
+                    self.warn_of(&bucket, warn);
                 }
-                Location::Object { bucket, key } if bucket == self.work_bucket && self.is_gone(&key, link)? => {
+                Location::Object { key, .. } if self.is_gone(&key, link)? => {
                     let why = "points to an object that is no longer in the work bucket; riffle gc may have deleted it";
                     return Err(RejectCode::MissingValue.because(why).about(name).into());
                 }
@@ -54,10 +62,25 @@ impl Borrowed {
         Ok(())
     }
 
+    fn borrow_parts(&mut self, link: &Link<Produced>) -> Result<()> {
+        if let Some(lender) = self.lender.clone().filter(|_| !self.has_parts) {
+            link.wait_for(async move { lender.lend_parts().await })?;
+            self.has_parts = true;
+        }
+        Ok(())
+    }
+
+    fn warn_of(&mut self, bucket: &str, warn: &mut dyn FnMut(&str)) {
+        if !self.has_warned {
+            let risk = "so nothing checks that they exist, or keeps riffle gc from deleting them during the load";
+            warn(&format!("the file points to objects in {}, which is not the work bucket, {risk}", quoted(bucket)));
+            self.has_warned = true;
+        }
+    }
+
     fn is_gone(&mut self, key: &str, link: &Link<Produced>) -> Result<bool> {
-        let Some(owner) = owner_of(key) else { return Ok(false) };
+        let Some((owner, lender)) = owner_of(key).zip(self.lender.clone()) else { return Ok(false) };
         if !self.objects.contains_key(owner) {
-            let lender = Arc::clone(&self.lender);
             let id = owner.to_owned();
             let keys = link.wait_for(async move { lender.lend_objects(&id).await })?;
             self.objects.insert(owner.to_owned(), keys.iter().map(|key| xxh3_128(key.as_bytes())).collect());

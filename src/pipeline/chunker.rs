@@ -32,7 +32,7 @@ pub(super) struct Job {
     pub(super) name: String,
     /// The records before this place are in earlier segments or runs.
     pub(super) start: Place,
-    pub(super) borrowed: Option<Borrowed>,
+    pub(super) borrowed: Borrowed,
     pub(super) wants_fields: bool,
     pub(super) progress: Progress,
 }
@@ -126,8 +126,8 @@ impl<'a> Chunker<'a> {
         let (record, file) = first_read.unwrap_or((self.records_found, &self.job.name));
         let warn = &mut |text: &str| self.warnings.push(LineWarning { line, text: text.to_owned() });
         let mapped = self.job.transformer.map(fields, &mut Context { record, file, warn })?;
-        if let Some(borrowed) = &mut self.job.borrowed {
-            mapped.iter().try_for_each(|mapped| borrowed.borrow_for(&mapped.item, self.link))?;
+        for mapped in &mapped {
+            self.job.borrowed.borrow_for(&mapped.item, self.link, warn)?;
         }
         if self.job.transformer.needs_ttl_to_fit(&mapped) {
             self.learn_ttl()?;

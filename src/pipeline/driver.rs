@@ -104,7 +104,7 @@ impl Driver<'_, '_> {
         let parts = unless_stopped(stop, self.list_parts(&name, opened)).await?;
         let lender = self.segmenter.pipeline.lender.clone();
         let job = Job {
-            borrowed: lender.zip(settings.work_bucket.clone()).map(|(lender, bucket)| Borrowed::new(lender, bucket)),
+            borrowed: Borrowed::new(lender, settings.work_bucket.clone()),
             clients: clients.clone(),
             table: schema.table.clone(),
             transformer,

@@ -197,3 +197,18 @@ async fn a_record_whose_object_has_been_collected_is_rejected() {
     let codes: Vec<_> = cloud.run(load).await.first_rejects.into_iter().map(|reject| reject.code).collect();
     assert_eq!((codes, cloud.restored(TABLE).await.len()), (vec!["missing_value".to_owned()], 1));
 }
+
+#[tokio::test]
+async fn a_raw_scan_takes_one_loan_for_all_its_parts_and_warns_of_objects_that_it_cannot_borrow() {
+    let cloud = Cloud::new().await;
+    cloud.load("a.csv", file("a", 1), BOTH).await;
+    cloud.load("b.csv", file("b", 2), BOTH).await;
+    cloud.file("scan.json", raw_export(&cloud));
+    let warning = "which is not the work bucket";
+    let unguarded = run(&cloud, "load scan.json --table things").await.stdout;
+    assert_eq!(unguarded.matches(warning).count(), 1, "{unguarded}");
+
+    let guarded = run(&cloud, "load scan.json --table things --work-bucket work").await.stdout;
+    assert!(!guarded.contains(warning), "{guarded}");
+    assert_eq!(cloud.keys("ledger/loans/").await.len(), 3, "one for each load's objects, and one for the parts");
+}

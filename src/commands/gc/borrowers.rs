@@ -19,7 +19,7 @@ impl OpenLoans {
     }
 
     pub(super) fn cover(&self, owner: &Owner, value: &ValueName) -> bool {
-        self.0.contains(&Loan::hash_of(if value.table.is_some() { &value.place } else { &owner.id }))
+        self.0.contains(&Loan::hash_of(if value.table.is_some() { Loan::PARTS } else { &owner.id }))
     }
 }
 

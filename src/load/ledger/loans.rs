@@ -1,7 +1,8 @@
 //! Keeps `gc` from deleting the stored values of one load while the file of another points to them.
 //!
-//! A load stores a loan, and then waits for any `gc` that is deleting. `gc` stores its marker, and then looks for
-//! loans. So of two that race, at least one sees the other.
+//! A load stores a loan, waits for any `gc` that is deleting, and then looks which objects are left. `gc` stores its
+//! marker, and then looks for loans. So of two that race, at least one sees the other. Parts are not looked for, so
+//! their loan needs no wait.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +27,10 @@ pub(crate) struct Loan {
 }
 
 impl Loan {
-    /// `subject` is the id of the load that stored some objects, or the prefix of one value's parts.
+    /// The subject of a loan of all parts.
+    pub(crate) const PARTS: &str = "parts";
+
+    /// `subject` is the id of the load that stored some objects, or `PARTS`.
     pub(crate) fn hash_of(subject: &str) -> String {
         hash(&json!(subject))
     }
@@ -111,7 +115,7 @@ impl Lender for Borrower {
         Ok(objects.into_iter().map(|object| object.key).collect())
     }
 
-    async fn lend_parts(&self, prefix: &str) -> Result<()> {
-        self.store_loan(prefix).await
+    async fn lend_parts(&self) -> Result<()> {
+        self.store_loan(Loan::PARTS).await
     }
 }

@@ -28,7 +28,7 @@ pub(super) async fn check_table(run: &Run, application: &[(usize, ApplicationWri
         loads.retain(|load| load.state().status() != Status::Ignored);
         match loads.as_slice() {
             [] => {}
-            // A raw scan's record is rejected if `gc` had deleted its value before the load began.
+            // A raw scan's record is rejected if `gc` deleted its value before the load had borrowed it.
             [load] if is_loaded(load) && !is_scan_with_rejects(run, file, load) => {
                 let expected = apply_whole(run.scenario.recipe.mode, records, load, &mut possible);
                 check_counts(run, file, load, expected, is_exact)?;
