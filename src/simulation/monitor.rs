@@ -37,6 +37,8 @@ pub(super) struct WatchedFile {
     /// The keys for which the table has seen one of the file's writes.
     pub(super) keys_seen: BTreeSet<usize>,
     origins_seen: BTreeSet<String>,
+    /// For each key, the place in the file of the latest record that the table has tried.
+    latest_tried: BTreeMap<usize, usize>,
     /// How many writes the table has seen again.
     pub(super) repeats: u64,
     /// `riffle cancel` began at this time, and has returned.
@@ -46,6 +48,18 @@ pub(super) struct WatchedFile {
 impl WatchedFile {
     pub(super) fn of(records: Vec<Record>) -> Self {
         Self { records, ..Self::default() }
+    }
+
+    /// Notes that the table has tried an item, and gives false if it comes after a later record of its key.
+    /// The table's final state seldom shows that, as most such writes fail or are overwritten.
+    fn try_in_order(&mut self, item: &Item) -> bool {
+        let is_its_record = |record: &Record| record.item.get(ORIGIN) == item.get(ORIGIN);
+        let Some(place) = self.records.iter().position(is_its_record) else { return true };
+        let Record { key, condition, .. } = self.records[place];
+        let latest = self.latest_tried.entry(key).or_default();
+        *latest = place.max(*latest);
+        // After a crash, a plain put may be made again together with the conditional one that follows it.
+        place == *latest || (condition.is_none() && self.records[*latest].condition.is_some())
     }
 }
 
@@ -136,6 +150,9 @@ impl Monitor {
         }
         if is_valid && !file.origins_seen.insert(describe(item)) {
             file.repeats += 1;
+        }
+        if is_valid && !file.try_in_order(item) {
+            self.breaches.push(format!("a write out of order: {} is tried after a later record", describe(item)));
         }
     }
 
