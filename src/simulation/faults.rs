@@ -75,11 +75,13 @@ impl Journey {
         // The connection either breaks or hangs.
         let given_up = if random.u8(..4) == 0 { timing.answer } else { answered };
         let latest = timing.settling.as_secs_f64() - 0.01;
+        // Only a write that outlasts a lease can land after a takeover.
+        let earliest = if random.bool() { timing.lease.as_secs_f64() } else { 0.1 };
         match fault {
             Some(Fault::Refusal | Fault::Outage) => Self { arrival: None, end: answered },
             Some(Fault::LostRequest) => Self { arrival: None, end: given_up },
             Some(Fault::LostAnswer) => Self { arrival: Some(arrival), end: given_up },
-            Some(Fault::LateWrite) => Self { arrival: Some(between(random, 0.1, latest)), end: given_up },
+            Some(Fault::LateWrite) => Self { arrival: Some(between(random, earliest, latest)), end: given_up },
             Some(Fault::Crash | Fault::Freeze) | None => Self { arrival: Some(arrival), end: answered },
         }
     }

@@ -170,6 +170,8 @@ impl Process {
             // The crash comes before, during or just after the call, or in a wait that follows it.
             Fault::Crash if self.world.one_in(4) => self.crash_after(self.world.between(0.0, 3.0)),
             Fault::Crash => self.crash_after(self.world.between(0.0, 0.08)),
+            // The sender then has no time to note that its write went unanswered.
+            Fault::LateWrite if self.world.one_in(6) => self.crash_after(self.world.between(0.0, 0.08)),
             _ => {}
         }
         Some(fault)
