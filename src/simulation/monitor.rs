@@ -170,13 +170,18 @@ impl Monitor {
         if is_of_an_event && !matches!(entry.status, Status::Running | Status::Ignored) {
             self.ends.insert((entry.name.id.clone(), entry.attempts, entry.status.name()));
         }
-        self.check_checkpoint(&entry);
+        let e_tag = entry.pinned["object"]["e_tag"].as_str().unwrap_or_default();
+        let Some(&file) = self.file_by_e_tag.get(e_tag) else { return };
+        // A load that failed before its first write may start afresh, and try its records again.
+        if entry.name.share.is_none() && entry.tally.records.read == 0 {
+            self.files[file].latest_tried.clear();
+        }
+        self.check_checkpoint(file, &entry);
     }
 
     /// A record can be counted as done only once the table has seen a write of its key.
-    fn check_checkpoint(&mut self, entry: &Entry) {
-        let e_tag = entry.pinned["object"]["e_tag"].as_str().unwrap_or_default();
-        let Some(file) = self.file_by_e_tag.get(e_tag).map(|number| &self.files[*number]) else { return };
+    fn check_checkpoint(&mut self, file: usize, entry: &Entry) {
+        let file = &self.files[file];
         let is_seen = |record: &&Record| record.flaw != Some(Flaw::Reader) && file.keys_seen.contains(&record.key);
         let seen = file.records.iter().filter(is_seen).count() as u64;
         let Records { written, superseded, skipped, .. } = entry.tally.records;

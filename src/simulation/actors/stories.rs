@@ -34,6 +34,8 @@ impl Run {
         self.wait_for_rest().await;
         if matches!(self.scenario.story, Story::Uploads { .. }) {
             self.answer_alarms().await;
+        } else {
+            self.finish_last_load().await;
         }
         if self.scenario.has_gc {
             self.collect().await;
@@ -104,6 +106,14 @@ impl Run {
             if !is_over(&load) && self.file_of(&load).is_some() {
                 self.resume(&load.name.id).await;
             }
+        }
+    }
+
+    /// The meddler may have resumed a load that had failed for good, and crashed.
+    async fn finish_last_load(&self) {
+        let last = self.world.lock().monitor.files.len() - 1;
+        for load in self.loads_of(last).await.iter().filter(|load| !is_over(load)) {
+            self.resume(&load.name.id).await;
         }
     }
 
