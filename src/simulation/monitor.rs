@@ -26,6 +26,8 @@ pub(super) struct Monitor {
     /// The process behind each holder's id, and the holder of each entry that has one.
     process_by_holder: BTreeMap<String, u32>,
     holder_by_entry: BTreeMap<String, u32>,
+    /// The keys of the objects of rejects that landed when their sender held no lease any more.
+    pub(super) late_rejects: BTreeSet<String>,
     /// The stored ends of the loads that events began.
     pub(super) ends: BTreeSet<End>,
     pub(super) announced: BTreeSet<End>,
@@ -107,9 +109,13 @@ impl Monitor {
         &self.breaches[traced..]
     }
 
+    fn holds_a_lease(&self, process: u32) -> bool {
+        self.holder_by_entry.values().any(|holder| *holder == process)
+    }
+
     pub(super) fn write_sent(&mut self, process: u32, items: &[Item]) {
         let is_of_a_file = items.iter().any(|item| item.contains_key(ORIGIN));
-        if is_of_a_file && !self.files.is_empty() && !self.holder_by_entry.values().any(|holder| *holder == process) {
+        if is_of_a_file && !self.files.is_empty() && !self.holds_a_lease(process) {
             self.breaches.push(format!("two holders: p{process} sends a write without a lease"));
         }
     }
@@ -157,6 +163,9 @@ impl Monitor {
     }
 
     pub(super) fn object_stored(&mut self, process: u32, key: &str, body: &[u8]) {
+        if key.contains("/rejects-") && !self.holds_a_lease(process) {
+            self.late_rejects.insert(key.to_owned());
+        }
         if !key.starts_with("ledger/loads/") && !key.starts_with("ledger/shares/") {
             return;
         }

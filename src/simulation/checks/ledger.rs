@@ -65,9 +65,13 @@ fn check_rejects(run: &Run, load: &Entry) -> Result<(), String> {
     if run.scenario.settings.tolerate(rejected).is_err() {
         return Err(format!("too many rejects: load {} passed with {rejected}", load.name.id));
     }
-    let objects = &run.world.lock().objects;
+    let state = run.world.lock();
     let mut records = Vec::new();
-    for (_, object) in objects.under(WORK_BUCKET, &load.name.rejects_prefix()) {
+    for (key, object) in state.objects.under(WORK_BUCKET, &load.name.rejects_prefix()) {
+        // The manual allows an earlier attempt's rejects to land too late to be cleared away.
+        if state.monitor.late_rejects.contains(key) && !load.rejects_keys().any(|counted| counted == *key) {
+            continue;
+        }
         let lines = serde_json::Deserializer::from_slice(&object.body).into_iter::<serde_json::Value>();
         records.extend(lines.map(|line| line.unwrap()["record"].as_u64().unwrap()));
     }
