@@ -184,7 +184,9 @@ async fn an_export_whose_deletes_were_rejected_holds_the_next_back_until_it_is_l
         let first = Export::new(Some(1), 2, &[changes]);
         let second = Export::new(Some(2), 3, &[vec![put("c")]]);
         let warns = |report: Report| report.warnings.iter().any(|it| it.contains("the next export is refused"));
-        assert!(warns(first.load(&mut cloud, "").await));
+        let without_flag = first.load(&mut cloud, "").await;
+        assert_eq!(without_flag.records.rejected, 1);
+        assert!(warns(without_flag));
         let error = second.load(&mut cloud, "").await.error.unwrap_or_default();
         assert!(error.contains("had its deletes rejected, so first load it again with --allow-deletes"), "{error}");
 
