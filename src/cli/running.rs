@@ -84,7 +84,7 @@ impl Runner {
         let report = &result.report;
         let may_pass = report.retryable || report.code.as_deref() == Some(FailureCode::NoProgress.name());
         match (report.status, work_bucket.filter(|_| result.can_resume)) {
-            // No load without a work bucket is resumed, and the error has named the cure.
+            // Without a work bucket there is nothing to resume, and the error has already named the cure.
             (Status::Failed, _) if !may_pass && work_bucket.is_none() => {}
             (Status::Failed, _) if !may_pass => remark("to go on, mend the cause and load the file anew"),
             (Status::Failed | Status::Cancelled, Some(bucket)) => {

@@ -149,7 +149,8 @@ impl Attempt<'_> {
         while done.run_until_cancelled(self.tracker.save_needed()).await.is_some() {
             self.journal.checkpoint(None).await?;
             saves += 1;
-            // A request to stop must read and write the entry between two saves. The long pause is for one from afar.
+            // `riffle cancel` must read and write the entry between two saves. The long pause lets it do so over a
+            // slow connection.
             let pause = if saves % SAVES_IN_A_ROW == 0 { heartbeat } else { heartbeat / 20 };
             done.run_until_cancelled(tokio::time::sleep(pause)).await;
         }

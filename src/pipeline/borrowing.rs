@@ -23,11 +23,12 @@ pub(crate) trait Lender: Send + Sync {
 }
 
 pub(super) struct Borrowed {
-    /// There is none without a work bucket, or if nothing is to be written.
+    /// A load with no work bucket has no lender, nor has a plan, which writes nothing.
     lender: Option<Arc<dyn Lender>>,
     work_bucket: Option<String>,
     /// A hash of each object's key, by the load that stored it.
     objects: HashMap<String, HashSet<u128>>,
+    /// The loan of all parts has been taken.
     has_parts: bool,
     has_warned: bool,
 }

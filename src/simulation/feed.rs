@@ -117,7 +117,8 @@ impl Recipe {
     fn add_flaws(&self, records: &mut [Record], random: &mut Rng) {
         let keys: Vec<usize> = records.iter().map(|record| record.key).collect();
         for record in records {
-            // Outside mode put, the manual leaves open which of a repeated key's records the table gets to see.
+            // Outside mode put, the manual leaves open which of a repeated key's records are sent. The model could
+            // then not tell whether the table rejects this one, so there only a key that comes once gets that flaw.
             let is_seen = self.mode == Mode::Put || keys.iter().filter(|key| **key == record.key).count() == 1;
             match random.u8(..12) {
                 0 => {

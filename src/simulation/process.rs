@@ -103,7 +103,7 @@ impl Process {
         self.log(&format!("reports {status:?} {records:?} {error:?} {warnings:?}"));
     }
 
-    /// Whether a fault that only some calls can have, such as a cut download, strikes this one.
+    /// Draws a fault, and returns whether it is `fault`. This lets one part of a call fail, such as an item of a batch.
     pub(super) fn meets(&self, fault: Fault) -> bool {
         self.draw_fault() == Some(fault)
     }

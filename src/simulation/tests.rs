@@ -11,8 +11,8 @@ fn variable(name: &str) -> Option<u64> {
     std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.parse().unwrap())
 }
 
-/// What the seeds must get to, each with its mark in a trace and the number of seeds that is sure to. A run that
-/// never got there would pass unchecked.
+/// The situations that a run must reach, as it would otherwise pass without checking them. Each has its name, the
+/// text that shows it in a trace, and the number of seeds from which it is required.
 const REACHED: [(&str, &str, u64); 12] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),

@@ -38,7 +38,7 @@ impl ApplicationWrite {
 }
 
 impl Run {
-    /// Gives the writes that it made, each with its key.
+    /// Makes the application's writes at random times, and returns each with the number of its key.
     pub(super) async fn run_application(&self) -> Vec<(usize, ApplicationWrite)> {
         let mut writes = Vec::new();
         for number in (0..10).filter(|_| self.scenario.has_application) {

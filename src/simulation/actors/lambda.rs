@@ -59,7 +59,7 @@ impl Run {
     }
 
     pub(super) async fn sweep_for_ever(self: Arc<Self>) {
-        // An early sweep meets loads that are under way.
+        // The first sweep comes within two minutes, so that it finds loads that are still running.
         self.world.wait_up_to(120.0).await;
         loop {
             let next = sleep(SWEEP_INTERVAL);
