@@ -14,7 +14,7 @@ use super::dry_run::{DryRun, MAX_BIN_BYTES, assume_landed};
 use crate::aws::{Clients, S3Bucket, Timestamp};
 use crate::error::{FailureCode, Result, internal};
 use crate::load::Ledger;
-use crate::model::{Action, Expression, Item, ItemWrite, Mutation, Object, Schema};
+use crate::model::{Action, Item, ItemWrite, Mutation, Object, Schema, TableExpression};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
 
@@ -123,7 +123,7 @@ impl BulkFiles<'_> {
     fn append_line(&self, lines: &mut Vec<u8>, write: &ItemWrite) -> Result<()> {
         let condition =
             if write.action.is_unconditional() { None } else { write.action.condition(&write.to_item()?, self.schema) };
-        let Expression { text, names, values } = condition.unwrap_or_default();
+        let TableExpression { text, names, values } = condition.unwrap_or_default();
         let line = Line {
             item: serde_json::from_slice(&write.json).map_err(internal)?,
             condition_expression: text,

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::expression::Expression;
 use super::item::Item;
 use super::schema::Schema;
 use super::stored::MARK;
+use super::table_expression::TableExpression;
 use crate::error::{Reason, RejectCode, quoted};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub(crate) enum Action {
     /// A put unless the stored item's version is as high. It holds the name of the version attribute.
     Newer(String),
     /// A put under the condition that the record brought.
-    PutIf(Box<Expression>),
+    PutIf(Box<TableExpression>),
     Merge {
         removals: Vec<String>,
         creates: bool,
@@ -41,14 +41,14 @@ impl Action {
         matches!(self, Self::Put | Self::Delete)
     }
 
-    pub(crate) fn condition(&self, item: &Item, schema: &Schema) -> Option<Expression> {
-        let about_key = |text| Expression::about(&schema.partition_key.name, text);
+    pub(crate) fn condition(&self, item: &Item, schema: &Schema) -> Option<TableExpression> {
+        let about_key = |text| TableExpression::about(&schema.partition_key.name, text);
         match self {
             Self::Put | Self::Delete => None,
             Self::Insert => Some(about_key("attribute_not_exists(#the)")),
-            Self::Newer(version) => Some(Expression {
+            Self::Newer(version) => Some(TableExpression {
                 values: item.get(version).map(|own| (":the".to_owned(), own.clone())).into_iter().collect(),
-                ..Expression::about(version, "attribute_not_exists(#the) OR #the < :the")
+                ..TableExpression::about(version, "attribute_not_exists(#the) OR #the < :the")
             }),
             Self::PutIf(own) => Some((**own).clone()),
             Self::Merge { removals, creates } if removals.is_empty() => {
@@ -56,7 +56,7 @@ impl Action {
             }
             // An item with gathered attributes is left alone: removing a name would miss its copy in the gathered
             // map.
-            Self::Merge { creates: true, .. } => Some(Expression::about(MARK, "attribute_not_exists(#the)")),
+            Self::Merge { creates: true, .. } => Some(TableExpression::about(MARK, "attribute_not_exists(#the)")),
             Self::Merge { .. } => {
                 let mut both = about_key("attribute_exists(#the) AND attribute_not_exists(#mark)");
                 both.names.insert("#mark".to_owned(), MARK.to_owned());

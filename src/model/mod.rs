@@ -1,16 +1,15 @@
 //! Items, keys, sizes, a table's schema, and what a write does. Nothing here does I/O.
 
 mod action;
-mod expression;
 mod item;
 mod mutation;
 mod object;
 mod schema;
 mod stats;
 mod stored;
+mod table_expression;
 
 pub(crate) use action::{Action, Outcome};
-pub(crate) use expression::{Expression, MAX_CHANGES};
 #[cfg(test)]
 pub(crate) use item::item_of;
 pub(crate) use item::{
@@ -25,3 +24,4 @@ pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
     Location, MARK, Packed, Pointer, Stored, VALUES, inflate, owner_of, part, unreadable, value_of,
 };
+pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

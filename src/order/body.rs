@@ -8,7 +8,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, internal};
-use crate::model::{Action, Expression, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin, damaged_mutation};
+use crate::model::{
+    Action, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin, TableExpression, damaged_mutation,
+};
 
 #[derive(Serialize, Deserialize)]
 struct Body {
@@ -143,7 +145,7 @@ impl StoredAction {
             Action::Insert => Self::Insert,
             Action::Newer(version_attribute) => Self::Newer { version_attribute },
             Action::PutIf(condition) => {
-                let Expression { text, names, values } = *condition;
+                let TableExpression { text, names, values } = *condition;
                 Self::PutIf { text, names, values_json: serde_json::to_string(&values).map_err(internal)? }
             }
             Action::Merge { removals, creates } => Self::Merge { removals, creates },
@@ -158,7 +160,7 @@ impl StoredAction {
             Self::Newer { version_attribute } => Action::Newer(version_attribute),
             Self::PutIf { text, names, values_json } => {
                 let values = Item::from_typed_json(values_json.as_bytes()).map_err(damaged_mutation)?;
-                Action::PutIf(Box::new(Expression { text, names, values }))
+                Action::PutIf(Box::new(TableExpression { text, names, values }))
             }
             Self::Merge { removals, creates } => Action::Merge { removals, creates },
         })

@@ -21,7 +21,7 @@ use crate::aws::{
     ByteRange, CallErrorKind, Clients, DynamoDb, GetRequest, Precondition, PutOptions, S3Bucket, ScanRequest,
 };
 use crate::local::{Local, sdk_config};
-use crate::model::{Action, Expression, Item, ItemStats, ItemWrite, MAX_ITEM_BYTES, Object, Schema, item_of};
+use crate::model::{Action, Item, ItemStats, ItemWrite, MAX_ITEM_BYTES, Object, Schema, TableExpression, item_of};
 
 /// Runs a test on the fakes, and then through the SDK on the embedded servers.
 async fn on_both(test: impl AsyncFn(&Clients)) {
@@ -181,7 +181,11 @@ async fn each_action_meets_its_condition_and_leaves_its_item() {
         creates,
     };
     let put_if = |text: &str, values| {
-        Action::PutIf(Box::new(Expression { text: text.to_owned(), names: BTreeMap::new(), values: item_of(&values) }))
+        Action::PutIf(Box::new(TableExpression {
+            text: text.to_owned(),
+            names: BTreeMap::new(),
+            values: item_of(&values),
+        }))
     };
     // Each step has an action, its attributes, whether it lands, and the attributes that are then stored.
     let steps = [

@@ -9,12 +9,12 @@ use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnValuesOnConditionCheckFail
 use super::answer::{consumed, detail_for, unless_throttled};
 use crate::aws::call::{Call, CallError};
 use crate::aws::table_store::{FailedCondition, WriteAnswer};
-use crate::model::{Action, Expression, ItemWrite, Schema, from_sdk, to_sdk};
+use crate::model::{Action, ItemWrite, Schema, TableExpression, from_sdk, to_sdk};
 
 pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError> {
     let item = write.to_item()?;
     let table = &schema.table;
-    let Expression { text: condition, mut names, mut values } =
+    let TableExpression { text: condition, mut names, mut values } =
         write.action.condition(&item, schema).unwrap_or_default();
     match &write.action {
         Action::Delete => {
@@ -28,7 +28,7 @@ pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) ->
         }
         Action::Merge { removals, .. } => {
             let (key, changes): (Vec<_>, Vec<_>) = item.into_iter().partition(|(name, _)| schema.is_table_key(name));
-            let update = Expression::update(changes, removals);
+            let update = TableExpression::update(changes, removals);
             names.extend(update.names);
             values.extend(update.values);
             let request = client

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::columns::Columns;
 use super::record::{Fields, Operation, Typing};
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Expression, Item, Value};
+use crate::model::{Item, TableExpression, Value};
 
 type ReadTypes = fn(Item) -> Result<Item, Reason>;
 
@@ -75,7 +75,7 @@ fn take_condition(line: &mut Item, read_types: ReadTypes) -> Result<Operation, R
     }
     let values = read_types(take_map("ExpressionAttributeValues")?)?;
     let Value::S(text) = text else { return Err(malformed("ConditionExpression")) };
-    Ok(Operation::PutIf(Box::new(Expression::given(text, names, values)?)))
+    Ok(Operation::PutIf(Box::new(TableExpression::given(text, names, values)?)))
 }
 
 /// Whether this is a record of an incremental export.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Failure, FailureCode, Reason, Result};
-use crate::model::{Expression, Item};
+use crate::model::{Item, TableExpression};
 use crate::settings::{Delimiter, Dialect, Format};
 
 pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
@@ -96,7 +96,7 @@ pub(crate) enum Typing {
 pub(crate) enum Operation {
     Put,
     /// A put under a condition that the record brings.
-    PutIf(Box<Expression>),
+    PutIf(Box<TableExpression>),
     Delete,
 }
 

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use crate::model::{Expression, Item};
+use crate::model::{Item, TableExpression};
 
 /// `None` if the condition is malformed.
-pub(super) fn holds(condition: &Expression, stored: Option<&Item>) -> Option<bool> {
+pub(super) fn holds(condition: &TableExpression, stored: Option<&Item>) -> Option<bool> {
     let mut any = false;
     for alternative in condition.text.split(" OR ") {
         let mut all = true;
@@ -17,7 +17,11 @@ pub(super) fn holds(condition: &Expression, stored: Option<&Item>) -> Option<boo
     Some(any)
 }
 
-fn term_holds(term: &str, Expression { names, values, .. }: &Expression, stored: Option<&Item>) -> Option<bool> {
+fn term_holds(
+    term: &str,
+    TableExpression { names, values, .. }: &TableExpression,
+    stored: Option<&Item>,
+) -> Option<bool> {
     let attribute = |name: &str| stored?.get(names.get(name).map_or(name, String::as_str));
     let compare = |name, value| attribute(name)?.compare(values.get(value)?);
     match term.split([' ', '(', ')']).collect::<Vec<_>>()[..] {

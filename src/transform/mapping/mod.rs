@@ -20,7 +20,7 @@ pub(crate) use record_keys::RecordKeys;
 pub(crate) use template::Context;
 
 use crate::error::{Reason, RejectCode, Result, quoted};
-use crate::model::{Action, Expression, Item, KeyType, Schema, item_size};
+use crate::model::{Action, Item, KeyType, Schema, TableExpression, item_size};
 use crate::read::{Columns, Fields, Operation};
 use crate::settings::{Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
@@ -101,7 +101,7 @@ impl Mapping {
     }
 
     /// Rejects an operation that the settings cannot carry out, and gives the record's own condition.
-    fn admit(&self, operation: Operation, schema: &Schema) -> Result<Option<Expression>, Reason> {
+    fn admit(&self, operation: Operation, schema: &Schema) -> Result<Option<TableExpression>, Reason> {
         match operation {
             Operation::Put => Ok(None),
             Operation::PutIf(_)

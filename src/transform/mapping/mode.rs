@@ -2,7 +2,7 @@
 
 use super::version::Version;
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Action, Expression, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, Value, part};
+use crate::model::{Action, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, part};
 use crate::settings::{Mode, Settings, Shape};
 
 pub(super) struct Writing {
@@ -61,7 +61,7 @@ impl Writing {
         &self,
         item: &Item,
         removals: Vec<String>,
-        own: Option<Expression>,
+        own: Option<TableExpression>,
         schema: &Schema,
     ) -> Result<Action, Reason> {
         let action = match self.mode {

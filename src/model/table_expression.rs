@@ -11,13 +11,13 @@ pub(crate) const MAX_CHANGES: usize = 500;
 
 /// An expression's text, and what its placeholders stand for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Expression {
+pub(crate) struct TableExpression {
     pub(crate) text: String,
     pub(crate) names: BTreeMap<String, String>,
     pub(crate) values: Item,
 }
 
-impl Expression {
+impl TableExpression {
     /// An expression in which `#the` stands for the attribute. No clause of an update uses that placeholder, so the
     /// two can share a request.
     pub(crate) fn about(attribute: &str, text: &str) -> Self {
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn the_widest_update_fits_an_expression() {
         let attributes = (1..MAX_CHANGES).map(|number| (format!("a.b #:{number}"), Value::Null));
-        let update = Expression::update(attributes, &["size".to_owned()]);
+        let update = TableExpression::update(attributes, &["size".to_owned()]);
         assert_eq!((update.names.len(), update.values.len()), (MAX_CHANGES, MAX_CHANGES - 1));
         assert!(update.text.len() <= MAX_BYTES && update.text.starts_with("SET #0=:0,#1=:1,"), "{}", update.text);
     }
