@@ -153,13 +153,18 @@ async fn status_names_each_entry_that_it_cannot_read_and_goes_on() {
     let id = cloud.run(Load::new(source, settings(""))).await.id;
     let entry = String::from_utf8(cloud.object(&format!("s3://work/ledger/loads/{id}.json")).await).unwrap();
     cloud.put("work", "ledger/loads/cut.json", &entry[..40]).await;
-    cloud.put("work", "ledger/loads/later.json", entry.replace(r#""settings":{"#, r#""settings":{"where":"x","#)).await;
+    cloud
+        .put("work", "ledger/loads/later.json", entry.replace(r#""settings":{"#, r#""settings":{"teleport":"x","#))
+        .await;
     for line in ["status --work-bucket work --json", "status s3://uploads/a.csv --work-bucket work --json"] {
         let ran = run(&cloud, line).await;
         assert_eq!((ran.status, ran.report().id), (0, id.clone()));
     }
     let remarks = run(&cloud, "status --work-bucket work").await.stderr;
     assert!(remarks.contains("s3://work/ledger/loads/cut.json is damaged"), "{remarks}");
-    assert!(remarks.contains(r#"later.json has a setting that needs a later release of Riffle: "where""#), "{remarks}");
+    assert!(
+        remarks.contains(r#"later.json has a setting that needs a later release of Riffle: "teleport""#),
+        "{remarks}"
+    );
     assert_eq!(run(&cloud, "resume later --work-bucket work").await.status, 1);
 }

@@ -96,9 +96,9 @@ fn settings_keep_their_order_beside_fields_of_a_later_release() {
 #[test]
 fn a_setting_of_a_later_release_is_never_ignored() {
     let mut later: serde_json::Value = serde_json::from_str(RELEASED).unwrap();
-    later["settings"]["where"] = json!("active");
+    later["settings"]["teleport"] = json!("active");
     let error = entry_from_json(later.to_string().as_bytes()).unwrap_err();
-    assert_eq!(error.to_string(), r#"has a setting that needs a later release of Riffle: "where""#);
+    assert_eq!(error.to_string(), r#"has a setting that needs a later release of Riffle: "teleport""#);
 }
 
 #[test]
