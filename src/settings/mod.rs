@@ -12,6 +12,7 @@ mod named;
 mod rules;
 mod shape;
 mod template;
+pub(crate) mod time;
 mod typing;
 mod values;
 
@@ -27,7 +28,7 @@ pub(crate) use rules::{Rule, rule_name};
 pub use shape::Shape;
 pub use template::Template;
 pub(crate) use template::{Field, Piece};
-pub(crate) use typing::{EPOCH, Marks, convert, has_tagged_content};
+pub(crate) use typing::{Marks, boolean, convert, has_tagged_content};
 pub(crate) use values::parse_units;
 pub use values::{
     DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,

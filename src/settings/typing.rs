@@ -1,15 +1,10 @@
 //! Gives a value the type that was declared for it.
 
-use jiff::civil::DateTime;
-use jiff::fmt::temporal::Pieces;
-
-use super::array_literal;
 use super::definition::Settings;
 use super::kind::Kind;
+use super::{array_literal, time};
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value, parse_json, typed_value};
-
-pub(crate) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// How the file writes numbers as text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,21 +81,31 @@ pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, R
 }
 
 fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, Reason> {
-    let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     match kind {
         Kind::S => Ok(Value::S(text.to_owned())),
         Kind::N => marks.number(text).map(Value::N),
         Kind::B => Binary::from_base64(text).map(Value::B),
-        Kind::Bool if is_any(&["true", "t", "yes", "1"]) => Ok(Value::Bool(true)),
-        Kind::Bool if is_any(&["false", "f", "no", "0"]) => Ok(Value::Bool(false)),
-        Kind::Bool => Err(RejectCode::WrongType.because("is not true, false, t, f, yes, no, 1 or 0")),
-        Kind::Null if is_any(&["true", "null"]) => Ok(Value::Null),
+        Kind::Bool => boolean(text).map(Value::Bool),
+        Kind::Null if is_any(text, &["true", "null"]) => Ok(Value::Null),
         Kind::Null => Err(RejectCode::WrongType.because("is not true or null, which are what type NULL takes")),
         Kind::Json => json(text),
         Kind::L => array_literal::parse(text)?.map_or_else(|| container(text, kind), |list| Ok(Value::L(list))),
         Kind::M => container(text, kind),
         Kind::Ss | Kind::Ns | Kind::Bs => set(members(text)?, kind),
         Kind::Ttl => epoch_seconds(text).map(Value::N),
+    }
+}
+
+fn is_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// Reads text as the type `BOOL` does.
+pub(crate) fn boolean(text: &str) -> Result<bool, Reason> {
+    match text.trim() {
+        text if is_any(text, &["true", "t", "yes", "1"]) => Ok(true),
+        text if is_any(text, &["false", "f", "no", "0"]) => Ok(false),
+        _ => Err(RejectCode::WrongType.because("is not true, false, t, f, yes, no, 1 or 0")),
     }
 }
 
@@ -181,17 +186,8 @@ fn epoch_seconds(text: &str) -> Result<Number, Reason> {
             Err(RejectCode::WrongType.because(cause))
         };
     }
-    let pieces = Pieces::parse(text).map_err(|_| {
-        RejectCode::WrongType.because("is not an ISO 8601 date, such as 2027-01-31 or 2027-01-31T09:30:00Z")
-    })?;
-    let offset = match pieces.to_numeric_offset() {
-        None if pieces.time_zone_annotation().is_some() => {
-            return Err(RejectCode::WrongType.because("names a time zone but no offset"));
-        }
-        offset => offset.map_or(0, |offset| offset.seconds()),
-    };
-    let since = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
-    Number::parse(&(since.as_nanos().div_euclid(1_000_000_000) - i128::from(offset)).to_string())
+    let (local, offset) = time::parse_local(text)?;
+    Number::parse(&(time::whole_seconds(local) - i64::from(offset.seconds())).to_string())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use parquet::schema::types::ColumnDescriptor;
 
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value};
-use crate::settings::EPOCH;
+use crate::settings::time::EPOCH;
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
