@@ -18,7 +18,7 @@ impl Value {
         }
     }
 
-    fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         let spelled = |set: &[Number]| set.iter().map(|it| it.canonical().into_text()).collect::<Vec<_>>();
         match (self, other) {
             (Self::N(a), Self::N(b)) => a.compare(b).is_eq(),

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use bigdecimal::BigDecimal;
 use serde::Serialize;
 
 use crate::error::{Reason, RejectCode};
@@ -65,6 +66,23 @@ impl Number {
 
     fn in_plain_decimal(text: &str) -> Result<Self, Reason> {
         Self::parse(&Self::parse(text)?.canonical().0)
+    }
+
+    pub(crate) fn from_decimal(decimal: &BigDecimal) -> Result<Self, Reason> {
+        let (digits, scale) = decimal.as_bigint_and_scale();
+        match i64::try_from(digits.as_ref()) {
+            Ok(whole) if scale == 0 => Ok(Self(whole.to_string())),
+            Ok(digits) => Self::scaled(digits, -scale),
+            Err(_) => Self::scaled(digits, -scale),
+        }
+    }
+
+    pub(crate) fn to_decimal(&self) -> BigDecimal {
+        let Ok(Some(number)) = significant(&self.0) else { return BigDecimal::default() };
+        // 38 digits fit into 127 bits.
+        let digits = number.text.bytes().filter(u8::is_ascii_digit);
+        let magnitude = digits.fold(0_i128, |sum, digit| sum * 10 + i128::from(digit - b'0'));
+        BigDecimal::new(if number.sign.is_empty() { magnitude } else { -magnitude }.into(), -number.low)
     }
 
     /// Stands in a reject's original for a value that cannot be stored. It is no valid number, so loading the reject
