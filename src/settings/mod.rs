@@ -4,6 +4,7 @@ mod array_literal;
 mod check;
 mod definition;
 mod dialect;
+pub(crate) mod expression;
 mod file;
 mod kind;
 mod mistake;
@@ -18,6 +19,8 @@ mod values;
 
 pub use definition::Settings;
 pub use dialect::Dialect;
+pub use expression::Condition;
+pub(crate) use expression::Expression;
 pub use kind::Kind;
 pub(crate) use mistake::Mistake;
 pub use mode::Mode;

@@ -6,6 +6,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 use serde::ser::{Serialize, Serializer};
 
 use super::dialect::Dialect;
+use super::expression::Condition;
 use super::kind::Kind;
 
 /// A number of bytes, written as `64KiB`, `2MB` or `1000`.
@@ -264,6 +265,7 @@ spelled! {
     DecimalMark: |mark: &DecimalMark| mark.0,
     ThousandsMark: |mark: &ThousandsMark| mark.0,
     Pointer: |pointer: &Pointer| pointer.0.clone(),
+    Condition: Condition::spelling,
     Kind: |kind: &Kind| kind.name(),
     Dialect: |dialect: &Dialect| dialect.name(),
     Encoding: |encoding: &Encoding| encoding.0.name(),
