@@ -26,6 +26,7 @@ pub(crate) enum RejectCode {
     ItemTooLarge,
     TooManyValues,
     KeyConflict,
+    ExpressionFailed,
     InvalidVersion,
     DeleteNotAllowed,
     UnsupportedWrite,
@@ -69,6 +70,12 @@ impl Reason {
     pub(crate) fn about(mut self, name: &str) -> Self {
         self.0.attribute = Some(name.to_owned());
         self.prefixed(&quoted(name))
+    }
+
+    /// Notes the column or attribute at fault, and leaves the message as it is.
+    pub(crate) fn blaming(mut self, name: Option<&str>) -> Self {
+        self.0.attribute = name.map(str::to_owned);
+        self
     }
 
     /// Puts words and a space before the message.

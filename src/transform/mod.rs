@@ -1,5 +1,6 @@
 //! Turns records into items that the table will take.
 
+mod expression;
 mod fit;
 mod mapping;
 mod transformer;
