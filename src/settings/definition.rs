@@ -3,6 +3,7 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use super::dialect::Dialect;
+use super::expression::{Condition, Expression};
 use super::kind::Kind;
 use super::mistake::Mistake;
 use super::mode::Mode;
@@ -122,6 +123,11 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "MARK", help_heading = "Types and shape"))]
     pub thousands: Option<ThousandsMark>,
 
+    /// Load only the records of which this is true, as in "active AND country IN ('NO', 'SE')"
+    #[cfg_attr(feature = "cli", arg(long = "where", value_name = "EXPRESSION", help_heading = "Types and shape"))]
+    #[serde(rename = "where")]
+    pub filter: Option<Condition>,
+
     /// Store a column under another name; repeatable
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN=NAME", help_heading = "Types and shape"))]
     #[serde(with = "named")]
@@ -131,7 +137,7 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = "Types and shape"))]
     pub drop: Vec<String>,
 
-    /// Add an attribute or build a key, as in 'pk=USER#{id}' or 'sk={$file}#{$record:06}'; repeatable
+    /// Add an attribute or build a key, as in 'pk=USER#{id}' or 'cents={=price * 100}'; repeatable
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME=TEMPLATE", help_heading = "Types and shape"))]
     #[serde(with = "named")]
     pub set: Vec<Named<Template>>,
@@ -204,6 +210,7 @@ impl Settings {
             types: named::or(self.types, fallback.types),
             decimal: self.decimal.or(fallback.decimal),
             thousands: self.thousands.or(fallback.thousands),
+            filter: self.filter.or(fallback.filter),
             rename: named::or(self.rename, fallback.rename),
             drop: [self.drop, fallback.drop].concat(),
             set: named::or(self.set, fallback.set),
@@ -254,6 +261,11 @@ impl Settings {
 
     pub(crate) fn merges(&self) -> bool {
         matches!(self.mode, Some(Mode::Merge | Mode::Update))
+    }
+
+    /// The conditions that are held against a whole record, before it is shaped.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Expression> {
+        self.filter.iter().map(|condition| &condition.0)
     }
 
     /// The shape of each item that a record gives, completed with the rule's own `drop`, `rename` and `set`.

@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::definition::Settings;
+use super::expression::Condition;
 use super::mistake::Mistake;
 use super::named::{Named, given_to};
 use super::rules::{Rule, Rules};
@@ -95,7 +96,7 @@ fn rule(mut table: Spanned<DeValue>, number: usize, line_of: &dyn Fn(usize) -> u
         return Err(Located(start, "a rule cannot both ignore its files and wait for their marker".to_owned()));
     }
     let mut places = Vec::new();
-    for key in ["type", "rename", "drop", "set", "item"] {
+    for key in ["type", "rename", "drop", "set", "where", "item"] {
         if let Some(value) = entries.get(key) {
             find_names(value, &mut places);
         }
@@ -129,6 +130,8 @@ fn find_names(value: &Spanned<DeValue>, places: &mut Vec<Named<usize>>) {
         DeValue::String(text) => {
             let template = text.parse::<Template>();
             places.extend(template.iter().flat_map(Template::columns).chain(text.split('=')).map(place));
+            let condition = text.parse::<Condition>();
+            places.extend(condition.iter().flat_map(|condition| condition.0.columns()).map(place));
         }
         DeValue::Array(list) => list.iter().for_each(|value| find_names(value, places)),
         DeValue::Table(table) => {
@@ -195,6 +198,7 @@ mod tests {
             ("[[rule]]\n[[rule.item]]\nonyl = []", "line 3: unknown field `onyl`; did you mean `only`?"),
             ("[[rule]]\nset.price = 1.5", "line 2: invalid type: floating point `1.5`, expected text"),
             ("[[rule]]\n\nrename = { a = 'c', b = 'c' }", "line 3: \"c\" is made twice"),
+            ("[[rule]]\n\nwhere = 'a && b'", "line 3: at character 3 of the expression, \"&&\" is not part"),
             ("[[rule]]\ndrop = 'a'", "line 2: invalid type: string \"a\", expected a list in brackets"),
             ("[[rule]]\nrecords = 'data.items'", "line 2: expected a JSON Pointer, such as /data/items"),
         ];

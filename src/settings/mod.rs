@@ -30,7 +30,7 @@ pub use rules::Rules;
 pub(crate) use rules::{Rule, rule_name};
 pub use shape::Shape;
 pub use template::Template;
-pub(crate) use template::{Field, Piece};
+pub(crate) use template::{Field, Piece, as_computed};
 pub(crate) use typing::{Marks, boolean, convert, has_tagged_content};
 pub(crate) use values::parse_units;
 pub use values::{

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::expression::Condition;
 use super::named::{self, Named, given_to};
 use super::template::Template;
 
@@ -12,6 +13,9 @@ use super::template::Template;
 pub struct Shape {
     /// The column that must have a value for the item to be made.
     pub when: Option<String>,
+    /// What must be true of the record for the item to be made.
+    #[serde(rename = "where")]
+    pub filter: Option<Condition>,
     /// The only columns to keep, beside the table's keys.
     pub only: Option<Vec<String>>,
     /// Columns, and attributes that the rule sets, to leave out.
@@ -25,6 +29,11 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Whether some records may not give this item.
+    pub(crate) fn is_conditional(&self) -> bool {
+        self.when.is_some() || self.filter.is_some()
+    }
+
     /// Whether the attribute comes from `set` or `rename`, and so need not be a column.
     pub(crate) fn makes(&self, attribute: &str) -> bool {
         given_to(&self.set, attribute).is_some() || self.renamed_to(attribute).is_some()

@@ -5,31 +5,37 @@ use std::sync::Arc;
 
 use crate::error::{Failure, FailureCode, Result, closest, quoted};
 use crate::model::{Item, Value};
-use crate::settings::{Mistake, Named};
+use crate::settings::{Mistake, Named, as_computed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Column {
     pub(crate) name: String,
     /// In a template, `a.b` may be a path into the column `a`, which is then its root.
     root: Option<String>,
+    /// For a column that `{=a + b}` reads, the name `=a + b`. A file with that column needs neither `a` nor `b`.
+    field: Option<String>,
 }
 
 impl Column {
     pub(crate) fn plain(name: &str) -> Self {
-        Self { name: name.to_owned(), root: None }
+        Self { name: name.to_owned(), root: None, field: None }
     }
 
     pub(crate) fn in_template(name: &str) -> Self {
         Self { root: name.split_once('.').map(|(root, _)| root.to_owned()), ..Self::plain(name) }
     }
 
-    pub(super) fn is_named(&self, name: &str) -> bool {
+    pub(crate) fn in_computed_field(name: &str, field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..Self::in_template(name) }
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.spellings().any(|spelling| spelling == name)
     }
 
     /// The names under which a file may have the column.
     pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(self.name.as_str()).chain(self.root.as_deref())
+        std::iter::once(self.name.as_str()).chain(self.root.as_deref()).chain(self.field.as_deref())
     }
 }
 
@@ -72,6 +78,10 @@ pub(crate) struct Columns {
     pub(crate) optional: Vec<String>,
     /// The names that `--type` gives a type.
     pub(crate) typed: Vec<String>,
+    /// The columns with no `--type` on the two sides of each `<` or the like in an expression.
+    pub(crate) ordered: Vec<[Vec<String>; 2]>,
+    /// The names that expressions have in double quotes.
+    pub(crate) quoted: Vec<String>,
     /// The columns that the version of mode `newer` is made of.
     pub(crate) version: Vec<String>,
     /// The names of the `name=value` folders that templates read.
@@ -90,9 +100,9 @@ impl Columns {
     }
 
     pub(super) fn has_plain_key(&self, record: &Item) -> bool {
-        self.key.first().is_some_and(|Column { name, root }| match record.get(name) {
+        self.key.first().is_some_and(|column| match record.get(&column.name) {
             Some(value) => !matches!(value, Value::M(_)),
-            None => root.as_ref().is_some_and(|root| record.contains_key(root)),
+            None => column.spellings().any(|name| record.contains_key(name)),
         })
     }
 
@@ -126,7 +136,7 @@ impl Columns {
         let columns = missing.iter().map(|column| quoted(&column.name)).collect::<Vec<_>>().join(" or ");
         let cure = match self.near_miss(first, nearest) {
             Some(likely) => format!("the header has {}", quoted(likely)),
-            None => cure.to_owned(),
+            None => how_to_compute(first, nearest).unwrap_or_else(|| cure.to_owned()),
         };
         let problem = format!("no header has a column {columns}, which table {} needs for its key; {cure}", self.table);
         FailureCode::BadHeader.because(Mistake { name: first.to_owned(), problem }.located(&self.rule_lines))
@@ -146,15 +156,25 @@ impl Columns {
         let in_other_case = header.iter().map(String::as_str).find(|other| same_name(other, name));
         let fix = if self.renames.iter().any(|pair| pair.name == name && has(&pair.value)) {
             "rename takes the column first, and then its new name".to_owned()
+        } else if let Some(fix) = how_to_compute(name, header) {
+            fix
         } else if name.split(',').all(has) {
             "name one column at a time".to_owned()
         } else if let Some(likely) = before_renaming.or(self.near_miss(name, header)).or(in_other_case) {
             format!("did you mean {}?", quoted(likely))
         } else {
-            "add it to the file, or take it out of the settings".to_owned()
+            format!("add it to the file, or take it out of the settings{}", self.note_on_quotes(name))
         };
         let mistake = Mistake::about(name, &format!("is no column of the file; {fix}"));
         FailureCode::BadHeader.because(mistake.located(&self.rule_lines))
+    }
+
+    fn note_on_quotes(&self, name: &str) -> &'static str {
+        if self.quoted.iter().any(|other| other == name) {
+            "; in an expression, text goes in single quotes"
+        } else {
+            ""
+        }
     }
 
     /// The column that `name` is likely a typo for, among those that the settings do not name too.
@@ -162,6 +182,13 @@ impl Columns {
         let unclaimed = header.iter().map(String::as_str).filter(|other| !self.spellings().any(|it| it == *other));
         closest(name, unclaimed)
     }
+}
+
+/// The fix for a name such as `email|lower`, if it would compute a value from the header's columns.
+fn how_to_compute(name: &str, header: &[String]) -> Option<String> {
+    let template = as_computed(name)?;
+    let is_there = |column: &str| header.iter().any(|other| Column::in_template(column).is_named(other));
+    template.columns().all(is_there).then(|| format!("to compute a value, write {}", quoted(template.text())))
 }
 
 /// In a format with no header, only the records can show that the settings name a column in vain.
@@ -202,9 +229,12 @@ impl UnseenColumns {
             return Ok(Vec::new());
         }
         let names = Vec::from_iter(self.names.iter().cloned());
-        let warning = |Column { name, .. }: &Column| match self.columns.near_miss(name, &names) {
-            Some(_) => Err(self.columns.lacking(name, &names)),
-            None => Ok(format!("the settings name {}, which no record had when writing began", quoted(name))),
+        let warning = |Column { name, .. }: &Column| {
+            if self.columns.near_miss(name, &names).is_some() || how_to_compute(name, &names).is_some() {
+                return Err(self.columns.lacking(name, &names));
+            }
+            let note = self.columns.note_on_quotes(name);
+            Ok(format!("the settings name {}, which no record had when writing began{note}", quoted(name)))
         };
         self.unseen.iter().map(warning).collect()
     }

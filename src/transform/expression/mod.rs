@@ -47,3 +47,6 @@ fn failed(expression: &Expression, why: &Reason) -> Reason {
 fn fault(why: impl Into<String>) -> Reason {
     RejectCode::ExpressionFailed.because(why)
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,11 +1,14 @@
 //! Maps a record to items that the table will take.
 //!
 //! The settings are compiled once into a `Mapping`. It tells the readers which columns it needs, and then
-//! types, shapes and checks each record, and chooses the action that writes it.
+//! filters, types, shapes and checks each record, and chooses the action that writes it.
 
 mod check;
+mod column_types;
 mod columns;
+mod filter;
 mod hidden;
+mod key_settings;
 mod list;
 mod mode;
 mod record_keys;
@@ -24,7 +27,10 @@ use crate::model::{Action, Item, KeyType, Schema, TableExpression, item_size};
 use crate::read::{Columns, Fields, Operation};
 use crate::settings::{Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
+use column_types::ColumnTypes;
 use columns::columns_for;
+use filter::Filter;
+use key_settings::check_key_settings;
 use mode::Writing;
 use shape::Shaper;
 
@@ -42,6 +48,7 @@ pub(crate) struct Mapped {
 
 pub(crate) struct Mapping {
     columns: Arc<Columns>,
+    filter: Filter,
     shaper: Shaper,
     writing: Writing,
     marks: Marks,
@@ -54,10 +61,14 @@ impl Mapping {
     pub(crate) fn compile(settings: &Settings, schema: &Schema) -> Result<Self> {
         settings.check_mode()?;
         let shapes = settings.shapes();
+        let checked = settings.check().and_then(|()| check_key_settings(settings, &shapes, schema));
+        checked.map_err(|mistake| settings.locate(mistake))?;
         let columns = columns_for(settings, &shapes, schema);
+        let mut types = ColumnTypes::new(settings, &shapes, &columns);
         Ok(Self {
+            filter: Filter::new(settings, &mut types),
             writing: Writing::new(settings, &shapes, schema),
-            shaper: Shaper::new(settings, shapes, &columns, schema)?,
+            shaper: Shaper::new(settings, shapes, types),
             columns: Arc::new(columns),
             marks: Marks::of(settings),
             split_list: settings.split_list.clone(),
@@ -77,9 +88,10 @@ impl Mapping {
     pub(crate) fn map(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
         let Fields { item: mut record, typing, operation } = fields;
         let values = Values { typing, marks: self.marks };
+        let marked = self.writing.take_marked(&mut record);
+        let Some(operation) = self.filter.apply(&mut record, operation)? else { return Ok(Vec::new()) };
         let deletes = matches!(operation, Operation::Delete) || self.writing.mode == Mode::Delete;
         let mut condition = self.admit(operation, schema)?;
-        let marked = self.writing.take_marked(&mut record);
         let items = self.shaper.shape(record, schema, context)?;
         let mut finish = |mut item: Item, number| {
             if deletes {

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::template::file_value;
 use crate::model::Schema;
-use crate::settings::{Field, Piece, Settings, Shape, given_to};
+use crate::settings::{Field, Settings, Shape, Template, given_to};
 
 pub(crate) struct RecordKeys {
     /// The fields of each shape's key, if `$record` is among them.
@@ -19,8 +19,7 @@ impl RecordKeys {
     pub(crate) fn new(settings: &Settings, schema: &Schema) -> Self {
         let fields_of_key = |shape: &Shape| {
             let templates = schema.table_keys().filter_map(|key| given_to(&shape.set, &key.name));
-            let field = |piece: &Piece| if let Piece::Field(field, _) = piece { Some(field.clone()) } else { None };
-            Vec::from_iter(templates.flat_map(|template| &template.pieces).filter_map(field))
+            Vec::from_iter(templates.flat_map(Template::fields).cloned())
         };
         let keys = settings.shapes().iter().map(fields_of_key).filter(|key| key.contains(&Field::Record)).collect();
         Self { keys, seen: HashSet::new() }

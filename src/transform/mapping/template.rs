@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, Number, Value};
 use crate::read::{folder_values, split_name, without_compression};
-use crate::settings::{Field, Piece, Template};
+use crate::settings::{Field, Marks, Piece, Template};
+use crate::transform::expression::compute;
 
 /// What is known of a record beside its values.
 pub(crate) struct Context<'a> {
@@ -20,6 +21,7 @@ pub(crate) struct Context<'a> {
 pub(super) fn render<'a>(
     template: &'a Template,
     record: &Item,
+    marks: Marks,
     context: &mut Context,
 ) -> Result<Result<(Value, bool), &'a str>, Reason> {
     let mut text = String::new();
@@ -33,7 +35,16 @@ pub(super) fn render<'a>(
             Piece::Field(field, width) => (field, width),
         };
         let from_path = || file_value(field, context.file).map(|text| Cow::Owned(Value::S(text)));
+        let mut may_be_file_text = true;
         let (name, value) = match field {
+            Field::Computed { name, .. } if record.contains_key(name) => {
+                (name.as_str(), find(record, name).map(Cow::Borrowed))
+            }
+            Field::Computed { expression, .. } => {
+                let computed = compute(expression, record, marks)?;
+                may_be_file_text = computed.as_ref().is_some_and(|computed| computed.is_file_text);
+                (expression.text(), computed.map(|computed| Cow::Owned(computed.value)))
+            }
             Field::Column(column) => (column.as_str(), find(record, column).map(Cow::Borrowed)),
             Field::Record => ("$record", Some(Cow::Owned(Value::N(Number::parse(&context.record.to_string())?)))),
             Field::File => ("$file", from_path()),
@@ -41,7 +52,7 @@ pub(super) fn render<'a>(
             Field::Folder(name) => (name.as_str(), from_path()),
         };
         let Some(value) = value else { return Ok(Err(name)) };
-        has_file_text |= matches!(*value, Value::S(_));
+        has_file_text |= may_be_file_text && matches!(*value, Value::S(_));
         if template.pieces.len() == 1 && width.is_none() {
             return Ok(Ok((value.into_owned(), has_file_text)));
         }
@@ -70,7 +81,7 @@ pub(super) fn file_value(field: &Field, path: &str) -> Option<String> {
         Field::File => Some(name.to_owned()),
         Field::Stem => Some(stem(name).to_owned()),
         Field::Folder(wanted) => folder_values(path).find(|(folder, _)| folder == wanted)?.1,
-        Field::Column(_) | Field::Record => None,
+        Field::Column(_) | Field::Computed { .. } | Field::Record => None,
     }
 }
 
@@ -95,13 +106,9 @@ fn stem(name: &str) -> &str {
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
-pub(super) fn has_value(record: &Item, column: &str) -> bool {
-    find(record, column).is_some()
-}
-
 /// Finds the column with exactly this name, or else follows it as a path into maps and lists, as in
 /// `address.lines.0`.
-fn find<'a>(record: &'a Item, column: &str) -> Option<&'a Value> {
+pub(super) fn find<'a>(record: &'a Item, column: &str) -> Option<&'a Value> {
     let by_path = || {
         let mut steps = column.split('.');
         let first = record.get(steps.next()?)?;

@@ -185,3 +185,50 @@ fn a_merge_leaves_nothing_stale_unsaid() {
     assert_eq!((merge(json!({"pk": "k"})), merge(json!({"pk": "k", "a": "Ann"}))), (Ok(0), Ok(1)));
     assert!(merge(json!({"pk": "k", "day": null})).unwrap_err().contains("--remove-marker"));
 }
+
+#[test]
+fn a_record_that_is_left_out_is_not_rejected_for_its_other_columns() {
+    let rule = "where = 'on AND doc.n > 1'\ntype = { on = 'BOOL', doc = 'JSON', price = 'N' }\ndrop = ['on', 'doc']";
+    let shaped =
+        |on, price| shaped(rule, cells, json!({"pk": "a", "sk": "b", "on": on, "doc": r#"{"n": 2}"#, "price": price}));
+    assert_eq!(shaped("t", "5"), Ok(vec![item_of(&json!({"pk": "a", "sk": "b", "price": 5}))]));
+    assert_eq!(shaped("f", "free"), Ok(Vec::new()));
+    assert!(shaped("t", "free").is_err() && shaped("maybe", "5").is_err());
+}
+
+#[test]
+fn a_delete_is_left_out_only_where_the_condition_is_false() {
+    let count = |fields, record| shaped("where = 'n > 1'\nallow_deletes = true", fields, record).unwrap().len();
+    assert_eq!(count(deletion, json!({"pk": "a", "sk": "b"})), 1);
+    assert_eq!(count(deletion, json!({"pk": "a", "sk": "b", "n": 0})), 0);
+    assert_eq!(count(plain_json, json!({"pk": "a", "sk": "b"})), 0);
+}
+
+#[test]
+fn an_items_where_asks_for_true_and_its_when_warns_of_false() {
+    let items_and_warnings = |setting: &str, paid: serde_json::Value| {
+        let record = plain_json(item_of(&json!({"pk": "a", "paid": paid})));
+        let (items, warnings) = mapped(&format!("[[item]]\n{setting} = 'paid'"), record, &Schema::simple()).unwrap();
+        (items.len(), warnings)
+    };
+    for paid in [json!(false), json!("f")] {
+        assert_eq!(items_and_warnings("where", paid.clone()), (0, 0));
+        assert_eq!(items_and_warnings("when", paid), (1, 1));
+    }
+    assert_eq!([items_and_warnings("where", json!("t")), items_and_warnings("when", json!("t"))], [(1, 0); 2]);
+}
+
+#[test]
+fn a_computed_value_takes_a_keys_type_and_the_files_marks() {
+    let rule = "decimal = ','\ntype.copy = 'N'
+        set = { pk = '{=n * 2}', sk = 'S#{=n * 2:03}', rank = '{=n + 0.25}', copy = '{=trim(n)}', gone = 'x{=absent}' }";
+    let item = json!({"pk": "3", "sk": "S#003", "rank": 1.75, "copy": 1.5, "n": "1,5"});
+    assert_eq!(shaped(rule, cells, json!({"n": "1,5"})), Ok(vec![item_of(&item)]));
+}
+
+#[test]
+fn a_column_that_is_named_like_an_expression_comes_first() {
+    let record = json!({"=a": "column", "a": "computed", "a|upper": "piped"});
+    let items = shaped("set = { pk = '{=a}', sk = '{a|upper}' }\n[[item]]\nonly = []", cells, record);
+    assert_eq!(items, Ok(vec![item_of(&json!({"pk": "column", "sk": "piped"}))]));
+}

@@ -32,6 +32,7 @@ const END_MARKER: &str = r"\.";
 pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink) -> Result<()> {
     let layout = layout::find(text.whole_lines_of_head(), format, input, sink)?;
     let header = Header::of_file(layout.header_line.max(1), &layout.names, Names::Written, input, sink)?;
+    header.check_order_of_text()?;
     sink.begin(layout.syntax.to_read_as(layout.names.clone()))?;
     let (mut text, mut from) = text.into_reader()?;
     if input.from.is_none() {
@@ -164,6 +165,7 @@ pub(super) fn reread(
     sink: &mut dyn Sink,
 ) -> Result<Fields, Reason> {
     let malformed = |why: &str| RejectCode::MalformedRecord.because(why);
+    header.check_order_of_text().map_err(|failure| RejectCode::ExpressionFailed.because(failure.message))?;
     // Setting the dialect is one way to mend a reject.
     let syntax = match settings.dialect {
         Some(dialect) if read_as.dialect != Some(dialect) => {

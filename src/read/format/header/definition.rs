@@ -23,6 +23,8 @@ pub(crate) struct Header {
     pub(crate) attributes: Vec<String>,
     kinds: Vec<Option<Kind>>,
     unused: Vec<bool>,
+    /// Two columns that an expression orders, and to which neither the header nor `--type` gives a type.
+    ordered_untyped: Option<[String; 2]>,
     /// The names of the key's columns. A later row can be a repeated header only if it has them all.
     pub(super) key_names: Vec<String>,
     pub(super) key_places: Vec<usize>,
@@ -79,6 +81,10 @@ impl Header {
                 ));
             }
         }
+        let is_untyped = |name: &&String| attributes.iter().zip(&kinds).any(|column| column == (*name, &None));
+        let untyped_in = |side: &[String]| side.iter().find(is_untyped).cloned();
+        let ordered_untyped =
+            columns.ordered.iter().find_map(|[left, right]| Some([untyped_in(left)?, untyped_in(right)?]));
         let unused: Vec<bool> = attributes.iter().map(|name| columns.is_unused(name)).collect();
         for ((kind, attribute), is_unused) in kinds.iter_mut().zip(&attributes).zip(&unused) {
             // `--type` overrules the header, and an unused column needs no type.
@@ -96,6 +102,7 @@ impl Header {
             attributes,
             kinds,
             unused,
+            ordered_untyped,
             key_names,
             key_places,
             nulls: settings.null.clone(),
@@ -122,6 +129,17 @@ impl Header {
             .chain(&input.columns.likely_typos(&header.attributes))
             .for_each(|warning| sink.warn(line, warning));
         Ok(header)
+    }
+
+    /// For a format whose cells are all text, fails if an expression could mean to order them either way.
+    pub(crate) fn check_order_of_text(&self) -> Result<()> {
+        let Some([left, right]) = &self.ordered_untyped else { return Ok(()) };
+        Err(FailureCode::InvalidSettings.because(format!(
+            "an expression orders {} and {}, which could be text, numbers or times; give one a --type of S or N, or \
+             put utc() around it",
+            quoted(left),
+            quoted(right)
+        )))
     }
 
     /// Whether no item uses this column. A bad value in it is then no reason to reject the record.
