@@ -62,7 +62,7 @@ bench-refusals: $(TOOLS)/test/installed
 ## Searches each of the project's own parsers for SECONDS. A finding lands in fuzz/inputs, where `make test` replays it.
 fuzz:
 	RUSTC_WORKSPACE_WRAPPER=$(abspath fuzz/instrument) cargo build --locked --features fuzz --example fuzz
-	for parser in numbers templates spill stored; do \
+	for parser in numbers templates expressions spill stored; do \
 	    mkdir -p $(TARGET)/corpus/$$parser && \
 	    FUZZ_PARSER=$$parser $(TARGET)/debug/examples/fuzz $(TARGET)/corpus/$$parser fuzz/inputs/$$parser \
 	        -artifact_prefix=fuzz/inputs/$$parser/ -max_total_time=$(or $(SECONDS),60) -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 || exit; \

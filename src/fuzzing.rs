@@ -17,9 +17,10 @@ pub fn check(parser: &str, input: &[u8]) {
     match (parser, str::from_utf8(input)) {
         ("numbers", Ok(text)) => numbers(text),
         ("templates", Ok(text)) => templates(text),
+        ("expressions", Ok(text)) => expressions(text),
         ("spill", _) => spill(input),
         ("stored", _) => stored(input),
-        _ => assert!(["numbers", "templates"].contains(&parser), "there is no parser {parser}"),
+        _ => assert!(["numbers", "templates", "expressions"].contains(&parser), "there is no parser {parser}"),
     }
 }
 
@@ -72,6 +73,31 @@ fn templates(input: &str) {
     assert_eq!(literal.collect::<Option<String>>().as_deref(), Some(text));
 }
 
+/// The input is an expression, and on further lines the values of its columns, as JSON or else as text. A condition
+/// and its negation must never both keep a record, and whatever is computed must be a value that DynamoDB takes.
+fn expressions(input: &str) {
+    let mut lines = input.split('\n');
+    let text = lines.next().unwrap_or_default();
+    let values = lines.map(|line| parse_json(line.as_bytes()).unwrap_or_else(|_| Value::S(line.to_owned()))).cycle();
+    let Ok(template) = format!("{{={text}}}").parse::<Template>() else { return };
+    let mut record: Item = template.columns().map(str::to_owned).zip(values).collect();
+    record.insert("pk".to_owned(), Value::S("a".to_owned()));
+    let map = |settings: Settings| {
+        let schema = Schema::simple();
+        let context = &mut Context { record: 1, file: "a", warn: &mut |_| {} };
+        let fields = Fields::put(record.clone(), Typing::Json);
+        Mapping::compile(&settings, &schema).unwrap().map(fields, &schema, context).unwrap_or_default()
+    };
+    let set = vec![Named { name: "result".to_owned(), value: template }];
+    for mapped in map(Settings { set, ..Settings::default() }) {
+        assert_eq!(Item::from_typed_json(&serde_json::to_vec(&mapped.item).unwrap()), Ok(mapped.item));
+    }
+    if let (Ok(plain), Ok(negated)) = (text.parse(), format!("NOT ({text})").parse()) {
+        let keeps = |condition| !map(Settings { filter: Some(condition), ..Settings::default() }).is_empty();
+        assert!(!(keeps(plain) && keeps(negated)));
+    }
+}
+
 fn spill(input: &[u8]) {
     let again = |body: &[u8]| {
         let Ok(mutation) = decode_body(body) else { return };
@@ -116,7 +142,7 @@ mod tests {
 
     #[test]
     fn the_seeds_and_every_past_finding_pass() {
-        for parser in ["numbers", "templates", "spill", "stored"] {
+        for parser in ["numbers", "templates", "expressions", "spill", "stored"] {
             let inputs = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(parser).read_dir().unwrap();
             assert!(
                 inputs.map(|input| super::check(parser, &std::fs::read(input.unwrap().path()).unwrap())).count() > 0
