@@ -26,6 +26,7 @@ import { gunzip } from "node:zlib";
 
 const MARK = "_riffle";
 const PART = "_riffle_part";
+const DELETED = "_riffle_deleted";
 const TYPE = /^(S|N|B|BOOL|NULL|L|M|SS|NS|BS)$/;
 const GZIP_WITH_COMMENT = "\x1f\x8b\x08\x10";
 const COMMENT_START = 10;
@@ -44,6 +45,15 @@ export class RestoreError extends Error {}
  */
 export function isPart(item) {
   return Object.hasOwn(item, PART);
+}
+
+/**
+ * Whether an item only marks a delete, as `--tombstone` leaves it. Treat it as no item.
+ * @param {Record<string, unknown>} item
+ * @returns {boolean}
+ */
+export function isTombstone(item) {
+  return Object.hasOwn(item, DELETED);
 }
 
 /**

@@ -28,6 +28,7 @@ Item = dict[str, Value]
 
 _MARK = "_riffle"
 _PART = "_riffle_part"
+_DELETED = "_riffle_deleted"
 _TYPES = ("S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS")
 _GZIP_WITH_COMMENT = b"\x1f\x8b\x08\x10"
 _COMMENT_START = 10
@@ -44,6 +45,11 @@ class RestoreError(Exception):
 def is_part(item: Mapping[str, Any]) -> bool:
     """Whether an item from a query or a scan is only a piece of another item's value."""
     return _PART in item
+
+
+def is_tombstone(item: Mapping[str, Any]) -> bool:
+    """Whether an item only marks a delete, as `--tombstone` leaves it. Treat it as no item."""
+    return _DELETED in item
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from boto3.dynamodb.types import TypeDeserializer
 from loopback import client, riffle_local
-from riffle_reader import Reader, RestoreError, is_part
+from riffle_reader import Reader, RestoreError, is_part, is_tombstone
 
 
 def with_bytes(value):
@@ -41,6 +41,11 @@ def test_vector(reader, case):
             reader.restore(case["stored"])
     else:
         assert reader.restore(case["stored"]) == case["restored"]
+
+
+def test_only_a_tombstone_is_taken_for_one():
+    others = [*VECTORS["parts"], *(case["stored"] for case in VECTORS["cases"].values())]
+    assert is_tombstone(VECTORS["tombstone"]) and not any(map(is_tombstone, others))
 
 
 def test_items_from_a_table_resource_are_restored_too(reader):

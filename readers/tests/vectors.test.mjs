@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { URL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 
-import { RestoreError, isPart, restore } from "../riffle-reader.mjs";
+import { RestoreError, isPart, isTombstone, restore } from "../riffle-reader.mjs";
 import { toBytes } from "./wire.mjs";
 
 const vectors = JSON.parse(readFileSync(new URL("vectors.json", import.meta.url), "utf8"), toBytes);
@@ -35,3 +35,8 @@ for (const [name, { stored, restored, error }] of Object.entries(vectors.cases))
 }
 
 test("parts are told from other items", () => assert.ok(vectors.parts.every(isPart)));
+
+test("only a tombstone is taken for one", () => {
+  const others = [...vectors.parts, ...Object.values(vectors.cases).map(({ stored }) => stored)];
+  assert.ok(isTombstone(vectors.tombstone) && !others.some(isTombstone));
+});

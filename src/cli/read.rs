@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::account::Account;
 use super::output::{Exit, Stop, check_output, inert_json};
 use crate::commands::Restorer;
-use crate::model::{Item, Plain, Value};
+use crate::model::{Item, Plain, Value, is_tombstone};
 use crate::settings::parse_units;
 use crate::transform::key_from_text;
 
@@ -99,7 +99,7 @@ pub(super) async fn get(
     let values = std::iter::once(partition_key).chain(sort_key).map(Value::S);
     let cells = schema.table_keys().map(|key| key.name.clone()).zip(values).collect();
     let key = key_from_text(cells, schema).map_err(Stop::usage)?;
-    let stored = restorer.get(key).await?;
+    let stored = restorer.get(key).await?.filter(|item| !is_tombstone(item));
     let stored =
         stored.ok_or_else(|| Stop(Exit::Failed, format!("table {} has no item with that key", schema.table)))?;
     check_output(reading.output.print(std::iter::once(restorer.restore_item(stored).await?)))?;

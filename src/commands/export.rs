@@ -8,15 +8,15 @@ use tokio::sync::mpsc;
 use super::restore::Restorer;
 use super::scan::Scanner;
 use crate::error::Result;
-use crate::model::{Item, part};
+use crate::model::{Item, is_tombstone, part};
 
 const RESTORED_AT_ONCE: usize = 2;
 
 impl Restorer {
-    /// Sends each item, restored, until the table ends or nothing receives them. Parts are left out.
+    /// Sends each item, restored, until the table ends or nothing receives them. Parts and tombstones are left out.
     pub(crate) async fn export(&self, max_rcu: Option<NonZeroU32>, items: mpsc::Sender<Item>) -> Result<()> {
         let send_page = async |page: Vec<Item>| {
-            let stored = page.into_iter().filter(|item| !part::has_data(item));
+            let stored = page.into_iter().filter(|item| !part::has_data(item) && !is_tombstone(item));
             let mut restored = stream::iter(stored).map(|item| self.restore_or_name(item)).buffered(RESTORED_AT_ONCE);
             while let Some(item) = restored.try_next().await?
                 && items.send(item).await.is_ok()

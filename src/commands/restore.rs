@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::aws::{Capacity, Clients};
 use crate::error::{Error, Result, quoted};
 use crate::model::{
-    Item, Location, MARK, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, unreadable, value_of,
+    Item, Location, MARK, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, tombstone, unreadable, value_of,
 };
 use crate::read::{S3Object, fetch};
 
@@ -74,6 +74,11 @@ impl Restorer {
     /// Whether an item from a query or a scan is only a piece of another item's value.
     pub fn is_part(item: &HashMap<String, AttributeValue>) -> bool {
         item.get(part::DATA).is_some_and(AttributeValue::is_b)
+    }
+
+    /// Whether an item only marks a delete, as `--tombstone` leaves it. Treat it as no item.
+    pub fn is_tombstone(item: &HashMap<String, AttributeValue>) -> bool {
+        item.contains_key(tombstone::MARK)
     }
 
     /// Restores every stored value of an item. A split value needs the item's partition key.

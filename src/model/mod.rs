@@ -22,6 +22,6 @@ pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
-    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, owner_of, part, unreadable, value_of,
+    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, is_tombstone, owner_of, part, tombstone, unreadable, value_of,
 };
 pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

@@ -7,12 +7,14 @@ mod marks;
 mod packed;
 pub(crate) mod part;
 mod pointer;
+pub(crate) mod tombstone;
 
 use bytes::Bytes;
 
 pub(crate) use marks::MARK;
 pub(crate) use packed::{Packed, inflate, unreadable, value_of};
 pub(crate) use pointer::{Location, Pointer};
+pub(crate) use tombstone::is_tombstone;
 
 use super::item::Value;
 use marks::{BadForm, known_type};
