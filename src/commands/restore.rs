@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::aws::{Capacity, Clients};
 use crate::error::{Error, Result, quoted};
 use crate::model::{
-    Item, Location, MARK, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, tombstone, unreadable, value_of,
+    Item, Location, MARK, Pointer, Schema, Stored, Value, from_sdk, inflate, part, to_sdk, tombstone, unreadable,
+    value_of,
 };
 use crate::read::{S3Object, fetch};
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::item::Item;
 use super::schema::Schema;
-use super::stored::MARK;
+use super::stored::{MARK, is_tombstone, tombstone};
 use super::table_expression::TableExpression;
 use crate::error::{Reason, RejectCode, quoted};
 
@@ -16,12 +16,24 @@ pub(crate) enum Action {
     Insert,
     /// A put unless the stored item's version is as high. It holds the name of the version attribute.
     Newer(String),
+    /// A write unless the stored item's version is higher. It holds the name of the version attribute. A put with no
+    /// version comes before every version.
+    Change(String, ChangeKind),
     /// A put under the condition that the record brought.
     PutIf(Box<TableExpression>),
     Merge {
         removals: Vec<String>,
         creates: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ChangeKind {
+    Put,
+    /// The write's item holds the key and the version.
+    Delete,
+    /// The write's item is a tombstone, which is put.
+    Tombstone,
 }
 
 /// How a write ended.
@@ -41,48 +53,74 @@ impl Action {
         matches!(self, Self::Put | Self::Delete)
     }
 
+    /// Whether a reader finds no item once the write has landed.
+    pub(crate) fn deletes(&self) -> bool {
+        matches!(self, Self::Delete | Self::Change(_, ChangeKind::Delete | ChangeKind::Tombstone))
+    }
+
+    /// The name of the attribute by which the write is ordered against the stored item.
+    pub(crate) fn version_attribute(&self) -> Option<&str> {
+        if let Self::Newer(name) | Self::Change(name, _) = self { Some(name) } else { None }
+    }
+
     pub(crate) fn condition(&self, item: &Item, schema: &Schema) -> Option<TableExpression> {
-        let about_key = |text| TableExpression::about(&schema.partition_key.name, text);
-        match self {
-            Self::Put | Self::Delete => None,
-            Self::Insert => Some(about_key("attribute_not_exists(#the)")),
-            Self::Newer(version) => Some(TableExpression {
-                values: item.get(version).map(|own| (":the".to_owned(), own.clone())).into_iter().collect(),
-                ..TableExpression::about(version, "attribute_not_exists(#the) OR #the < :the")
-            }),
-            Self::PutIf(own) => Some((**own).clone()),
-            Self::Merge { removals, creates } if removals.is_empty() => {
-                (!creates).then(|| about_key("attribute_exists(#the)"))
+        let key = schema.partition_key.name.as_str();
+        let by_version = |name: &str, text| match item.get(name) {
+            Some(own) => TableExpression {
+                values: Item::from_iter([(":the".to_owned(), own.clone())]),
+                ..TableExpression::about(name, text)
+            },
+            None => TableExpression::about(name, "attribute_not_exists(#the)"),
+        };
+        Some(match self {
+            Self::Put | Self::Delete => return None,
+            Self::Insert => TableExpression::about(key, "attribute_not_exists(#the) OR attribute_exists(#deleted)")
+                .naming("#deleted", tombstone::MARK),
+            Self::Newer(version) => by_version(version, "attribute_not_exists(#the) OR #the < :the"),
+            Self::Change(version, _) => by_version(version, "attribute_not_exists(#the) OR #the <= :the"),
+            Self::PutIf(own) => (**own).clone(),
+            Self::Merge { removals, creates } => {
+                // What is merged into a tombstone would be hidden, and would expire with it.
+                let mut condition = TableExpression::about(tombstone::MARK, "attribute_not_exists(#the)");
+                if !creates {
+                    condition.text += " AND attribute_exists(#key_name)";
+                    condition = condition.naming("#key_name", key);
+                }
+                // Removing a name from an item with gathered attributes would miss its copy in the gathered map.
+                if !removals.is_empty() {
+                    condition.text += " AND attribute_not_exists(#mark)";
+                    condition = condition.naming("#mark", MARK);
+                }
+                condition
             }
-            // An item with gathered attributes is left alone: removing a name would miss its copy in the gathered
-            // map.
-            Self::Merge { creates: true, .. } => Some(TableExpression::about(MARK, "attribute_not_exists(#the)")),
-            Self::Merge { .. } => {
-                let mut both = about_key("attribute_exists(#the) AND attribute_not_exists(#mark)");
-                both.names.insert("#mark".to_owned(), MARK.to_owned());
-                Some(both)
-            }
-        }
+        })
     }
 
     /// The outcome that `condition` would give for this stored item. Only DynamoDB can judge a record's own
     /// condition, so that counts as met.
     pub(crate) fn judge(&self, item: &Item, stored: Option<&Item>) -> Outcome {
         match (self, stored) {
-            (Self::Insert, Some(_)) => Outcome::Skipped,
-            (Self::Newer(version), Some(stored)) => match item.get(version).zip(stored.get(version)) {
-                Some((own, theirs)) => match own.compare(theirs) {
-                    Some(Ordering::Greater) => Outcome::Landed,
-                    Some(_) => Outcome::Skipped,
-                    None => Outcome::KeyRejected(RejectCode::InvalidVersion.because(format!(
-                        "the version {} has type {}, and the stored one {}; --type can convert it",
-                        quoted(version),
-                        own.type_name(),
-                        theirs.type_name()
-                    ))),
-                },
-                None => Outcome::Landed,
-            },
+            (Self::Insert, Some(stored)) if !is_tombstone(stored) => Outcome::Skipped,
+            (Self::Newer(version) | Self::Change(version, _), Some(stored)) => {
+                match (item.get(version), stored.get(version)) {
+                    (Some(own), Some(theirs)) => match own.compare(theirs) {
+                        Some(Ordering::Greater) => Outcome::Landed,
+                        Some(Ordering::Equal) if matches!(self, Self::Change(..)) => Outcome::Landed,
+                        Some(_) => Outcome::Skipped,
+                        None => Outcome::KeyRejected(RejectCode::InvalidVersion.because(format!(
+                            "the version {} has type {}, and the stored one {}; --type can convert it",
+                            quoted(version),
+                            own.type_name(),
+                            theirs.type_name()
+                        ))),
+                    },
+                    (None, Some(_)) => Outcome::Skipped,
+                    (_, None) => Outcome::Landed,
+                }
+            }
+            (Self::Merge { .. }, Some(stored)) if is_tombstone(stored) => Outcome::KeyRejected(
+                RejectCode::ItemNotFound.because("the item was deleted, and its tombstone can only be replaced whole"),
+            ),
             (Self::Merge { creates: false, .. }, None) => Outcome::KeyRejected(
                 RejectCode::ItemNotFound.because("the key is unknown: mode update changes only items that exist"),
             ),
@@ -99,7 +137,7 @@ impl Action {
     /// The item under the key once the write has landed.
     pub(crate) fn apply(&self, item: Item, stored: Option<Item>) -> Option<Item> {
         match self {
-            Self::Delete => None,
+            Self::Delete | Self::Change(_, ChangeKind::Delete) => None,
             Self::Merge { removals, .. } => {
                 Some(stored.into_iter().flatten().filter(|(name, _)| !removals.contains(name)).chain(item).collect())
             }

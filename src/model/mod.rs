@@ -9,7 +9,7 @@ mod stats;
 mod stored;
 mod table_expression;
 
-pub(crate) use action::{Action, Outcome};
+pub(crate) use action::{Action, ChangeKind, Outcome};
 #[cfg(test)]
 pub(crate) use item::item_of;
 pub(crate) use item::{
@@ -22,6 +22,7 @@ pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
-    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, is_tombstone, owner_of, part, tombstone, unreadable, value_of,
+    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, is_tombstone, owner_of, part, tombstone, unreadable,
+    value_of,
 };
 pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

@@ -24,6 +24,12 @@ impl TableExpression {
         Self { text: text.to_owned(), names: [("#the".to_owned(), attribute.to_owned())].into(), values: Item::new() }
     }
 
+    /// Adds what another placeholder stands for.
+    pub(crate) fn naming(mut self, placeholder: &str, attribute: &str) -> Self {
+        self.names.insert(placeholder.to_owned(), attribute.to_owned());
+        self
+    }
+
     /// A condition as a file has it.
     pub(crate) fn given(text: String, names: BTreeMap<String, String>, values: Item) -> Result<Self, Reason> {
         match text.len() {

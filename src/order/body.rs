@@ -1,6 +1,7 @@
 //! Staged format 2: a mutation as the body of a frame, in memory, in scratch files and in staged runs.
 //!
-//! Postcard writes no names, so the order of the fields and variants below is the format. It never changes.
+//! Postcard writes no names, so the order of the fields and variants below is the format. A new variant goes
+//! last, and nothing else ever changes.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, internal};
 use crate::model::{
-    Action, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin, TableExpression, damaged_mutation,
+    Action, ChangeKind, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin, TableExpression, damaged_mutation,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +59,9 @@ enum StoredAction {
     Newer { version_attribute: String },
     PutIf { text: String, names: BTreeMap<String, String>, values_json: String },
     Merge { removals: Vec<String>, creates: bool },
+    ChangePut { version_attribute: String },
+    ChangeDelete { version_attribute: String },
+    ChangeTombstone { version_attribute: String },
 }
 
 /// Appends a mutation's body to `bytes`.
@@ -149,6 +153,9 @@ impl StoredAction {
                 Self::PutIf { text, names, values_json: serde_json::to_string(&values).map_err(internal)? }
             }
             Action::Merge { removals, creates } => Self::Merge { removals, creates },
+            Action::Change(version_attribute, ChangeKind::Put) => Self::ChangePut { version_attribute },
+            Action::Change(version_attribute, ChangeKind::Delete) => Self::ChangeDelete { version_attribute },
+            Action::Change(version_attribute, ChangeKind::Tombstone) => Self::ChangeTombstone { version_attribute },
         })
     }
 
@@ -163,6 +170,9 @@ impl StoredAction {
                 Action::PutIf(Box::new(TableExpression { text, names, values }))
             }
             Self::Merge { removals, creates } => Action::Merge { removals, creates },
+            Self::ChangePut { version_attribute } => Action::Change(version_attribute, ChangeKind::Put),
+            Self::ChangeDelete { version_attribute } => Action::Change(version_attribute, ChangeKind::Delete),
+            Self::ChangeTombstone { version_attribute } => Action::Change(version_attribute, ChangeKind::Tombstone),
         })
     }
 }

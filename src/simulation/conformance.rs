@@ -21,7 +21,9 @@ use crate::aws::{
     ByteRange, CallErrorKind, Clients, DynamoDb, GetRequest, Precondition, PutOptions, S3Bucket, ScanRequest,
 };
 use crate::local::{Local, sdk_config};
-use crate::model::{Action, Item, ItemStats, ItemWrite, MAX_ITEM_BYTES, Object, Schema, TableExpression, item_of};
+use crate::model::{
+    Action, ChangeKind, Item, ItemStats, ItemWrite, MAX_ITEM_BYTES, Object, Schema, TableExpression, item_of,
+};
 
 /// Runs a test on the fakes, and then through the SDK on the embedded servers.
 async fn on_both(test: impl AsyncFn(&Clients)) {
@@ -176,6 +178,8 @@ async fn one_invalid_write_fails_its_whole_batch_and_a_scan_finds_each_item_once
 #[tokio::test]
 async fn each_action_meets_its_condition_and_leaves_its_item() {
     let newer = || Action::Newer("v".to_owned());
+    let change = |kind| Action::Change("v".to_owned(), kind);
+    let buried = || json!({"v": 3, "_riffle_deleted": true});
     let merge = |removals: &[&str], creates| Action::Merge {
         removals: removals.iter().map(|it| it.to_string()).collect(),
         creates,
@@ -202,6 +206,15 @@ async fn each_action_meets_its_condition_and_leaves_its_item() {
         (put_if("b = :b", json!({":b": 1})), json!({"c": 1}), Ok(true), Some(json!({"c": 1}))),
         (put_if("b =", json!({})), json!({}), Err(CallErrorKind::Invalid), Some(json!({"c": 1}))),
         (newer(), json!({"v": 1}), Ok(true), Some(json!({"v": 1}))),
+        (change(ChangeKind::Put), json!({"v": 1, "a": 1}), Ok(true), Some(json!({"v": 1, "a": 1}))),
+        (change(ChangeKind::Put), json!({}), Ok(false), Some(json!({"v": 1, "a": 1}))),
+        (change(ChangeKind::Delete), json!({"v": 0}), Ok(false), Some(json!({"v": 1, "a": 1}))),
+        (change(ChangeKind::Delete), json!({"v": 1}), Ok(true), None),
+        (change(ChangeKind::Tombstone), buried(), Ok(true), Some(buried())),
+        (change(ChangeKind::Put), json!({"v": 2}), Ok(false), Some(buried())),
+        (merge(&[], true), json!({"a": 1}), Ok(false), Some(buried())),
+        (merge(&["a"], false), json!({}), Ok(false), Some(buried())),
+        (Action::Insert, json!({"a": 1}), Ok(true), Some(json!({"a": 1}))),
         (Action::Delete, json!({}), Ok(true), None),
         (Action::Delete, json!({}), Ok(true), None),
         (merge(&[], true), json!({"v": "last"}), Ok(true), Some(json!({"v": "last"}))),

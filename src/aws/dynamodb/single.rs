@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnValuesOnConditionCheckFail
 use super::answer::{consumed, detail_for, unless_throttled};
 use crate::aws::call::{Call, CallError};
 use crate::aws::table_store::{FailedCondition, WriteAnswer};
-use crate::model::{Action, ItemWrite, Schema, TableExpression, from_sdk, to_sdk};
+use crate::model::{Action, ChangeKind, ItemWrite, Schema, TableExpression, from_sdk, to_sdk};
 
 pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError> {
     let item = write.to_item()?;
@@ -17,11 +17,15 @@ pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) ->
     let TableExpression { text: condition, mut names, mut values } =
         write.action.condition(&item, schema).unwrap_or_default();
     match &write.action {
-        Action::Delete => {
+        Action::Delete | Action::Change(_, ChangeKind::Delete) => {
             let request = client
                 .delete_item()
                 .table_name(table)
-                .set_key(Some(to_sdk(item)))
+                .set_key(Some(to_sdk(schema.key_attributes(&item))))
+                .set_condition_expression(unless_empty(condition))
+                .set_expression_attribute_names(unless_empty(HashMap::from_iter(names)))
+                .set_expression_attribute_values(unless_empty(to_sdk(values)))
+                .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
                 .return_consumed_capacity(detail_for(schema));
             let sent = request.send().await.map(|output| output.consumed_capacity);
             read(&Call::on_table("dynamodb:DeleteItem", table), sent, write)
@@ -44,7 +48,7 @@ pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) ->
             let sent = request.send().await.map(|output| output.consumed_capacity);
             read(&Call::on_table("dynamodb:UpdateItem", table), sent, write)
         }
-        Action::Put | Action::Insert | Action::Newer(_) | Action::PutIf(_) => {
+        Action::Put | Action::Insert | Action::Newer(_) | Action::Change(..) | Action::PutIf(_) => {
             let request = client
                 .put_item()
                 .table_name(table)

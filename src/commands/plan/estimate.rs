@@ -38,7 +38,8 @@ pub(super) struct Totals {
 impl Totals {
     pub(super) fn add(&mut self, mutation: &Mutation, is_first: bool) {
         self.objects += mutation.objects.len() as u64;
-        self.is_beyond_bulk_put |= !is_first || matches!(mutation.action(), Action::Delete | Action::Merge { .. });
+        self.is_beyond_bulk_put |=
+            !is_first || matches!(mutation.action(), Action::Delete | Action::Change(..) | Action::Merge { .. });
         for write in mutation.writes() {
             self.units += u64::from(write.units);
             let index_units = write.units.saturating_sub(write.stats.write_units());

@@ -14,7 +14,7 @@ use super::suggest::{Suggestion, TypeSurvey};
 use crate::aws::Capacity;
 use crate::commands::dry_run::{MAX_BIN_BYTES, assume_landed};
 use crate::error::{RejectCode, Result};
-use crate::model::{Action, Mutation, Reject, Schema};
+use crate::model::{Mutation, Reject, Schema};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
 use crate::read::Fields;
@@ -166,7 +166,7 @@ impl Survey {
             self.hot_keys.see(write);
             let step = SIZE_STEPS.iter().position(|kb| write.stats.bytes <= kb << 10);
             if let Some(step) = step
-                && write.action != Action::Delete
+                && !write.action.deletes()
             {
                 self.sizes[step] += 1;
             }
@@ -175,7 +175,7 @@ impl Survey {
         if is_first {
             self.sample.see(own, || self.tracker.line(mutation.origin.record, mutation.origin.line));
         }
-        if own.action != Action::Delete {
+        if !own.action.deletes() {
             self.samples.insert((mutation.origin.record, mutation.sibling), own.json.clone());
             if self.samples.len() > SAMPLES.max(self.settings.items.len()) {
                 self.samples.pop_last();

@@ -8,7 +8,9 @@ use serde_json::{Value as Json, json};
 
 use crate::aws::Clients;
 use crate::error::{Result, quoted};
-use crate::model::{Action, Item, ItemWrite, MAX_ITEM_BYTES, Outcome, Schema, Value, item_size, write_units};
+use crate::model::{
+    Action, Item, ItemWrite, MAX_ITEM_BYTES, Outcome, Schema, Value, is_tombstone, item_size, write_units,
+};
 use crate::report::Line;
 
 const SAMPLED: usize = 100;
@@ -80,7 +82,9 @@ impl Sample {
 /// What a write would do to the item `before`, and how many units it would cost.
 fn change(line: &Line, write: &ItemWrite, item: Item, before: Option<Item>, schema: &Schema) -> (Change, u32) {
     let judged = write.action.judge(&item, before.as_ref());
-    let applied = write.action.apply(item, before.clone());
+    let is_live = |item: &Item| !is_tombstone(item);
+    let applied = write.action.apply(item, before.clone()).filter(is_live);
+    let before = before.filter(is_live);
     let (outcome, reason, lands) = match (judged, &before, &applied) {
         (Outcome::KeyRejected(why) | Outcome::WriteRejected(why), ..) => ("rejected", Some(why.to_string()), false),
         (Outcome::Skipped, ..) => ("skipped", None, false),

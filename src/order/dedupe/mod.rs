@@ -80,7 +80,8 @@ impl Dedupe {
                 for (body, end) in covered {
                     let other = decode_body(&body)?;
                     // Versions and deletes are expected to repeat a key.
-                    if end == RecordEnd::Superseded && !matches!(other.action(), Action::Newer(_) | Action::Delete) {
+                    let is_expected = other.action().version_attribute().is_some() || other.action().deletes();
+                    if end == RecordEnd::Superseded && !is_expected {
                         self.result.collision.get_or_insert([&other.origin, &origin].map(|it| (it.record, it.line)));
                     }
                     self.result.count_mutation(other.origin, other.sibling, &outcome, end);
@@ -100,7 +101,7 @@ impl Repeats {
         }
         let first = decode_body(self.waiting.front().map_or(&[][..], |body| body))?;
         match first.action() {
-            Action::Insert | Action::Newer(_) => self.winner(first),
+            Action::Insert | Action::Newer(_) | Action::Change(..) => self.winner(first),
             Action::Merge { .. } if !self.merges_singly => {
                 let (mutation, ends) = combine::leading(&self.waiting, schema)?;
                 self.covered = self.waiting.drain(..ends.len()).zip(ends).collect();
@@ -133,10 +134,11 @@ impl Repeats {
         Ok(None)
     }
 
-    /// Among the leading mutations that can be compared, the first insert or the first with the highest version.
+    /// Among the leading mutations that can be compared, the first insert or the one with the highest version. Of
+    /// equal versions, the first wins in mode `newer`, and the last change wins.
     fn winner(&mut self, first: Mutation) -> Result<Mutation> {
         let version_of = |mutation: &Mutation| -> Result<Option<Value>> {
-            let Action::Newer(name) = mutation.action() else { return Ok(None) };
+            let Some(name) = mutation.action().version_attribute() else { return Ok(None) };
             Ok(mutation.own()?.to_item()?.remove(name))
         };
         let mut highest = version_of(&first)?;
@@ -145,16 +147,19 @@ impl Repeats {
         let mut compared = 1;
         while let Some(body) = self.waiting.get(compared) {
             let rival = decode_body(body)?;
-            if rival.action() != best.action() {
+            if mem::discriminant(rival.action()) != mem::discriminant(best.action()) {
                 break;
             }
-            if let (Some(version), Some(so_far)) = (version_of(&rival)?, &highest) {
-                let Some(order) = version.compare(so_far) else { break };
-                if order.is_gt() {
-                    highest = Some(version);
-                    best = rival;
-                    best_place = compared;
-                }
+            let version = version_of(&rival)?;
+            let order = match (&version, &highest) {
+                (Some(version), Some(highest)) => version.compare(highest),
+                _ => Some(version.is_some().cmp(&highest.is_some())),
+            };
+            let Some(order) = order else { break };
+            if order.is_gt() || (order.is_eq() && matches!(rival.action(), Action::Change(..))) {
+                highest = version;
+                best = rival;
+                best_place = compared;
             }
             compared += 1;
         }

@@ -1,6 +1,6 @@
 //! What became of one key group's records.
 
-use crate::model::{Action, ItemWrite, Items, LargeItem, Origin, Outcome, Reject};
+use crate::model::{ItemWrite, Items, LargeItem, Origin, Outcome, Reject};
 use crate::order::shuffle::Position;
 
 /// How a record ends that is not rejected.
@@ -81,7 +81,7 @@ impl KeyResult {
 
     /// Counts a write that has landed.
     pub(crate) fn count_item(&mut self, ItemWrite { stats, action, .. }: &ItemWrite, origin: &Origin) {
-        if *action == Action::Delete {
+        if action.deletes() {
             self.items.deleted += 1;
             return;
         }

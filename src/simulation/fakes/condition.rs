@@ -29,6 +29,7 @@ fn term_holds(
         ["attribute_not_exists", name, ""] => Some(attribute(name).is_none()),
         [name, "=", value] => Some(compare(name, value) == Some(Ordering::Equal)),
         [name, "<", value] => Some(compare(name, value) == Some(Ordering::Less)),
+        [name, "<=", value] => Some(compare(name, value).is_some_and(Ordering::is_le)),
         _ => None,
     }
 }

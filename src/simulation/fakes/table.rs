@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::condition::holds;
 use crate::aws::{CallError, CallErrorKind, FailedCondition, ScanPage, ScanRequest};
-use crate::model::{Action, Item, ItemWrite, Key, MAX_ITEM_BYTES, Schema, Value, item_size};
+use crate::model::{Action, ChangeKind, Item, ItemWrite, Key, MAX_ITEM_BYTES, Schema, Value, item_size};
 
 pub(crate) const TABLE: &str = "things";
 /// The number key of an index that `schema` leaves out, as if it had been created after a load began. Only the
@@ -68,7 +68,7 @@ impl Table {
             return Ok(Some(FailedCondition { stored }));
         }
         match &write.action {
-            Action::Delete => self.delete(item),
+            Action::Delete | Action::Change(_, ChangeKind::Delete) => self.delete(item),
             Action::Merge { removals, .. } => {
                 let mut merged = stored.unwrap_or_default();
                 merged.extend(item.clone());
