@@ -2,7 +2,9 @@
 
 use super::shape::kind_of;
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, check_attribute, part};
+use crate::model::{
+    Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, check_attribute, is_tombstone, part, tombstone,
+};
 use crate::read::Typing;
 use crate::settings::{Marks, convert};
 
@@ -69,6 +71,10 @@ pub(super) fn check_item(
     for (name, value) in &*item {
         let checked = check_attribute(name, value).and_then(|()| check_stored_form(name, value, values, schema, warn));
         checked.map_err(|why| why.about(name))?;
+    }
+    let has_only_its_own = item.len() <= schema.table_keys().count() + tombstone::ATTRIBUTES_BESIDE_KEY;
+    if is_tombstone(item) && !(values.may_be_stored_forms() && has_only_its_own) {
+        return Err(RejectCode::ReservedForm.because("marks a deleted item; rename it").about(tombstone::MARK));
     }
     let looks_like_a_part = part::has_reserved_key(schema, item) || item.contains_key(part::DATA);
     if looks_like_a_part && !(values.may_be_stored_forms() && part::is_part(schema, item)) {

@@ -2,7 +2,7 @@
 
 use super::version::Version;
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Action, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, part};
+use crate::model::{Action, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, is_tombstone, part};
 use crate::settings::{Mode, Settings, Shape};
 
 pub(super) struct Writing {
@@ -75,6 +75,10 @@ impl Writing {
                 return Err(RejectCode::UnsupportedWrite
                     .because("the record has gathered attributes, which cannot be merged; put it whole"));
             }
+            Mode::Merge | Mode::Update if is_tombstone(item) => {
+                return Err(RejectCode::UnsupportedWrite
+                    .because("the record is a tombstone, which would hide the item that it is merged into"));
+            }
             Mode::Merge | Mode::Update => match item.len() - schema.table_keys().count() + removals.len() {
                 ..=MAX_CHANGES => Action::Merge { removals, creates: self.mode == Mode::Merge },
                 count => {
@@ -86,11 +90,16 @@ impl Writing {
         };
         match own {
             Some(own) if action == Action::Put => Ok(Action::PutIf(Box::new(own))),
-            Some(own) if action.condition(item, schema).is_none_or(|of_mode| of_mode != own) => {
-                Err(RejectCode::UnsupportedWrite
-                    .because("the record has a condition of its own, which only mode put honours"))
-            }
+            Some(own) if !is_condition_of(&action, &own, item, schema) => Err(RejectCode::UnsupportedWrite
+                .because("the record has a condition of its own, which only mode put honours")),
             _ => Ok(action),
         }
     }
+}
+
+/// Whether a record's own condition is just the one that `riffle prepare` gives a record with this action.
+fn is_condition_of(action: &Action, own: &TableExpression, item: &Item, schema: &Schema) -> bool {
+    // Files that were prepared by the first release have no term for tombstones.
+    let first_of_insert = || TableExpression::about(&schema.partition_key.name, "attribute_not_exists(#the)");
+    action.condition(item, schema).as_ref() == Some(own) || (*action == Action::Insert && *own == first_of_insert())
 }
