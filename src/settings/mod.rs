@@ -14,6 +14,7 @@ mod rules;
 mod shape;
 mod template;
 pub(crate) mod time;
+mod truth;
 mod typing;
 mod values;
 
@@ -31,7 +32,8 @@ pub(crate) use rules::{Rule, rule_name};
 pub use shape::Shape;
 pub use template::Template;
 pub(crate) use template::{Field, Piece, as_computed};
-pub(crate) use typing::{Marks, boolean, convert, has_tagged_content};
+pub(crate) use truth::boolean;
+pub(crate) use typing::{Marks, convert, has_tagged_content};
 pub(crate) use values::parse_units;
 pub use values::{
     DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,

@@ -2,6 +2,7 @@
 
 use super::definition::Settings;
 use super::kind::Kind;
+use super::truth::boolean;
 use super::{array_literal, time};
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value, parse_json, typed_value};
@@ -86,26 +87,13 @@ fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, Reason> {
         Kind::N => marks.number(text).map(Value::N),
         Kind::B => Binary::from_base64(text).map(Value::B),
         Kind::Bool => boolean(text).map(Value::Bool),
-        Kind::Null if is_any(text, &["true", "null"]) => Ok(Value::Null),
+        Kind::Null if ["true", "null"].iter().any(|word| word.eq_ignore_ascii_case(text)) => Ok(Value::Null),
         Kind::Null => Err(RejectCode::WrongType.because("is not true or null, which are what type NULL takes")),
         Kind::Json => json(text),
         Kind::L => array_literal::parse(text)?.map_or_else(|| container(text, kind), |list| Ok(Value::L(list))),
         Kind::M => container(text, kind),
         Kind::Ss | Kind::Ns | Kind::Bs => set(members(text)?, kind),
         Kind::Ttl => epoch_seconds(text).map(Value::N),
-    }
-}
-
-fn is_any(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| word.eq_ignore_ascii_case(text))
-}
-
-/// Reads text as the type `BOOL` does.
-pub(crate) fn boolean(text: &str) -> Result<bool, Reason> {
-    match text.trim() {
-        text if is_any(text, &["true", "t", "yes", "1"]) => Ok(true),
-        text if is_any(text, &["false", "f", "no", "0"]) => Ok(false),
-        _ => Err(RejectCode::WrongType.because("is not true, false, t, f, yes, no, 1 or 0")),
     }
 }
 

@@ -11,8 +11,9 @@ use super::function::Function;
 use super::literal;
 use super::mistake::Mistake;
 use super::syntax::{MAX_DEPTH, too_deep};
-use super::tree::{Comparison, Constant, Node, Operator, Path, Step, Type};
-use super::types::{Typed, check_comparable, unify};
+use super::tree::{Comparison, Constant, Node, Operator, Path, Step};
+use super::typed::{Typed, check_comparable, unify};
+use super::types::Type;
 
 type Checked<T = Typed> = Result<T, Mistake>;
 

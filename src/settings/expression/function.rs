@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use super::tree::Type;
+use super::types::Type;
 use crate::error::closest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]

@@ -6,11 +6,12 @@ use jiff::tz::TimeZone;
 use regex_automata::meta::Regex;
 
 use super::function::Function;
-use super::tree::{Constant, Node, Type};
+use super::tree::{Constant, Node};
+use super::types::Type;
 use crate::error::{Reason, quoted};
 use crate::model::Number;
 use crate::settings::time;
-use crate::settings::typing::boolean;
+use crate::settings::truth::boolean;
 
 /// Every field of this time differs from the others.
 const SAMPLE_TIME: DateTime = DateTime::constant(2027, 1, 31, 14, 45, 56, 0);

@@ -9,6 +9,7 @@ mod literal;
 mod mistake;
 mod syntax;
 mod tree;
+mod typed;
 mod types;
 
 use std::str::FromStr;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use std::thread;
 
 pub(crate) use function::Function;
-pub(crate) use tree::{Comparison, Constant, Node, Operator, Path, Step, Type};
+pub(crate) use tree::{Comparison, Constant, Node, Operator, Path, Step};
+pub(crate) use types::Type;
 
 /// Unoptimised, sqlparser takes about 90 KB for each level of nesting, which the caller's thread may not have.
 const PARSER_STACK_BYTES: usize = 8 << 20;

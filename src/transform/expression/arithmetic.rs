@@ -3,7 +3,7 @@
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, Signed, Zero};
 
-use super::fault;
+use super::fault::fault;
 use crate::error::Reason;
 use crate::model::Number;
 use crate::settings::expression::Operator;

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::arithmetic::Rounding;
 use super::datum::{Datum, Origin};
 use super::evaluator::{Evaluator, Operand};
-use super::fault;
+use super::fault::fault;
 use crate::error::Reason;
 use crate::model::Value;
 use crate::settings::expression::{Comparison, Function, Node};

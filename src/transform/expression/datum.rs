@@ -6,7 +6,7 @@ use bigdecimal::{BigDecimal, One, RoundingMode, ToPrimitive, Zero};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use super::fault;
+use super::fault::fault;
 use crate::error::Reason;
 use crate::model::{Number, Value};
 use crate::settings::expression::{Constant, Type};

@@ -8,7 +8,7 @@ use bigdecimal::BigDecimal;
 
 use super::arithmetic::Fraction;
 use super::datum::{Datum, Origin, time_after_epoch};
-use super::fault;
+use super::fault::fault;
 use crate::error::Reason;
 use crate::model::{Item, Value};
 use crate::settings::Marks;

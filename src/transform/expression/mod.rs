@@ -4,13 +4,15 @@ mod arithmetic;
 mod call;
 mod datum;
 mod evaluator;
+mod fault;
 
-use crate::error::{Reason, RejectCode, quoted};
+use crate::error::Reason;
 use crate::model::{Item, Value};
 use crate::settings::expression::Node;
 use crate::settings::{Condition, Expression, Marks};
 use datum::{Datum, Origin};
 use evaluator::Evaluator;
+use fault::failed;
 
 /// The result of an expression that has one.
 pub(super) struct Computed {
@@ -36,16 +38,6 @@ pub(super) fn compute(expression: &Expression, record: &Item, marks: Marks) -> R
         }
     });
     computed.map_err(|why| failed(expression, &why))
-}
-
-fn failed(expression: &Expression, why: &Reason) -> Reason {
-    let message = format!("the expression {} fails, as {why}", quoted(expression.text()));
-    RejectCode::ExpressionFailed.because(message).blaming(why.attribute())
-}
-
-/// A reason that `failed` completes.
-fn fault(why: impl Into<String>) -> Reason {
-    RejectCode::ExpressionFailed.because(why)
 }
 
 #[cfg(test)]
