@@ -16,6 +16,7 @@ mod json_lines;
 mod json_pointer;
 mod json_stream;
 mod json_text;
+mod meaning;
 mod not_text;
 mod padding;
 mod parquet;

@@ -13,9 +13,10 @@ use parquet::schema::types::ColumnDescPtr;
 use super::damage::{call, damaged};
 use super::delta;
 use super::pages::Pages;
-use super::scalar::{Meaning, Scalar};
+use super::scalar::Scalar;
 use crate::error::{Reason, Result};
 use crate::model::Value;
+use crate::read::format::meaning::Meaning;
 
 pub(super) struct Column {
     values: Box<dyn Values>,

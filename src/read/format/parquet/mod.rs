@@ -16,6 +16,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::guard::Guard;
 use super::header::{Header, Names, Search};
 use super::input::{Input, RandomAccess, Reader};
+use super::meaning::Meaning;
 use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing, reads_differently};
 use super::sniff::folder_values;
 use crate::error::{Reason, Result, quoted};
@@ -25,7 +26,7 @@ use column::Column;
 use damage::damaged;
 use nesting::{Node, Row};
 use pages::Pages;
-use scalar::{Meaning, with_all_decimals};
+use scalar::with_all_decimals;
 
 pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
     let file = input.with_random_access(bytes)?;

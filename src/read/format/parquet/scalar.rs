@@ -1,45 +1,16 @@
 //! One Parquet value as DynamoDB's, with nothing rounded.
 
 use half::f16;
-use jiff::SignedDuration;
-use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::error::{Reason, RejectCode};
 use crate::model::{Binary, Number, Value};
-use crate::settings::time::EPOCH;
-
-const SECOND: i128 = 1_000_000_000;
-const DAY: i128 = 86_400 * SECOND;
-
-/// What a column's annotation says of its values.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Meaning {
-    Plain,
-    Text,
-    Unsigned,
-    Decimal {
-        scale: i32,
-    },
-    Date,
-    /// A time of day. `unit` is the number of nanoseconds in one step of the stored integer.
-    Time {
-        unit: i128,
-    },
-    Timestamp {
-        unit: i128,
-        is_utc: bool,
-    },
-    Uuid,
-    Half,
-}
+use crate::read::format::meaning::{DAY, MICRO, MILLI, Meaning, decimal, integer};
 
 impl Meaning {
     pub(super) fn of(column: &ColumnDescriptor) -> Self {
-        const MILLI: i128 = 1_000_000;
-        const MICRO: i128 = 1000;
         let nanoseconds = |unit: &TimeUnit| match unit {
             TimeUnit::MILLIS => MILLI,
             TimeUnit::MICROS => MICRO,
@@ -115,17 +86,11 @@ impl Scalar for f64 {
 
 impl Scalar for ByteArray {
     fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
-        const LONGEST_DECIMAL: usize = 64;
         match (meaning, self.data()) {
             (Meaning::Text, bytes) => String::from_utf8(bytes.to_vec())
                 .map(Value::S)
                 .map_err(|_| RejectCode::InvalidValue.because("is not valid UTF-8")),
-            (Meaning::Decimal { .. }, bytes) if bytes.len() > LONGEST_DECIMAL => {
-                Err(RejectCode::NumberOutOfRange.because("is too long a decimal"))
-            }
-            (Meaning::Decimal { scale }, bytes) => {
-                Number::scaled(BigInt::from_signed_bytes_be(bytes), -i64::from(scale)).map(Value::N)
-            }
+            (Meaning::Decimal { scale }, bytes) => decimal(bytes, scale),
             (Meaning::Uuid, bytes) => uuid::Uuid::from_slice(bytes)
                 .map(|id| Value::S(id.to_string()))
                 .map_err(|_| RejectCode::InvalidValue.because("is no UUID")),
@@ -139,30 +104,6 @@ impl Scalar for FixedLenByteArray {
     fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         ByteArray::to_value(self, meaning)
     }
-}
-
-fn integer(number: i128, meaning: Meaning) -> Result<Value, Reason> {
-    let moment = |nanoseconds: i128| {
-        let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok();
-        let since = seconds.map(|seconds| SignedDuration::new(seconds, nanoseconds.rem_euclid(SECOND) as i32));
-        let moment = since.and_then(|since| EPOCH.checked_add(since).ok()).filter(|moment| moment.year() >= 0);
-        moment.ok_or_else(|| {
-            RejectCode::InvalidValue
-                .because(format!("is {} days from 1970, outside ISO 8601's years of 0 to 9999", nanoseconds / DAY))
-        })
-    };
-    Ok(match meaning {
-        Meaning::Decimal { scale } => Value::N(Number::scaled(number, -i64::from(scale))?),
-        Meaning::Date => Value::S(moment(number * DAY)?.date().to_string()),
-        Meaning::Time { unit } if (0..DAY).contains(&(number * unit)) => {
-            Value::S(moment(number * unit)?.time().to_string())
-        }
-        Meaning::Time { .. } => return Err(RejectCode::InvalidValue.because("is a time outside the day")),
-        Meaning::Timestamp { unit, is_utc } => {
-            Value::S(format!("{}{}", moment(number * unit)?, if is_utc { "Z" } else { "" }))
-        }
-        _ => Value::N(Number::parse(&number.to_string())?),
-    })
 }
 
 /// Pads a UTC timestamp to nine decimals, so that it sorts correctly as text. Otherwise `00Z` would come after
