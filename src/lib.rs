@@ -50,7 +50,7 @@ pub use model::{Items, LargeItem};
 pub use read::{S3Object, Source};
 pub use report::{Progress, Records, RejectSummary, Report, Snapshot, Status};
 pub use settings::{
-    Condition, DecimalMark, Delimiter, Dialect, Encoding, Format, Kind, Mode, Named, Oversize, Percent, Pointer, Rules,
-    Settings, Shape, Size, Template, ThousandsMark, Threshold,
+    Condition, DecimalMark, Delimiter, Dialect, Encoding, Envelope, Format, Kind, Mode, Named, Oversize, Percent,
+    Period, Pointer, Rules, Settings, Shape, Size, Template, ThousandsMark, Threshold,
 };
 pub use write::{HeldBack, Limit};

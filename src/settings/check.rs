@@ -7,14 +7,32 @@ use super::mistake::Mistake;
 use super::mode::Mode;
 use crate::error::{Failure, FailureCode};
 
+const TOMBSTONE_SECONDS: std::ops::RangeInclusive<u64> = 1..=3_155_760_000;
+
 impl Settings {
     /// Checks that the mode has the settings that it needs. This is apart from `check`, which runs on each rule
     /// alone, as flags may supply them.
     pub(crate) fn check_mode(&self) -> Result<(), Failure> {
+        let is_for_changes = self.envelope.is_some() || self.delete_when.is_some() || self.tombstone.is_some();
         Err(FailureCode::InvalidSettings.because(match self.mode.unwrap_or_default() {
+            mode if is_for_changes && mode != Mode::Changes => {
+                "--envelope, --delete-when and --tombstone need --mode changes"
+            }
+            Mode::Changes if self.envelope.is_none() && self.delete_when.is_none() => {
+                "mode changes needs --envelope or --delete-when, to tell the deletes"
+            }
+            _ if (self.delete_when.is_some() || self.tombstone.is_some()) && !self.allow_deletes => {
+                "--delete-when and --tombstone need --allow-deletes"
+            }
+            _ if self.tombstone.is_some() && self.version_attribute.is_none() => {
+                "--tombstone needs --version-attribute, by which a late update is known"
+            }
+            _ if self.tombstone.is_some_and(|period| !TOMBSTONE_SECONDS.contains(&period.0.as_secs())) => {
+                "--tombstone takes a time from 1s to 100years"
+            }
             Mode::Newer if self.version_attribute.is_none() => "mode newer needs --version-attribute",
             Mode::Delete if !self.allow_deletes => "mode delete needs --allow-deletes",
-            Mode::Insert | Mode::Newer | Mode::Update | Mode::Delete if self.split_list.is_some() => {
+            Mode::Insert | Mode::Newer | Mode::Update | Mode::Delete | Mode::Changes if self.split_list.is_some() => {
                 "--split-list works only in modes put and merge, as a list's elements would not share their record's fate"
             }
             _ if self.remove_marker.is_some() && self.mode.is_none() => {

@@ -3,6 +3,7 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use super::dialect::Dialect;
+use super::envelope::Envelope;
 use super::expression::{Condition, Expression};
 use super::kind::Kind;
 use super::mistake::Mistake;
@@ -11,7 +12,7 @@ use super::named::{self, Named};
 use super::shape::Shape;
 use super::template::Template;
 use super::values::{
-    self, DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,
+    self, DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Period, Pointer, Size, ThousandsMark, Threshold,
     parse_units,
 };
 use crate::error::{Failure, FailureCode};
@@ -54,7 +55,7 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
     pub mode: Option<Mode>,
 
-    /// The attribute that mode newer compares; it is never compressed or offloaded
+    /// The attribute that modes newer, changes and delete compare; it is never compressed or offloaded
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Writing"))]
     pub version_attribute: Option<String>,
 
@@ -62,7 +63,19 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", help_heading = "Writing"))]
     pub remove_marker: Option<String>,
 
-    /// Needed for any delete: mode delete, and those in an incremental export or a request file
+    /// For mode changes, the writer of the change files
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Writing"))]
+    pub envelope: Option<Envelope>,
+
+    /// For mode changes, the records that are deletes, as in "action = 'delete'"
+    #[cfg_attr(feature = "cli", arg(long, value_name = "EXPRESSION", help_heading = "Writing"))]
+    pub delete_when: Option<Condition>,
+
+    /// For mode changes, remember each delete this long, such as 7d, so that a late update cannot undo it
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", help_heading = "Writing"))]
+    pub tombstone: Option<Period>,
+
+    /// Needed for any delete: mode delete, and those in a change file, an incremental export or a request file
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
     pub allow_deletes: bool,
 
@@ -196,6 +209,9 @@ impl Settings {
             strict: self.strict || fallback.strict,
             mode: self.mode.or(fallback.mode),
             remove_marker: self.remove_marker.or(fallback.remove_marker),
+            envelope: self.envelope.or(fallback.envelope),
+            delete_when: self.delete_when.or(fallback.delete_when),
+            tombstone: self.tombstone.or(fallback.tombstone),
             allow_deletes: self.allow_deletes || fallback.allow_deletes,
             format: self.format.or(fallback.format),
             delimiter: self.delimiter.or(fallback.delimiter),
@@ -263,17 +279,31 @@ impl Settings {
         matches!(self.mode, Some(Mode::Merge | Mode::Update))
     }
 
+    /// The attribute that orders the writes, if the mode compares one.
+    pub(crate) fn compared_version(&self) -> Option<&str> {
+        let compares = matches!(self.mode, Some(Mode::Newer | Mode::Changes | Mode::Delete));
+        self.version_attribute.as_deref().filter(|_| compares)
+    }
+
+    /// The texts that count as an empty cell. DMS has one by default.
+    pub(crate) fn null_texts(&self) -> Vec<String> {
+        let is_default_of_dms = self.envelope == Some(Envelope::Dms) && self.null.is_empty();
+        if is_default_of_dms { vec!["NULL".to_owned()] } else { self.null.clone() }
+    }
+
     /// The conditions that are held against a whole record, before it is shaped.
     pub(crate) fn conditions(&self) -> impl Iterator<Item = &Expression> {
-        self.filter.iter().map(|condition| &condition.0)
+        self.filter.iter().chain(&self.delete_when).map(|condition| &condition.0)
     }
 
     /// The shape of each item that a record gives, completed with the rule's own `drop`, `rename` and `set`.
     pub(crate) fn shapes(&self) -> Vec<Shape> {
+        let of_envelope =
+            Vec::from_iter((self.envelope == Some(Envelope::Dms)).then(|| Envelope::DMS_OPERATION.to_owned()));
         let complete = |own: &Shape| {
             let kept = self.set.iter().filter(|pair| !own.drop.contains(&pair.name));
             Shape {
-                drop: [own.drop.as_slice(), &self.drop].concat(),
+                drop: [own.drop.as_slice(), &self.drop, &of_envelope].concat(),
                 rename: named::or(own.rename.clone(), self.rename.clone()),
                 set: named::or(own.set.clone(), kept.cloned().collect()),
                 ..own.clone()

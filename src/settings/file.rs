@@ -96,7 +96,7 @@ fn rule(mut table: Spanned<DeValue>, number: usize, line_of: &dyn Fn(usize) -> u
         return Err(Located(start, "a rule cannot both ignore its files and wait for their marker".to_owned()));
     }
     let mut places = Vec::new();
-    for key in ["type", "rename", "drop", "set", "where", "item"] {
+    for key in ["type", "rename", "drop", "set", "where", "delete_when", "item"] {
         if let Some(value) = entries.get(key) {
             find_names(value, &mut places);
         }

@@ -4,6 +4,7 @@ mod array_literal;
 mod check;
 mod definition;
 mod dialect;
+mod envelope;
 pub(crate) mod expression;
 mod file;
 mod kind;
@@ -20,6 +21,7 @@ mod values;
 
 pub use definition::Settings;
 pub use dialect::Dialect;
+pub use envelope::Envelope;
 pub use expression::Condition;
 pub(crate) use expression::Expression;
 pub use kind::Kind;
@@ -36,5 +38,5 @@ pub(crate) use truth::boolean;
 pub(crate) use typing::{Marks, convert, has_tagged_content};
 pub(crate) use values::parse_units;
 pub use values::{
-    DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Pointer, Size, ThousandsMark, Threshold,
+    DecimalMark, Delimiter, Encoding, Format, Oversize, Percent, Period, Pointer, Size, ThousandsMark, Threshold,
 };

@@ -19,4 +19,6 @@ pub enum Mode {
     Update,
     /// Remove it, if deletes are allowed
     Delete,
+    /// Replace it or remove it, as the record says
+    Changes,
 }

@@ -1,6 +1,7 @@
 //! The values that settings take. Flags and rules spell them the same way.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::de::{Deserialize, Deserializer, Error};
 use serde::ser::{Serialize, Serializer};
@@ -19,6 +20,18 @@ impl FromStr for Size {
     fn from_str(text: &str) -> Result<Self, String> {
         let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
         bytes.map(Self).ok_or_else(|| "expected a size such as 256MiB".to_owned())
+    }
+}
+
+/// A length of time, written as `7d` or `36h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period(pub Duration);
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        humantime::parse_duration(text).map(Self).map_err(|_| "expected a time with its unit, such as 7d".to_owned())
     }
 }
 
@@ -260,6 +273,7 @@ macro_rules! spelled {
 
 spelled! {
     Size: |size: &Size| size.0,
+    Period: |period: &Period| humantime::format_duration(period.0),
     Percent: |percent: &Percent| percent.0,
     Delimiter: |delimiter: &Delimiter| char::from(delimiter.0),
     DecimalMark: |mark: &DecimalMark| mark.0,
