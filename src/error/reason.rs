@@ -23,6 +23,7 @@ pub(crate) enum RejectCode {
     InvalidValue,
     ReservedForm,
     MissingValue,
+    UnavailableValue,
     ItemTooLarge,
     TooManyValues,
     KeyConflict,

@@ -6,13 +6,13 @@ mod rules;
 mod source;
 
 pub(crate) use format::{
-    Bookmark, Column, Columns, Fields, Guard, Input, NO_LINE, Operation, RandomAccess, ReadAs, Reader, Record,
-    RejectLine, Selection, Sink, TextPosition, Typing, UnseenColumns, folder_values, read_file, reads_differently,
-    without_compression,
+    Bookmark, Change, Column, Columns, Event, Fields, Guard, Input, NO_LINE, Operation, RandomAccess, ReadAs, Reader,
+    Record, RejectLine, Selection, Sink, TextPosition, Typing, UnseenColumns, folder_values, likely_envelope,
+    open_dms_row, read_file, reads_differently, without_compression,
 };
 pub(crate) use names::{
-    InExport, Lake, hidden_data_warning, in_export, is_export_summary, is_hidden, is_side_file, is_side_folder,
-    is_side_name, no_files, split_name,
+    InExport, Lake, comes_first, hidden_data_warning, in_export, is_export_summary, is_hidden, is_side_file,
+    is_side_folder, is_side_name, no_files, split_name,
 };
 #[cfg(feature = "cli")]
 pub(crate) use source::files_in;

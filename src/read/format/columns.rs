@@ -34,7 +34,7 @@ impl Column {
     }
 
     /// The names under which a file may have the column.
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.name.as_str()).chain(self.root.as_deref()).chain(self.field.as_deref())
     }
 }
@@ -82,7 +82,7 @@ pub(crate) struct Columns {
     pub(crate) ordered: Vec<[Vec<String>; 2]>,
     /// The names that expressions have in double quotes.
     pub(crate) quoted: Vec<String>,
-    /// The columns that the version of mode `newer` is made of.
+    /// The columns that the compared version is made of.
     pub(crate) version: Vec<String>,
     /// The names of the `name=value` folders that templates read.
     pub(crate) folders: Vec<String>,
@@ -117,8 +117,12 @@ impl Columns {
 
     /// Whether no item uses the column. A bad value in it is then no reason to reject a record.
     pub(crate) fn is_unused(&self, column: &str) -> bool {
-        let is_of_key = self.key.iter().any(|key| key.name == column);
-        !is_of_key && !self.selections.iter().any(|selection| selection.uses(column))
+        !self.identifies(column) && !self.selections.iter().any(|selection| selection.uses(column))
+    }
+
+    /// Whether the key or the version is made of the column. A delete needs no other.
+    pub(crate) fn identifies(&self, column: &str) -> bool {
+        self.key.iter().any(|key| key.is_named(column)) || self.version.iter().any(|name| name == column)
     }
 
     /// Warns of each optional name that the header lacks, but has a near miss for.

@@ -33,8 +33,9 @@ pub(super) enum Opened {
 /// Finds the put or the delete inside a record's envelopes. `is_item` tells an item that merely has an
 /// attribute with an envelope's name, and `read_types` gives an item DynamoDB's types.
 pub(super) fn open(mut record: Item, is_item: impl Fn(&Item) -> bool, read_types: ReadTypes) -> Result<Opened, Reason> {
-    let envelope =
-        |item, operation| Ok(Opened::Envelope(Fields { item: read_types(item)?, typing: Typing::DynamoDb, operation }));
+    let envelope = |item, operation| {
+        Ok(Opened::Envelope(Fields { operation, ..Fields::put(read_types(item)?, Typing::DynamoDb) }))
+    };
     let mut was_wrapped = false;
     for name in ["Record", "PutRequest", "Item", "DeleteRequest"] {
         let is_envelope = matches!(record.get(name), Some(Value::M(content)) if name != "Record" || is_change(content));

@@ -7,7 +7,7 @@ use super::guard::Guard;
 use super::input::{Input, Reader};
 use super::record::Sink;
 use super::sniff::{self, Container};
-use super::{delimited, ion, json, parquet, rejects, text, xlsx};
+use super::{changes, delimited, ion, json, parquet, rejects, text, xlsx};
 use crate::error::{FailureCode, Result};
 use crate::settings::Format;
 
@@ -26,6 +26,9 @@ pub(super) fn read(
     guard: &Guard,
     sink: &mut dyn Sink,
 ) -> Result<()> {
+    if matches!(container, Container::Parquet | Container::Zip) {
+        changes::check_allows_other_formats(input.settings)?;
+    }
     match container {
         Container::Parquet => parquet::read(bytes, input, guard, sink),
         Container::Zip => xlsx::read(bytes, input, guard, sink),
@@ -46,12 +49,16 @@ fn read_records(text: text::Text, input: Input, sink: &mut dyn Sink) -> Result<(
     if text.head.trim_ascii_start().is_empty() && text.head_is_all {
         return Ok(());
     }
-    match sniff::text_format(&text.head, input) {
-        format @ (Format::Csv | Format::Tsv) => delimited::read(text, format, input, sink),
+    let format = sniff::text_format(&text.head, input);
+    if matches!(format, Format::Csv | Format::Tsv | Format::Ion) {
+        changes::check_allows_other_formats(input.settings)?;
+    }
+    match format {
+        Format::Csv | Format::Tsv => delimited::read(text, format, input, sink),
         Format::Parquet | Format::Xlsx => Err(FailureCode::InvalidSettings
             .because("the file is text, and not the Parquet or the workbook that --format says")),
         Format::Ion => ion::read(text, input.columns, sink),
         Format::Rejects => rejects::read(text, input, sink),
-        format => json::read(text, format, input, sink),
+        _ => json::read(text, format, input, sink),
     }
 }

@@ -9,10 +9,10 @@ use super::json_stream::{self, Path, Receiver};
 use super::record::{Bookmark, Fields, ReadAs, Record, Sink, Typing};
 use super::text::Text;
 use super::unused::read_past_unused;
-use super::{json_lines, json_pointer};
+use super::{changes, json_lines, json_pointer};
 use crate::error::{Reason, RejectCode, Result};
 use crate::model::{Item, Value, has_key_tag, is_tagged, parse_json, typed_item};
-use crate::settings::Format;
+use crate::settings::{Envelope, Format};
 
 enum Layout {
     /// A record to a line, so that a broken one harms no other.
@@ -58,7 +58,10 @@ impl Records<'_> {
 impl Receiver for Records<'_> {
     fn record(&mut self, line: u64, original: &str, bookmark: Option<Bookmark>, index: Option<u64>) -> Result<()> {
         let Input { columns, settings, .. } = self.input;
-        let mut fields = fields_of(original, self.format, columns);
+        let Some(mut fields) = fields_of(original, self.format, self.input).transpose() else { return Ok(()) };
+        if settings.envelope == Some(Envelope::Streams) && fields.as_ref().is_ok_and(changes::may_be_encoded_twice) {
+            self.sink.warn(line, "a binary is stored as base64 text, so Kinesis may have encoded it twice");
+        }
         if let Ok(Fields { item, typing: Typing::Json, .. }) = &fields {
             if columns.key.is_empty() && settings.format.is_none() && seems_typed(item) {
                 self.sink.warn(
@@ -128,8 +131,13 @@ fn request_depth(head: &[u8]) -> Option<usize> {
     matches!(parser.next_object().ok()??, "PutRequest" | "DeleteRequest").then_some(1 + usize::from(wrapped))
 }
 
-pub(super) fn fields_of(original: &str, format: Format, columns: &Columns) -> Result<Fields, Reason> {
-    read_past_unused(original, columns, |text| parse_record(text, format, columns))
+/// `None` for a record that is passed over.
+pub(super) fn fields_of(original: &str, format: Format, input: Input) -> Result<Option<Fields>, Reason> {
+    let Input { columns, settings, .. } = input;
+    match settings.envelope.filter(|envelope| envelope.wraps_row()) {
+        Some(envelope) => changes::open_json(original, envelope, columns),
+        None => read_past_unused(original, columns, |text| parse_record(text, format, columns)).map(Some),
+    }
 }
 
 /// Parses a record, and tells plain JSON from DynamoDB JSON by its key column. A plain record that could be loaded

@@ -55,7 +55,8 @@ pub(super) fn read(input: impl BufRead, from: TextPosition, path: Path, receiver
         document.next_page = None;
         let mut parser = serde_json::Deserializer::from_reader(&mut input);
         let parsed = match (first, path) {
-            (b'{', Path::Here) => OneRecord { document: &mut document, index: None }.deserialize(&mut parser),
+            // Debezium writes a null after each delete.
+            (b'{' | b'n', Path::Here) => OneRecord { document: &mut document, index: None }.deserialize(&mut parser),
             (b'[', Path::Request { .. }) => {
                 Records { document: &mut document, path: Path::Here }.deserialize(&mut parser)
             }

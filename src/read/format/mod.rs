@@ -1,6 +1,7 @@
 //! Turns a file's bytes into records.
 
 mod archive;
+mod changes;
 mod columns;
 mod delimited;
 mod envelope;
@@ -28,11 +29,12 @@ mod unpacked;
 mod unused;
 mod xlsx;
 
+pub(crate) use changes::{likely_envelope, open_dms_row};
 pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
 pub(crate) use record::{
-    Bookmark, Fields, NO_LINE, Operation, ReadAs, Record, Sink, TextPosition, Typing, reads_differently,
+    Bookmark, Change, Event, Fields, NO_LINE, Operation, ReadAs, Record, Sink, TextPosition, Typing, reads_differently,
 };
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};

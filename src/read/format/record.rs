@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Failure, FailureCode, Reason, Result};
-use crate::model::{Item, TableExpression};
+use crate::model::{Item, TableExpression, Value};
 use crate::settings::{Delimiter, Dialect, Format};
 
 pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
@@ -76,6 +76,27 @@ pub(crate) struct Fields {
     pub(crate) item: Item,
     pub(crate) typing: Typing,
     pub(crate) operation: Operation,
+    /// Only a record from an envelope has one.
+    pub(crate) change: Option<Box<Change>>,
+}
+
+/// What an envelope tells of a record, beside its row.
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub(crate) event: Event,
+    /// The change's place in its source's log, as a version.
+    pub(crate) position: Option<Value>,
+    /// The row as it was before an update.
+    pub(crate) before: Option<Item>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// The row was read from its table before the changes began, as in DMS's full load.
+    Snapshot,
+    Insert,
+    Update,
+    Delete,
 }
 
 /// How much a format says about the types of its values.
@@ -103,7 +124,12 @@ pub(crate) enum Operation {
 impl Fields {
     /// A record that asks for a plain put, as most do.
     pub(crate) fn put(item: Item, typing: Typing) -> Self {
-        Self { item, typing, operation: Operation::Put }
+        Self { item, typing, operation: Operation::Put, change: None }
+    }
+
+    pub(super) fn of_change(item: Item, typing: Typing, change: Change) -> Self {
+        let operation = if change.event == Event::Delete { Operation::Delete } else { Operation::Put };
+        Self { item, typing, operation, change: Some(Box::new(change)) }
     }
 }
 

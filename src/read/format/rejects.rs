@@ -129,7 +129,8 @@ impl RejectReader<'_> {
                 Ok(Fields::put(typed_item(object(text)?)?, Typing::Json))
             }),
             Format::Xlsx => xlsx::reread(object(original)?, was == Some(RejectCode::Note), self.header(read_as)?, sink),
-            format => json::fields_of(original, format, input.columns),
+            format => json::fields_of(original, format, input)?
+                .ok_or_else(|| RejectCode::MalformedRecord.because("the original holds no change")),
         }
     }
 }

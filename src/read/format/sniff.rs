@@ -2,7 +2,7 @@
 
 use super::columns::Columns;
 use super::input::Input;
-use crate::settings::Format;
+use crate::settings::{Envelope, Format};
 
 pub(super) const MAGIC_BYTES: usize = 10;
 
@@ -43,7 +43,8 @@ pub(super) fn text_format(head: &[u8], Input { name, settings, columns, .. }: In
         || settings.dialect.is_some()
         || settings.header_line.is_some()
         || !settings.columns.is_empty();
-    let by_settings = is_delimited.then_some(Format::Csv).or(settings.records.as_ref().map(|_| Format::Json));
+    let is_json = settings.records.is_some() || settings.envelope.is_some_and(Envelope::wraps_row);
+    let by_settings = is_delimited.then_some(Format::Csv).or(is_json.then_some(Format::Json));
     // Rejects are loaded with their original file's flags, so `--format` does not overrule a file that is recognised
     // as rejects.
     let given = settings.format.filter(|format| as_rejects.is_none() || matches!(format, Format::Rejects));

@@ -1,10 +1,12 @@
 //! What a file's name or path tells of it.
 
+mod dms;
 mod export;
 mod lake;
 mod path;
 mod side;
 
+pub(crate) use dms::{comes_first, is_full_load};
 pub(crate) use export::{InExport, in_export, is_export_summary};
 pub(super) use export::{MANIFEST, SUMMARY};
 pub(crate) use lake::Lake;

@@ -17,7 +17,7 @@ fn plain_json(item: Item) -> Fields {
 }
 
 fn deletion(item: Item) -> Fields {
-    Fields { item, typing: Typing::DynamoDb, operation: Operation::Delete }
+    Fields { operation: Operation::Delete, ..Fields::put(item, Typing::DynamoDb) }
 }
 
 /// The items that the record gives under a rule, and the warnings.

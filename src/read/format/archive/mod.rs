@@ -14,6 +14,7 @@ use super::input::{Input, Reader};
 use super::record::{Bookmark, NO_LINE, Sink, reads_differently};
 use super::xlsx;
 use crate::error::{FailureCode, Result, quoted};
+use crate::read::names::comes_first;
 use blocks::{Blocks, Watch};
 use member::MemberReader;
 use members::damaged;
@@ -36,7 +37,8 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         drop(archive);
         return xlsx::read(file.open(0..length)?, input, guard, sink);
     }
-    let (members, warnings) = members::choose(&archive.metadata(), length)?;
+    let (mut members, warnings) = members::choose(&archive.metadata(), length)?;
+    members.sort_by_key(|member| !comes_first(&member.path, input.settings));
     let first = match input.from {
         Some(Bookmark::Member(place)) => place,
         Some(_) => return Err(reads_differently()),

@@ -76,7 +76,7 @@ impl<'a> Head<'a> {
                 let Quoting { quoted_rows, other_rows } = self.quoting(syntax, settings);
                 quoted_rows > other_rows
             }
-            None | Some(Dialect::Spark) if !settings.null.is_empty() => {
+            None | Some(Dialect::Spark) if !settings.null_texts().is_empty() => {
                 matches!(self.quoting(syntax, settings), Quoting { quoted_rows: 1.., other_rows: 0 })
             }
             _ => false,

@@ -1,5 +1,6 @@
 //! CSV, TSV and the dialects that databases write.
 
+mod dms;
 mod dump;
 mod fields;
 mod head;
@@ -30,6 +31,8 @@ use syntax::Syntax;
 const END_MARKER: &str = r"\.";
 
 pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink) -> Result<()> {
+    let for_dms = dms::settings_for(text.whole_lines_of_head(), input);
+    let input = Input { settings: for_dms.as_ref().unwrap_or(input.settings), ..input };
     let layout = layout::find(text.whole_lines_of_head(), format, input, sink)?;
     let header = Header::of_file(layout.header_line.max(1), &layout.names, Names::Written, input, sink)?;
     header.check_order_of_text()?;

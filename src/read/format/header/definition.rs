@@ -105,7 +105,7 @@ impl Header {
             ordered_untyped,
             key_names,
             key_places,
-            nulls: settings.null.clone(),
+            nulls: settings.null_texts(),
             marks: Marks::of(settings),
             remove_marker: settings.remove_marker.clone().map(Value::S),
             warnings,

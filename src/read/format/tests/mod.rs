@@ -2,6 +2,7 @@
 
 mod bombs;
 mod bookmarks;
+mod changes;
 mod columns;
 mod damage;
 mod dialects;
@@ -22,7 +23,7 @@ use serde_json::{Value as Json, json};
 
 use super::record::{Operation, Record};
 use super::*;
-use crate::model::{Item, KeyType, Schema, item_of};
+use crate::model::{Item, KeyType, Schema, Value, item_of};
 use crate::transform::Mapping;
 
 #[derive(Debug, Default, PartialEq)]
@@ -30,6 +31,8 @@ struct Found {
     items: Vec<Item>,
     lines: Vec<u64>,
     deletes: Vec<Item>,
+    /// Of the records that have a place in their source's log.
+    positions: Vec<Value>,
     /// Each with its line and original.
     rejects: Vec<(u64, String, String)>,
     warnings: Vec<String>,
@@ -43,6 +46,7 @@ impl Sink for Found {
     fn enter_member(&mut self, _: &str) {}
 
     fn record(&mut self, Record { line, original, fields, .. }: Record) -> Result<()> {
+        self.positions.extend(fields.iter().filter_map(|fields| fields.change.as_ref()?.position.clone()));
         match fields {
             Ok(Fields { item: key, operation: Operation::Delete, .. }) => self.deletes.push(key),
             Ok(fields) => {

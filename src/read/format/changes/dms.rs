@@ -1,0 +1,56 @@
+//! The rows that AWS Database Migration Service writes to S3. A change has a column `Op`, and the full load need not.
+
+use super::members::text;
+use crate::error::{Reason, RejectCode};
+use crate::model::{Item, Value};
+use crate::read::format::record::{Change, Event, Fields};
+use crate::read::names::is_full_load;
+use crate::settings::Envelope;
+
+const OPERATION: &str = Envelope::DMS_OPERATION;
+
+/// What a value of `Op` stands for.
+pub(crate) fn event_of_mark(mark: &str) -> Option<Event> {
+    match mark.trim() {
+        "I" => Some(Event::Insert),
+        "U" => Some(Event::Update),
+        "D" => Some(Event::Delete),
+        _ => None,
+    }
+}
+
+pub(super) fn looks_like_change(row: &Item) -> bool {
+    text(row, OPERATION).and_then(event_of_mark).is_some()
+}
+
+/// Marks a row of the file at `path` with its operation. `Op` stays in the row, for expressions to read.
+pub(crate) fn open_dms_row(fields: Fields, path: &str, warn: &mut dyn FnMut(&str)) -> Result<Fields, Reason> {
+    let Fields { item: mut row, typing, .. } = fields;
+    let is_full_load = is_full_load(path);
+    // Glue and Athena write names in lower case. In a full load, such a column is the table's own.
+    if !is_full_load
+        && !row.contains_key(OPERATION)
+        && let Some(mark) = row.remove("op").or_else(|| row.remove("OP"))
+    {
+        row.insert(OPERATION.to_owned(), mark);
+    }
+    let event = match row.get(OPERATION).filter(|mark| !mark.is_empty_or_null()) {
+        None => {
+            if !is_full_load {
+                warn(
+                    "a row has no Op, and counts as part of the full load, though its file's name does not start with LOAD",
+                );
+            }
+            Event::Snapshot
+        }
+        Some(Value::S(mark)) if let Some(event) = event_of_mark(mark) => {
+            if is_full_load && event == Event::Insert {
+                Event::Snapshot
+            } else {
+                event
+            }
+        }
+        Some(_) => return Err(RejectCode::MalformedRecord.because("is not I, U or D").about(OPERATION)),
+    };
+    Ok(Fields::of_change(row, typing, Change { event, position: None, before: None }))
+}
