@@ -192,6 +192,12 @@ impl Sink for Chunker<'_> {
         if starts_file && let Some(warning) = self.job.record_keys.enter_file(&self.position.file.path) {
             self.warn(record.line, warning);
         }
+        if starts_file
+            && let Some(warning) =
+                record.fields.as_ref().ok().and_then(|it| self.job.transformer.overlooked_envelope(it))
+        {
+            self.warn(record.line, &warning);
+        }
         self.check_warnings()?;
         let cursor = self.position.count_record(record.bookmark);
         if self.position.records_found <= self.job.start.records_before {

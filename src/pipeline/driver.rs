@@ -14,7 +14,7 @@ use crate::error::{FailureCode, Result};
 use crate::read::{Export, Opened, Part, is_export_summary};
 use crate::report::Fate;
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
-use crate::settings::Settings;
+use crate::settings::{Period, Settings};
 use crate::transform::{RecordKeys, Transformer};
 
 /// Past this, the rejects are saved without waiting for the next checkpoint.
@@ -96,6 +96,10 @@ impl Driver<'_, '_> {
             Transformer::new(schema.clone(), &settings, load_id, &mut |warning| tracker.warn(None, warning))?;
         if self.segmenter.pipeline.is_table_new {
             transformer.set_ttl(None);
+        }
+        if let Some(Period(lifetime)) = settings.tombstone {
+            transformer.set_ttl(unless_stopped(stop, clients.ttl_attribute(&schema.table)).await?);
+            transformer.leave_tombstones(Duration::from_millis(clients.clock.now().0) + lifetime)?;
         }
         let (parts, length) = unless_stopped(stop, self.list_parts(&name, access, &settings)).await?;
         let is_stream = length.is_none();

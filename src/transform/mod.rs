@@ -3,6 +3,7 @@
 mod expression;
 mod fit;
 mod mapping;
+mod tombstones;
 mod transformer;
 
 #[cfg(any(test, feature = "fuzz"))]

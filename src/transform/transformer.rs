@@ -1,13 +1,15 @@
 //! Takes records through the mapping and the fit. It does no I/O, and shares nothing.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::fit::Fitter;
 use super::mapping::{Context, Mapped, Mapping};
+use super::tombstones::Tombstones;
 use crate::error::{Failure, Reason, RejectCode, Result};
 use crate::model::{Item, ItemStats, ItemWrite, Mutation, Origin, Schema, item_size, part};
-use crate::read::{Columns, Fields};
-use crate::settings::Settings;
+use crate::read::{Columns, Fields, likely_envelope};
+use crate::settings::{Envelope, Expression, Settings};
 
 pub(crate) struct Transformer {
     schema: Schema,
@@ -15,6 +17,7 @@ pub(crate) struct Transformer {
     mapping: Mapping,
     load_id: String,
     knows_ttl: bool,
+    tombstones: Option<Tombstones>,
 }
 
 /// The mutations of one record.
@@ -47,15 +50,41 @@ impl Transformer {
     /// Fails on settings that no record could satisfy, and warns of those that have no effect.
     pub(crate) fn new(schema: Schema, settings: &Settings, load_id: &str, warn: &mut dyn FnMut(&str)) -> Result<Self> {
         let mapping = Mapping::compile(settings, &schema)?;
-        let transformer =
-            Self { schema, settings: settings.clone(), mapping, load_id: load_id.to_owned(), knows_ttl: false };
+        let transformer = Self {
+            schema,
+            settings: settings.clone(),
+            mapping,
+            load_id: load_id.to_owned(),
+            knows_ttl: false,
+            tombstones: None,
+        };
         for warning in transformer.fitter().check_settings()? {
             warn(&warning);
         }
         if settings.version_attribute.is_some() && settings.mode.is_none() {
             warn("items are replaced whatever their version, as --mode is not newer");
         }
+        if settings.envelope.is_some_and(Envelope::wraps_row) && settings.version_attribute.is_none() {
+            warn("changes apply in the order of their files, and not of their log, as --version-attribute is not set");
+        }
         Ok(transformer)
+    }
+
+    /// Has deletes leave tombstones that expire this long after 1970. `set_ttl` must come first.
+    pub(crate) fn leave_tombstones(&mut self, expiry: Duration) -> Result<()> {
+        self.tombstones = Some(Tombstones::new(&self.schema, &self.settings, expiry)?);
+        Ok(())
+    }
+
+    /// A warning, if a file's first record seems to be a change that the settings take for an item.
+    pub(crate) fn overlooked_envelope(&self, first: &Fields) -> Option<String> {
+        let envelope = likely_envelope(&first.item).filter(|_| self.settings.envelope.is_none())?;
+        let mut read = self.settings.conditions().flat_map(Expression::columns);
+        let is_heeded = read.any(|column| ["Op", "op", "payload.op", "eventName"].contains(&column));
+        (!is_heeded).then(|| {
+            let flags = format!("--mode changes --envelope {}", envelope.name());
+            format!("the file seems to hold changes, which are read as plain records; to apply them, set {flags}")
+        })
     }
 
     pub(crate) fn columns(&self) -> &Arc<Columns> {
@@ -88,6 +117,9 @@ impl Transformer {
             // The part now belongs to this load, and no longer to the one that first wrote it.
             part::stamp(&mut mapped.item, self.settings.work_bucket.as_deref(), &self.load_id);
             mapped.size = item_size(&mapped.item);
+        }
+        if let Some(tombstones) = &self.tombstones {
+            all.iter_mut().for_each(|mapped| tombstones.replace_delete(mapped));
         }
         Ok(all)
     }

@@ -46,6 +46,7 @@ impl Model {
         let mut item = match (mode, self.table.get(key)) {
             ("newer", _) if version(record).is_none() => return self.rejected += 1,
             ("update", None) => return self.rejected += 1,
+            ("delete", Some(stored)) if version(record).is_some() && version(stored) > version(record) => return,
             ("delete", _) => return drop(self.table.remove(key)),
             ("insert", Some(_)) => return,
             ("newer", Some(stored)) if version(stored) >= version(record) => return,

@@ -10,7 +10,7 @@ use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::error::ProvideErrorMetadata;
-use aws_sdk_dynamodb::types::ReturnConsumedCapacity;
+use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, TimeToLiveStatus};
 use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 
 use super::call::{Call, CallError};
@@ -53,7 +53,10 @@ impl TableStore for DynamoDb {
     async fn ttl_attribute(&self, table: &str) -> Result<Option<String>, CallError> {
         let request = self.0.describe_time_to_live().table_name(table);
         let output = Call::on_table("dynamodb:DescribeTimeToLive", table).send(request.send()).await?;
-        Ok(output.time_to_live_description.and_then(|description| description.attribute_name))
+        let description = output.time_to_live_description.filter(|description| {
+            !matches!(description.time_to_live_status, Some(TimeToLiveStatus::Disabled | TimeToLiveStatus::Disabling))
+        });
+        Ok(description.and_then(|description| description.attribute_name))
     }
 
     async fn get(&self, table: &str, key: &Item) -> Result<Option<Item>, CallError> {

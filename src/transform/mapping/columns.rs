@@ -2,11 +2,11 @@
 
 use crate::model::Schema;
 use crate::read::{Column, Columns, Selection};
-use crate::settings::{Expression, Field, Mode, Settings, Shape, Template, given_to};
+use crate::settings::{Envelope, Expression, Field, Settings, Shape, Template, given_to};
 
 pub(super) fn columns_for(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Columns {
     let sources = |attribute: &str| shapes.iter().flat_map(|shape| sources_of(attribute, shape)).collect::<Vec<_>>();
-    let version = settings.version_attribute.as_deref().filter(|_| settings.mode == Some(Mode::Newer));
+    let version: Vec<Column> = settings.compared_version().into_iter().flat_map(sources).collect();
     let thresholds = settings.compress.iter().chain(&settings.offload).map(|threshold| &threshold.attribute);
     let optional = thresholds.chain(&settings.keep).chain(&settings.split_list);
     Columns {
@@ -19,7 +19,7 @@ pub(super) fn columns_for(settings: &Settings, shapes: &[Shape], schema: &Schema
         typed: settings.types.iter().map(|pair| pair.name.clone()).collect(),
         ordered: ordered(settings, shapes),
         quoted: expressions(settings, shapes).flat_map(Expression::quoted_names).cloned().collect(),
-        version: version.into_iter().flat_map(sources).map(|column| column.name).collect(),
+        version: version.iter().flat_map(Column::spellings).map(str::to_owned).collect(),
         folders: shapes.iter().flat_map(folders).collect(),
         renames: shapes.iter().flat_map(|shape| shape.rename.clone()).collect(),
         selections: shapes.iter().map(|shape| selection(settings, shape)).collect(),
@@ -55,6 +55,8 @@ fn named(settings: &Settings, shapes: &[Shape]) -> Vec<Column> {
         named.extend(shape.rename.iter().map(|pair| Column::plain(&pair.name)));
         named.extend(read_by(settings, shape));
     }
+    // A full load has no such column.
+    named.retain(|column| settings.envelope != Some(Envelope::Dms) || column.name != Envelope::DMS_OPERATION);
     named
 }
 

@@ -12,6 +12,7 @@ pub(super) struct Filter {
     /// that is left out.
     types: ColumnTypes,
     keeps: Option<Condition>,
+    deletes: Option<Condition>,
     marks: Marks,
 }
 
@@ -22,13 +23,19 @@ impl Filter {
         Self {
             types: types.split_off(|name| read.iter().any(|column| column.is_named(name))),
             keeps: settings.filter.clone(),
+            deletes: settings.delete_when.clone(),
             marks: Marks::of(settings),
         }
     }
 
     /// Gives the operation to carry out, or `None` for a record that is left out.
-    pub(super) fn apply(&self, record: &mut Item, operation: Operation) -> Result<Option<Operation>, Reason> {
+    pub(super) fn apply(&self, record: &mut Item, mut operation: Operation) -> Result<Option<Operation>, Reason> {
         self.types.apply(record)?;
+        if let (Some(condition), Operation::Put) = (&self.deletes, &operation)
+            && holds(condition, record, self.marks)? == Some(true)
+        {
+            operation = Operation::Delete;
+        }
         let Some(condition) = &self.keeps else { return Ok(Some(operation)) };
         // A delete often holds only the key, so it is left out only where the condition is known to be false.
         let is_kept = holds(condition, record, self.marks)?.unwrap_or(matches!(operation, Operation::Delete));

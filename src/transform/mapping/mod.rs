@@ -1,7 +1,7 @@
 //! Maps a record to items that the table will take.
 //!
-//! The settings are compiled once into a `Mapping`. It tells the readers which columns it needs, and then
-//! filters, types, shapes and checks each record, and chooses the action that writes it.
+//! The settings are compiled once into a `Mapping`. It tells the readers which columns it needs, and then filters,
+//! types, shapes and checks each record, and chooses the action that writes it.
 
 mod check;
 mod column_types;
@@ -10,6 +10,7 @@ mod filter;
 mod hidden;
 mod key_settings;
 mod list;
+mod mapped;
 mod mode;
 mod record_keys;
 mod shape;
@@ -19,13 +20,14 @@ mod version;
 use std::sync::Arc;
 
 pub(crate) use check::key_from_text;
+pub(crate) use mapped::Mapped;
 pub(crate) use record_keys::RecordKeys;
 pub(crate) use template::Context;
 
 use crate::error::{Reason, RejectCode, Result, quoted};
-use crate::model::{Action, Item, KeyType, Schema, TableExpression, item_size};
-use crate::read::{Columns, Fields, Operation};
-use crate::settings::{Marks, Mode, Settings};
+use crate::model::{Item, KeyType, Schema, TableExpression, Value};
+use crate::read::{Change, Columns, Event, Fields, Operation, open_dms_row};
+use crate::settings::{Envelope, Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
 use column_types::ColumnTypes;
 use columns::columns_for;
@@ -34,24 +36,18 @@ use key_settings::check_key_settings;
 use mode::Writing;
 use shape::Shaper;
 
-/// What a record gives under one primary key.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Mapped {
-    /// A delete has only the key.
-    pub(crate) item: Item,
-    /// The size of `item`, as DynamoDB counts it.
-    pub(crate) size: usize,
-    pub(crate) action: Action,
-    /// An item for each element of the list that `--split-list` names.
-    pub(crate) elements: Vec<Item>,
-}
+const LEFT_OUT_CHANGE: &str = "--where leaves out an update or a delete, so any item that an earlier change stored \
+                               stays; --delete-when would remove it";
 
 pub(crate) struct Mapping {
     columns: Arc<Columns>,
     filter: Filter,
     shaper: Shaper,
+    /// In mode `changes`, shapes the deletes.
+    delete_shaper: Option<Shaper>,
     writing: Writing,
     marks: Marks,
+    envelope: Option<Envelope>,
     split_list: Option<String>,
     allows_deletes: bool,
 }
@@ -64,13 +60,19 @@ impl Mapping {
         let checked = settings.check().and_then(|()| check_key_settings(settings, &shapes, schema));
         checked.map_err(|mistake| settings.locate(mistake))?;
         let columns = columns_for(settings, &shapes, schema);
+        let writing = Writing::new(settings, &shapes, schema);
         let mut types = ColumnTypes::new(settings, &shapes, &columns);
+        let filter = Filter::new(settings, &mut types);
+        let shaper = Shaper::new(settings, shapes, types);
+        let for_deletes = || shaper.for_deletes(settings.compared_version(), &columns, schema);
         Ok(Self {
-            filter: Filter::new(settings, &mut types),
-            writing: Writing::new(settings, &shapes, schema),
-            shaper: Shaper::new(settings, shapes, types),
+            delete_shaper: (writing.mode == Mode::Changes).then(for_deletes),
+            filter,
+            shaper,
+            writing,
             columns: Arc::new(columns),
             marks: Marks::of(settings),
+            envelope: settings.envelope,
             split_list: settings.split_list.clone(),
             allows_deletes: settings.allow_deletes,
         })
@@ -85,31 +87,101 @@ impl Mapping {
         hidden::warning(fields, &self.columns)
     }
 
-    pub(crate) fn map(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
-        let Fields { item: mut record, typing, operation } = fields;
+    pub(crate) fn map(
+        &self,
+        mut fields: Fields,
+        schema: &Schema,
+        context: &mut Context,
+    ) -> Result<Vec<Mapped>, Reason> {
+        if self.envelope == Some(Envelope::Dms) {
+            fields = open_dms_row(fields, context.file, context.warn)?;
+        }
+        let before = fields.change.as_mut().and_then(|change| change.before.take());
+        let values = Values { typing: fields.typing, marks: self.marks };
+        let mut all = self.map_row(fields, schema, context)?;
+        if let (Some(old_row), [only]) = (before, all.as_slice()) {
+            all.extend(self.delete_of_old_key(old_row, values, only, schema, context)?);
+        }
+        Ok(all)
+    }
+
+    fn map_row(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
+        let Fields { item: mut record, typing, operation, change } = fields;
+        let change = change.as_deref();
         let values = Values { typing, marks: self.marks };
         let marked = self.writing.take_marked(&mut record);
-        let Some(operation) = self.filter.apply(&mut record, operation)? else { return Ok(Vec::new()) };
+        if change.is_some_and(|change| change.event == Event::Snapshot) {
+            self.take_empty_version(&mut record);
+        }
+        let Some(operation) = self.filter.apply(&mut record, operation)? else {
+            if matches!(change, Some(Change { event: Event::Update | Event::Delete, .. })) {
+                (context.warn)(LEFT_OUT_CHANGE);
+            }
+            return Ok(Vec::new());
+        };
         let deletes = matches!(operation, Operation::Delete) || self.writing.mode == Mode::Delete;
         let mut condition = self.admit(operation, schema)?;
-        let items = self.shaper.shape(record, schema, context)?;
+        let shaper = self.delete_shaper.as_ref().filter(|_| deletes).unwrap_or(&self.shaper);
+        let items = shaper.shape(record, schema, context)?;
         let mut finish = |mut item: Item, number| {
+            if let Some(version) = self.writing.version_for(&item, schema) {
+                version.settle(&mut item, change, values.writes_as_text(KeyType::N), context.warn)?;
+            }
             if deletes {
                 check_keys(&mut item, values, schema)?;
-                let key = schema.key_attributes(&item);
-                return Ok(Mapped { size: item_size(&key), item: key, action: Action::Delete, elements: Vec::new() });
+                return Ok(self.writing.delete(&item, schema));
             }
-            self.writing.check(&mut item, values.writes_as_text(KeyType::N), schema, context.warn)?;
+            self.writing.check_index_keys(&item, schema)?;
             check_item(&mut item, values, schema, context.warn)?;
-            let removals = self.shaper.removals(number, &marked, &item, schema);
+            let removals = shaper.removals(number, &marked, &item, schema);
             let elements = self.split_off(&mut item, values, schema, context.warn)?;
             let action = self.writing.action(&item, removals, condition.take(), schema)?;
-            Ok(Mapped { size: item_size(&item), item, action, elements })
+            Ok(Mapped { elements, ..Mapped::new(item, action) })
         };
         items
             .into_iter()
-            .map(|(item, number)| finish(item, number).map_err(|why| self.shaper.about_item(number, why)))
+            .map(|(item, number)| finish(item, number).map_err(|why| shaper.about_item(number, why)))
             .collect()
+    }
+
+    /// In Parquet, a full load's missing version is empty text, which the version's `--type` would reject.
+    fn take_empty_version(&self, record: &mut Item) {
+        for column in &self.columns.version {
+            if record.get(column).is_some_and(Value::is_empty_or_null) {
+                record.remove(column);
+            }
+        }
+    }
+
+    /// An update can give its row another key, as when that is built from an e-mail address. The item under the old key
+    /// is then deleted, with the version of `current`.
+    fn delete_of_old_key(
+        &self,
+        mut old_row: Item,
+        values: Values,
+        current: &Mapped,
+        schema: &Schema,
+        context: &Context,
+    ) -> Result<Option<Mapped>, Reason> {
+        // An old row that gives no key, or that `--where` leaves out, has no item.
+        let old_item = || {
+            let shaper = self.delete_shaper.as_ref().filter(|shaper| shaper.can_trace_deletes(schema))?;
+            self.filter.apply(&mut old_row, Operation::Delete).ok()??;
+            let quietly = &mut Context { record: context.record, file: context.file, warn: &mut |_| {} };
+            let (mut item, _) = shaper.shape(old_row, schema, quietly).ok()?.pop()?;
+            check_keys(&mut item, values, schema).ok()?;
+            Some(item)
+        };
+        let Some(old_item) = old_item().filter(|item| schema.key_of(item) != schema.key_of(&current.item)) else {
+            return Ok(None);
+        };
+        if !self.allows_deletes {
+            return Err(RejectCode::DeleteNotAllowed
+                .because("the record moves its item to another key, which needs --allow-deletes"));
+        }
+        let mut moved = current.item.clone();
+        moved.extend(schema.key_attributes(&old_item));
+        Ok(Some(self.writing.delete(&moved, schema)))
     }
 
     /// Rejects an operation that the settings cannot carry out, and gives the record's own condition.

@@ -1,8 +1,11 @@
 //! Decides how a record's item is to be written.
 
+use super::mapped::Mapped;
 use super::version::Version;
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Action, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, is_tombstone, part};
+use crate::model::{
+    Action, ChangeKind, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, is_tombstone, part,
+};
 use crate::settings::{Mode, Settings, Shape};
 
 pub(super) struct Writing {
@@ -13,9 +16,11 @@ pub(super) struct Writing {
 
 impl Writing {
     pub(super) fn new(settings: &Settings, shapes: &[Shape], schema: &Schema) -> Self {
-        let mode = settings.mode.unwrap_or_default();
-        let version = (mode == Mode::Newer).then(|| Version::new(settings, shapes, schema));
-        Self { mode, remove_marker: settings.remove_marker.clone(), version }
+        Self {
+            mode: settings.mode.unwrap_or_default(),
+            remove_marker: settings.remove_marker.clone(),
+            version: Version::new(settings, shapes, schema),
+        }
     }
 
     /// Takes out the columns whose value is the `--remove-marker`, and gives their names.
@@ -27,14 +32,8 @@ impl Writing {
         marked.into_iter().map(|(name, _)| name).collect()
     }
 
-    /// Checks what the mode demands of an item. It must run before an empty index key is taken off the item.
-    pub(super) fn check(
-        &self,
-        item: &mut Item,
-        is_cell: bool,
-        schema: &Schema,
-        warn: &mut dyn FnMut(&str),
-    ) -> Result<(), Reason> {
+    /// Rejects an empty index key in a merge. It must run before such a key is taken off the item.
+    pub(super) fn check_index_keys(&self, item: &Item, schema: &Schema) -> Result<(), Reason> {
         let is_emptied = |key: &&KeyAttribute| {
             !schema.is_table_key(&key.name) && item.get(&key.name).is_some_and(Value::is_empty_or_null)
         };
@@ -46,10 +45,25 @@ impl Writing {
                 quoted(&key.name)
             )));
         }
-        match &self.version {
-            Some(version) if !part::is_part(schema, item) => version.check(item, is_cell, warn),
-            _ => Ok(()),
+        Ok(())
+    }
+
+    /// The version that is compared for this item. A part of a split value has none.
+    pub(super) fn version_for(&self, item: &Item, schema: &Schema) -> Option<&Version> {
+        self.version.as_ref().filter(|_| !part::has_reserved_key(schema, item))
+    }
+
+    /// The delete of an item whose key and version are checked.
+    pub(super) fn delete(&self, item: &Item, schema: &Schema) -> Mapped {
+        let mut key = schema.key_attributes(item);
+        let mut action = Action::Delete;
+        if let Some(Version { name, .. }) = self.version_for(item, schema)
+            && let Some(version) = item.get(name)
+        {
+            key.insert(name.clone(), version.clone());
+            action = Action::Change(name.clone(), ChangeKind::Delete);
         }
+        Mapped::new(key, action)
     }
 
     fn merges(&self) -> bool {
@@ -64,13 +78,15 @@ impl Writing {
         own: Option<TableExpression>,
         schema: &Schema,
     ) -> Result<Action, Reason> {
+        let version = self.version.as_ref().map(|version| version.name.clone());
         let action = match self.mode {
             // A part of a split value is always a plain put. Its key is unique to that value, so it can replace
             // nothing else.
             Mode::Put | Mode::Delete => Action::Put,
             _ if part::is_part(schema, item) => return Ok(Action::Put),
             Mode::Insert => Action::Insert,
-            Mode::Newer => Action::Newer(self.version.as_ref().map(|version| version.name.clone()).unwrap_or_default()),
+            Mode::Newer => version.map_or(Action::Put, Action::Newer),
+            Mode::Changes => version.map_or(Action::Put, |name| Action::Change(name, ChangeKind::Put)),
             Mode::Merge | Mode::Update if item.contains_key(MARK) => {
                 return Err(RejectCode::UnsupportedWrite
                     .because("the record has gathered attributes, which cannot be merged; put it whole"));
@@ -89,7 +105,7 @@ impl Writing {
             },
         };
         match own {
-            Some(own) if action == Action::Put => Ok(Action::PutIf(Box::new(own))),
+            Some(own) if self.mode == Mode::Put => Ok(Action::PutIf(Box::new(own))),
             Some(own) if !is_condition_of(&action, &own, item, schema) => Err(RejectCode::UnsupportedWrite
                 .because("the record has a condition of its own, which only mode put honours")),
             _ => Ok(action),

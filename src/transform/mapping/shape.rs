@@ -8,9 +8,11 @@ use super::columns::is_made;
 use super::template::{Context, find, render};
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{Item, KeyType, Schema, Value, ValueBudget};
+use crate::read::Columns;
 use crate::settings::{Field, Kind, Marks, Named, Settings, Shape, Template, boolean, given_to};
 use crate::transform::expression::holds;
 
+#[derive(Clone)]
 pub(super) struct Shaper {
     marks: Marks,
     merges: bool,
@@ -25,8 +27,22 @@ pub(super) struct Shaper {
 impl Shaper {
     pub(super) fn new(settings: &Settings, mut shapes: Vec<Shape>, column_types: ColumnTypes) -> Self {
         let attribute_types = settings.types.iter().filter(|pair| is_made(&pair.name, &shapes)).cloned().collect();
+        for only in shapes.iter_mut().filter_map(|shape| shape.only.as_mut()) {
+            only.extend(settings.compared_version().map(str::to_owned));
+        }
         shapes.retain(|shape| *shape != Shape::default() || settings.items.len() > 1);
         Self { marks: Marks::of(settings), merges: settings.merges(), column_types, attribute_types, shapes }
+    }
+
+    /// A shaper that builds only the key and the version, so that no other column can reject a delete.
+    pub(super) fn for_deletes(&self, version: Option<&str>, columns: &Columns, schema: &Schema) -> Self {
+        let mut shaper = self.clone();
+        shaper.column_types = shaper.column_types.split_off(|column| columns.identifies(column));
+        for shape in &mut shaper.shapes {
+            shape.set.retain(|pair| schema.is_table_key(&pair.name) || version == Some(&pair.name));
+            shape.only = Some(version.into_iter().map(str::to_owned).collect());
+        }
+        shaper
     }
 
     /// Gives each item with the number of its shape, from 1.
