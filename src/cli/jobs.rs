@@ -8,7 +8,7 @@ use super::output::Stop;
 use super::sources::{Arguments, check_rejects_file, start_rejects_file};
 use crate::error::{FailureCode, Result};
 use crate::load::Input;
-use crate::read::{FileList, Source, is_export_summary};
+use crate::read::{FileList, Source, comes_first, is_export_summary};
 use crate::report::Report;
 use crate::settings::{Rules, Settings, rule_name};
 
@@ -63,6 +63,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
             }
         }
     }
+    to_do.sort_by_key(|job| !matches!(&job.input, Input::File(file) if comes_first(&file.name(), &job.settings)));
     Ok(Jobs { to_do, ignored: finder.ignored, could_be_together })
 }
 
@@ -70,6 +71,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
 async fn one_job(account: &Account, address: String, groups: Vec<Group>) -> Option<Job> {
     let (files, warnings): (Vec<_>, Vec<_>) = groups.into_iter().map(|group| (group.files, group.warnings)).unzip();
     let mut files: Vec<RuledFile> = files.into_iter().flatten().collect();
+    files.sort_by_key(|ruled| !comes_first(&ruled.file.path, &ruled.settings));
     // A file that is alone needs no list, and so may be a pipe or an export.
     let is_plain = |only: &RuledFile| only.file.lake.is_none() && (only.is_named || is_export_summary(&only.file.path));
     if matches!(files.as_slice(), [only] if is_plain(only)) {

@@ -3,8 +3,8 @@
 use crate::aws::Clients;
 use crate::error::{Failure, FailureCode, Result};
 use crate::read::{
-    FileList, Lake, ListedFile, Manifest, PinnedObject, S3Object, Source, beside, hidden_data_warning, is_hidden,
-    lake_above, list_for_one_load,
+    FileList, Lake, ListedFile, Manifest, PinnedObject, S3Object, Source, beside, comes_first, hidden_data_warning,
+    is_hidden, lake_above, list_for_one_load,
 };
 use crate::settings::{Rule, Rules, rule_name};
 
@@ -81,6 +81,7 @@ impl<'a> FolderSearch<'a, '_> {
         // Only S3's general buckets list keys in their order.
         listed.sort_by(|a, b| a.key.cmp(&b.key));
         let Some(rule) = self.rule_for(listed.iter().map(|object| object.key.as_str())) else { return Ok(None) };
+        listed.sort_by_key(|object| !comes_first(&object.key, &rule.settings));
         let files: Vec<ListedFile> = listed.into_iter().map(|object| ListedFile::of_object(bucket, object)).collect();
         let lake = match (lake, files.first()) {
             (None, Some(first)) => lake_above(self.clients, &first.source).await,
