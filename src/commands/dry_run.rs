@@ -107,7 +107,7 @@ impl DryRun {
             files,
             table: self.table().unwrap_or_default(),
             seconds,
-            ..tally.to_report()
+            ..tally.to_report(&self.settings())
         };
         match failure.cloned().map_or_else(|| tally.verdict(), Err) {
             Ok(status) => Report { status, ..report },

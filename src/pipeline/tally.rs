@@ -7,6 +7,7 @@ use crate::error::{FailureCode, Result};
 use crate::order::{Positions, Unfinished};
 use crate::read::ReadAs;
 use crate::report::{Counts, Diagnostics, Report, Status};
+use crate::settings::{Mode, Settings};
 
 /// The three parts are always saved together, so that the counts cover exactly what the checkpoint does.
 #[derive(Clone, Debug, Default)]
@@ -86,10 +87,12 @@ impl Tally {
     }
 
     /// A report with the counts and the diagnostics filled in.
-    pub(crate) fn to_report(&self) -> Report {
+    pub(crate) fn to_report(&self, settings: &Settings) -> Report {
         let Self { counts, diagnostics, .. } = self;
+        // A change file is expected to repeat its keys.
+        let key_warning = counts.key_warning().filter(|_| settings.mode != Some(Mode::Changes));
         Report {
-            warnings: diagnostics.warnings.iter().map(ToString::to_string).chain(counts.key_warning()).collect(),
+            warnings: diagnostics.warnings.iter().map(ToString::to_string).chain(key_warning).collect(),
             write_units: counts.write_units.round() as u64,
             records: counts.records(),
             items: counts.items,

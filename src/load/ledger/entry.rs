@@ -259,7 +259,7 @@ impl Entry {
             seconds: self.worked_at.since(self.started_at).as_millis() as f64 / 1000.0,
             attempts: self.attempts,
             workers: self.workers,
-            ..self.tally.to_report()
+            ..self.tally.to_report(&self.settings)
         };
         match self.state.failure() {
             Some(failure) => report.failed(failure),
