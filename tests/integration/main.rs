@@ -6,7 +6,9 @@
 
 mod aws_errors;
 mod bulk_put;
+mod changes;
 mod chaos;
+mod chaos_changes;
 mod chaos_modes;
 mod clocks;
 mod codes;

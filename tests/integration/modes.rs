@@ -6,25 +6,9 @@ use serde_json::{Value, json};
 
 use crate::support::command::run;
 use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, TABLE, noise, prose, rows, s, text};
+use crate::support::{Cloud, TABLE, ends, exported, lines, noise, prose, rows, s, text};
 
 const NEWER: &str = "mode = 'newer'\nversion_attribute = 'v'";
-
-/// Written, superseded, skipped and rejected.
-fn ends(report: &Report) -> [u64; 4] {
-    [report.records.written, report.records.superseded, report.records.skipped, report.records.rejected]
-}
-
-fn lines(records: impl IntoIterator<Item = Value>) -> String {
-    records.into_iter().map(|record| format!("{record}\n")).collect()
-}
-
-async fn exported(cloud: &Cloud) -> Value {
-    let printed = run(cloud, "export --table things --work-bucket work").await.stdout;
-    let mut items: Vec<Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    items.sort_by_key(|item| item["pk"].to_string());
-    items.into()
-}
 
 fn reason(report: &Report) -> &str {
     &report.first_rejects[0].reason

@@ -10,7 +10,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use aws_sdk_dynamodb::types::AttributeValue;
+use aws_sdk_dynamodb::types::{AttributeValue, TimeToLiveSpecification};
 use riffle::lambda::Function;
 use riffle::local::{Local, sdk_config};
 use riffle::{Clients, Load, Report, Restorer, Settings, Source, Timing};
@@ -56,6 +56,12 @@ impl Cloud {
 
     pub async fn new() -> Self {
         Self::with_key("pk:S,sk:S").await
+    }
+
+    /// Turns the table's TTL on or off, for the attribute `expires`.
+    pub async fn set_ttl(&self, is_on: bool) {
+        let ttl = TimeToLiveSpecification::builder().attribute_name("expires").enabled(is_on).build().unwrap();
+        self.dynamodb.update_time_to_live().table_name(TABLE).time_to_live_specification(ttl).send().await.unwrap();
     }
 
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -138,7 +144,12 @@ impl Cloud {
         let direct = Clients::new(&sdk_config(&self.local.endpoint()).await);
         let restorer = Restorer::new(&direct, table).await.unwrap().allow_bucket("work");
         let mut items = Vec::new();
-        for item in self.stored(table).await.into_iter().filter(|item| !Restorer::is_part(item)) {
+        for item in self
+            .stored(table)
+            .await
+            .into_iter()
+            .filter(|item| !Restorer::is_part(item) && !Restorer::is_tombstone(item))
+        {
             items.push(restorer.restore(item).await.unwrap());
         }
         items
@@ -199,6 +210,22 @@ pub fn settings(rule: &str) -> Settings {
 pub fn counts(report: &Report) -> [u64; 5] {
     let records = report.records;
     [records.read, records.written, records.superseded, records.rejected, records.pending]
+}
+
+/// Written, superseded, skipped and rejected.
+pub fn ends(report: &Report) -> [u64; 4] {
+    [report.records.written, report.records.superseded, report.records.skipped, report.records.rejected]
+}
+
+pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+pub async fn exported(cloud: &Cloud) -> Value {
+    let printed = command::run(cloud, "export --table things --work-bucket work").await.stdout;
+    let mut items: Vec<Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    items.sort_by_key(|item| item["pk"].to_string());
+    items.into()
 }
 
 pub fn text<'a>(item: &'a Item, name: &str) -> &'a str {
