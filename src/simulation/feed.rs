@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::fakes::RANK;
-use crate::model::{Item, Plain, Value};
+use crate::model::{Item, Plain, Value, tombstone};
 use crate::settings::{Dialect, Mode, Settings};
 
 /// Names the file and the record that an item came from, as in `0.17`.
@@ -16,6 +16,10 @@ pub(super) const COLOUR: &str = "colour";
 /// Makes a file outgrow the least memory with few records, and is the value that is offloaded or split.
 pub(super) const BODY: &str = "body";
 pub(super) const LIST: &str = "list";
+/// The table's TTL attribute.
+pub(super) const EXPIRES: &str = "expires";
+/// The colour that a run with a filter leaves out.
+pub(super) const LEFT_OUT_COLOUR: &str = "green";
 /// The columns of the formats that have no nesting.
 pub(super) const COLUMNS: [&str; 7] = ["pk", "sk", ORIGIN, VERSION, COLOUR, BODY, RANK];
 /// A dump has this column too, which holds an escaped line break and is dropped.
@@ -24,7 +28,7 @@ const LINES: &str = "lines";
 #[derive(Clone, Debug)]
 pub(super) struct Record {
     pub(super) key: usize,
-    /// For a delete, only the key.
+    /// For a delete, only the key and any version.
     pub(super) item: Item,
     pub(super) is_delete: bool,
     pub(super) condition: Option<Condition>,
@@ -56,6 +60,12 @@ pub(super) struct Recipe {
     pub(super) has_lists: bool,
     pub(super) has_huge_values: bool,
     pub(super) has_flaws: bool,
+    pub(super) has_filter: bool,
+    /// In modes `changes` and `delete`, whether the version is compared.
+    pub(super) has_versions: bool,
+    pub(super) has_tombstones: bool,
+    /// The changes are Debezium's. Otherwise `--delete-when` marks the deletes.
+    pub(super) has_envelope: bool,
 }
 
 pub(super) fn text(text: impl Into<String>) -> Value {
@@ -78,7 +88,19 @@ pub(super) fn item(key: usize, origin: &str, version: usize) -> Item {
     item
 }
 
+/// A tombstone, but for its TTL.
+pub(super) fn tombstone(key: usize, version: Value) -> Item {
+    let mut item = key_of(key);
+    item.extend([(VERSION.to_owned(), version), (tombstone::MARK.to_owned(), Value::Bool(true))]);
+    item
+}
+
 impl Recipe {
+    /// Whether the records can be rows of a table, as in CSV.
+    pub(super) fn is_flat(&self) -> bool {
+        !self.has_conditions && !self.has_lists && !self.has_envelope
+    }
+
     pub(super) fn file(&self, number: usize, has_deletes: bool, random: &mut Rng) -> Vec<Record> {
         let count = random.usize(self.most_records.div_ceil(2)..=self.most_records);
         let huge = self.has_huge_values.then(|| random.usize(..count));
@@ -86,8 +108,12 @@ impl Recipe {
         for place in 0..count {
             let body_bytes = if huge == Some(place) { 410_000 } else { random.usize(..=self.body_bytes) };
             let mut record = self.record(&format!("{number}.{place}"), body_bytes, random);
-            if self.mode == Mode::Delete || (has_deletes && random.u8(..4) == 0) {
-                record = Record { item: key_of(record.key), is_delete: true, condition: None, ..record };
+            if self.mode == Mode::Delete || ((has_deletes || self.mode == Mode::Changes) && random.u8(..4) == 0) {
+                let mut item = key_of(record.key);
+                item.extend(
+                    record.item.remove(VERSION).filter(|_| self.has_versions).map(|it| (VERSION.to_owned(), it)),
+                );
+                record = Record { item, is_delete: true, condition: None, ..record };
             }
             records.push(record);
         }
@@ -102,7 +128,8 @@ impl Recipe {
         // The versions are even, so that none equals one of the application's.
         let mut item = item(key, origin, 2 * random.usize(..6));
         if random.u8(..4) > 0 {
-            item.insert(COLOUR.to_owned(), text(random.choice(["red", "blue"]).unwrap()));
+            let colours = ["red", if self.has_filter { LEFT_OUT_COLOUR } else { "blue" }];
+            item.insert(COLOUR.to_owned(), text(random.choice(colours).unwrap()));
         }
         if random.u8(..4) > 0 || body_bytes > self.body_bytes {
             item.insert(BODY.to_owned(), text(origin.repeat(1 + body_bytes / origin.len())));
@@ -140,6 +167,18 @@ impl Recipe {
 }
 
 impl Record {
+    pub(super) fn is_left_out(&self) -> bool {
+        self.item.get(COLOUR) == Some(&text(LEFT_OUT_COLOUR))
+    }
+
+    /// As Debezium's event, with the version as its log position.
+    pub(super) fn as_event(&self) -> String {
+        let mut row = self.item.clone();
+        let source = json!({"lsn": row.remove(VERSION).as_ref().map(Plain)});
+        let (operation, image) = if self.is_delete { ("d", "before") } else { ("u", "after") };
+        json!({"op": operation, image: Plain(&row), "source": source}).to_string()
+    }
+
     pub(super) fn as_plain_json(&self) -> String {
         serde_json::to_string(&Plain(&self.item)).unwrap()
     }

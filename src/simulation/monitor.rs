@@ -189,10 +189,12 @@ impl Monitor {
         self.check_checkpoint(file, &entry);
     }
 
-    /// A record can be counted as done only once the table has seen a write of its key.
+    /// A record can be counted as done only once the table has seen a write of its key, or if it is left out.
     fn check_checkpoint(&mut self, file: usize, entry: &Entry) {
         let file = &self.files[file];
-        let is_seen = |record: &&Record| record.flaw != Some(Flaw::Reader) && file.keys_seen.contains(&record.key);
+        let is_seen = |record: &&Record| {
+            record.is_left_out() || (record.flaw != Some(Flaw::Reader) && file.keys_seen.contains(&record.key))
+        };
         let seen = file.records.iter().filter(is_seen).count() as u64;
         let Records { written, superseded, skipped, .. } = entry.tally.records;
         let done = written + superseded + skipped;

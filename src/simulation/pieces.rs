@@ -18,7 +18,7 @@ pub(super) type Piece = (String, Vec<u8>);
 /// Each piece's name holds the place of its first record, as in `part-0007.csv`.
 pub(super) fn cut(scenario: &Scenario, records: &[Record], may_zip: bool, random: &mut Rng) -> Vec<Piece> {
     let Scenario { recipe, settings, .. } = scenario;
-    let is_flat = settings.dialect.is_none() && !recipe.has_conditions && !recipe.has_lists;
+    let is_flat = settings.dialect.is_none() && recipe.is_flat();
     let mut pieces = Vec::new();
     let mut start = 0;
     while start < records.len() {

@@ -7,9 +7,9 @@ use fastrand::Rng;
 
 use super::fakes::{TABLE, WORK_BUCKET};
 use super::faults::between;
-use super::feed::{self, BODY, LIST, Recipe, Record, VERSION};
-use crate::model::Item;
-use crate::settings::{Mode, Oversize, Settings, Size};
+use super::feed::{self, BODY, COLOUR, LEFT_OUT_COLOUR, LIST, ORIGIN, Recipe, Record, VERSION};
+use crate::model::{Item, Value};
+use crate::settings::{Envelope, Mode, Oversize, Period, Settings, Size};
 
 /// The key of the rules in the work bucket, for a function that waits for markers.
 pub(super) const RULES: &str = "rules.toml";
@@ -87,13 +87,18 @@ impl Scenario {
         };
         let file = |number| recipe.file(number, story == Story::Exports && number > 0, random);
         let files = (0..file_count).map(file).collect();
-        let old_keys = (0..recipe.keys).filter(|_| random.bool());
+        let old_item = |key| match random.u8(..8) {
+            0 if story.is_ordinary() => Some(feed::tombstone(key, Value::N(4.into()))),
+            ..4 => Some(feed::item(key, "old", 4)),
+            _ => None,
+        };
+        let old_items = (0..recipe.keys).filter_map(old_item).collect();
         Self {
             story,
             recipe,
             files,
             packaging,
-            old_items: old_keys.map(|key| feed::item(key, "old", 4)).collect(),
+            old_items,
             is_gzipped: random.bool(),
             function_timeout: between(random, 8.0, 45.0),
             function_concurrency: random.choice([1, 3, 100, 100]).unwrap(),
@@ -110,6 +115,8 @@ impl Scenario {
     pub(super) fn line_writer(&self) -> fn(&Record) -> String {
         if self.settings.dialect.is_some() {
             Record::as_dump_row
+        } else if self.recipe.has_envelope {
+            Record::as_event
         } else if self.recipe.has_conditions {
             Record::as_typed_json
         } else {
@@ -125,9 +132,12 @@ impl Scenario {
 fn choose_recipe(story: Story, random: &mut Rng) -> Recipe {
     let is_ordinary = story.is_ordinary();
     let modes = [Mode::Put, Mode::Put, Mode::Put, Mode::Insert, Mode::Newer, Mode::Merge, Mode::Update, Mode::Delete];
+    let modes = [modes.as_slice(), &[Mode::Changes; 2]].concat();
     let mode = if is_ordinary { random.choice(modes).unwrap() } else { Mode::Put };
     let has_conditions = is_ordinary && mode == Mode::Put && random.u8(..3) == 0;
     let has_lists = is_ordinary && matches!(mode, Mode::Put | Mode::Merge) && !has_conditions && random.u8(..4) == 0;
+    let has_versions = matches!(mode, Mode::Changes | Mode::Delete) && random.u8(..4) > 0;
+    let has_versioned_changes = has_versions && mode == Mode::Changes;
     Recipe {
         mode,
         keys: random.choice([3, 12, 30]).unwrap(),
@@ -137,6 +147,10 @@ fn choose_recipe(story: Story, random: &mut Rng) -> Recipe {
         has_lists,
         has_huge_values: is_ordinary && random.u8(..16) == 0,
         has_flaws: story != Story::Restore && random.bool(),
+        has_filter: is_ordinary && random.u8(..5) == 0,
+        has_versions,
+        has_tombstones: has_versioned_changes && random.bool(),
+        has_envelope: has_versioned_changes && random.bool(),
     }
 }
 
@@ -144,7 +158,8 @@ fn choose_settings(story: Story, recipe: &Recipe, random: &mut Rng) -> Settings 
     let offloads = story == Story::Restore || (!recipe.has_huge_values && random.u8(..3) == 0);
     let has_limit = recipe.has_flaws && story != Story::Exports && random.u8(..4) == 0;
     let is_ordinary = story.is_ordinary();
-    let is_dump = is_ordinary && !recipe.has_conditions && !recipe.has_lists && random.u8(..3) == 0;
+    let is_dump = is_ordinary && recipe.is_flat() && random.u8(..3) == 0;
+    let condition = |text: String| text.parse().unwrap();
     let settings = Settings {
         work_bucket: Some(WORK_BUCKET.to_owned()),
         // A small file then has several bins, and a slow pace makes its load outlast an invocation.
@@ -153,7 +168,12 @@ fn choose_settings(story: Story, recipe: &Recipe, random: &mut Rng) -> Settings 
         fan_out: random.bool().then_some(true),
         max_rejects: has_limit.then(|| random.u64(..8)),
         mode: Some(recipe.mode),
-        version_attribute: (recipe.mode == Mode::Newer).then(|| VERSION.to_owned()),
+        version_attribute: (recipe.mode == Mode::Newer || recipe.has_versions).then(|| VERSION.to_owned()),
+        filter: recipe.has_filter.then(|| condition(format!("coalesce({COLOUR}, 'none') <> '{LEFT_OUT_COLOUR}'"))),
+        envelope: recipe.has_envelope.then_some(Envelope::Debezium),
+        delete_when: (recipe.mode == Mode::Changes && !recipe.has_envelope)
+            .then(|| condition(format!("{ORIGIN} IS NULL"))),
+        tombstone: recipe.has_tombstones.then_some(Period(Duration::from_secs(86_400))),
         allow_deletes: true,
         oversize: recipe.has_huge_values.then_some(Oversize::Split),
         offload: if offloads { vec![format!("{BODY}=50").parse().unwrap()] } else { Vec::new() },

@@ -10,6 +10,7 @@ use futures::{StreamExt, stream};
 
 use super::fakes::TABLE;
 use super::faults::Fault;
+use super::feed::EXPIRES;
 use super::monitor::describe;
 use super::process::{Process, Service};
 use super::world::State;
@@ -159,7 +160,7 @@ impl TableStore for Process {
     }
 
     async fn ttl_attribute(&self, _: &str) -> Result<Option<String>, CallError> {
-        self.call(Service::DynamoDb, "asks for the TTL".to_owned(), |_, _| Ok(None)).await
+        self.call(Service::DynamoDb, "asks for the TTL".to_owned(), |_, _| Ok(Some(EXPIRES.to_owned()))).await
     }
 
     async fn get(&self, _: &str, key: &Item) -> Result<Option<Item>, CallError> {

@@ -13,7 +13,7 @@ fn variable(name: &str) -> Option<u64> {
 
 /// The situations that a run must reach, as it would otherwise pass without checking them. Each has its name, the
 /// text that shows it in a trace, and the number of seeds from which it is required.
-const REACHED: [(&str, &str, u64); 20] = [
+const REACHED: [(&str, &str, u64); 24] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),
     ("several segments", "in several segments", DEFAULT_SEEDS),
@@ -33,6 +33,10 @@ const REACHED: [(&str, &str, u64); 20] = [
     ("staged records of several files", ".files.json", DEFAULT_SEEDS),
     ("a folder that changed during its load", "during the load; upload the marker", DEFAULT_SEEDS),
     ("a file that no load took", "no load has taken", DEFAULT_SEEDS),
+    ("a filter", "has_filter: true", DEFAULT_SEEDS),
+    ("versioned deletes", "has_versions: true", DEFAULT_SEEDS),
+    ("tombstones", "has_tombstones: true", DEFAULT_SEEDS),
+    ("an envelope", "has_envelope: true", DEFAULT_SEEDS),
     ("a loan", "PUT ledger/loans/", DEFAULT_SEEDS),
 ];
 const DEFAULT_SEEDS: u64 = 300;

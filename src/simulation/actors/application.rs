@@ -61,7 +61,10 @@ impl Run {
         let origin = format!("application.{number}");
         match self.scenario.recipe.mode {
             Mode::Insert => (key, ApplicationWrite::Put(feed::item(key, &origin, 0))),
-            Mode::Newer => (key, ApplicationWrite::PutIfNewer(feed::item(key, &origin, 1 + 2 * random.usize(..6)))),
+            // With no tombstone, a delete that comes first lets a lower version in.
+            mode if mode == Mode::Newer || self.scenario.recipe.has_tombstones => {
+                (key, ApplicationWrite::PutIfNewer(feed::item(key, &origin, 1 + 2 * random.usize(..6))))
+            }
             Mode::Merge | Mode::Update => (key, ApplicationWrite::Note(text(origin))),
             // The other modes replace whatever is there, so the application keeps to keys of its own.
             _ => (keys + key, ApplicationWrite::Put(feed::item(keys + key, &origin, 0))),

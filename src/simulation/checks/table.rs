@@ -10,7 +10,7 @@ use crate::report::{Records, Status};
 use crate::settings::Mode;
 use crate::simulation::actors::{ApplicationWrite, Run};
 use crate::simulation::fakes::{TABLE, WORK_BUCKET};
-use crate::simulation::feed::{LIST, Record, key_of, number_of, text};
+use crate::simulation::feed::{EXPIRES, LIST, Recipe, Record, key_of, number_of, text};
 use crate::simulation::monitor::describe;
 use crate::simulation::scenario::Story;
 
@@ -32,12 +32,12 @@ pub(super) async fn check_table(run: &Run, application: &[(usize, ApplicationWri
             _ if run.scenario.settings.strict => {}
             // A raw scan's record is rejected if `gc` deleted its value before the load had borrowed it.
             [load] if is_loaded(load) && !is_scan_with_rejects(run, file, load) => {
-                let expected = apply_whole(run.scenario.recipe.mode, records, load, &mut possible);
+                let expected = apply_whole(run.scenario.recipe, records, load, &mut possible);
                 check_counts(run, file, load, expected, is_exact)?;
             }
             [_] => {
                 is_exact = false;
-                apply_partly(run.scenario.recipe.mode, records, &mut possible);
+                apply_partly(run.scenario.recipe, records, &mut possible);
             }
             _ => return Err(format!("a repeated load: file {file} has {} loads", loads.len())),
         }
@@ -72,16 +72,16 @@ fn files(run: &Run) -> Vec<Vec<Record>> {
 }
 
 /// Gives the counts. They hold if each key could be only one thing before.
-fn apply_whole(mode: Mode, records: &[Record], load: &Entry, possible: &mut Possible) -> Records {
+fn apply_whole(recipe: Recipe, records: &[Record], load: &Entry, possible: &mut Possible) -> Records {
     let mut counts = Records::default();
     let mut start = 0;
     for segment in &load.order.segments {
         let end = records.len().min(segment.end.records_before as usize);
         for (key, items) in possible.iter_mut() {
             let group: Vec<&Record> = records[start..end].iter().filter(|record| record.key == *key).collect();
-            apply_group(mode, &group, &mut items[0], &mut counts);
+            apply_group(recipe, &group, &mut items[0], &mut counts);
             for item in &mut items[1..] {
-                apply_group(mode, &group, item, &mut Records::default());
+                apply_group(recipe, &group, item, &mut Records::default());
             }
         }
         start = end;
@@ -90,13 +90,20 @@ fn apply_whole(mode: Mode, records: &[Record], load: &Entry, possible: &mut Poss
 }
 
 /// A load that did not finish has applied, for each key, the records up to some place.
-fn apply_partly(mode: Mode, records: &[Record], possible: &mut Possible) {
+fn apply_partly(recipe: Recipe, records: &[Record], possible: &mut Possible) {
     for (key, items) in possible {
+        let own: Vec<&Record> = records.iter().filter(|record| record.key == *key).collect();
         for mut item in items.clone() {
-            for record in records.iter().filter(|record| record.key == *key) {
-                apply(mode, record, &mut item);
-                if !items.contains(&item) {
-                    items.push(item.clone());
+            let mut as_one_group = item.clone();
+            apply_group(recipe, &own, &mut as_one_group, &mut Records::default());
+            let mut states = vec![as_one_group];
+            for record in &own {
+                apply(recipe, record, &mut item);
+                states.push(item.clone());
+            }
+            for state in states {
+                if !items.contains(&state) {
+                    items.push(state);
                 }
             }
         }
@@ -108,7 +115,8 @@ fn check_counts(run: &Run, file: usize, load: &Entry, expected: Records, is_exac
     let state = run.world.lock();
     let watched = &state.monitor.files[file];
     let recipe = run.scenario.recipe;
-    let is_conditional = recipe.has_conditions || matches!(recipe.mode, Mode::Insert | Mode::Newer);
+    let is_conditional =
+        recipe.has_conditions || recipe.has_versions || matches!(recipe.mode, Mode::Insert | Mode::Newer);
     let is_right = match is_exact {
         _ if counted.read != watched.records.len() as u64 || counted.pending > 0 => false,
         false => true,
@@ -131,7 +139,8 @@ async fn compare(run: &Run, possible: Possible, is_exact: bool) -> Result<(), St
     let restorer = Restorer::open(&run.observer, TABLE).await.unwrap().allow_bucket(WORK_BUCKET);
     for (key, mut items) in possible {
         let mut found = restorer.get(key_of(key)).await.unwrap();
-        if let Some(stored) = found {
+        if let Some(mut stored) = found {
+            stored.remove(EXPIRES);
             let restored = restorer.restore_item(stored).await;
             found = Some(join_list(run, key, restored.map_err(|error| format!("a lost value: in k{key}: {error}"))?));
         }
