@@ -10,7 +10,7 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["expressions.md", "folders.md", "formats.md", "modes.md", "rules.md"])
+@pytest.mark.parametrize("page", ["changes.md", "expressions.md", "folders.md", "formats.md", "modes.md", "rules.md"])
 def test_each_example_prints_what_the_page_shows(riffle, tmp_path, page):
     text = (DOCS / page).read_text()
     for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", text, re.MULTILINE | re.DOTALL):
@@ -20,7 +20,7 @@ def test_each_example_prints_what_the_page_shows(riffle, tmp_path, page):
     examples = re.findall(r"^```console\n(.*?)```", text, re.MULTILINE | re.DOTALL)
     assert len(examples) >= (2 if page == "folders.md" else 5)
     for example in examples:
-        riffle.table("id:S", "people")
+        riffle.table("id:S", "people", ttl="expires")
         riffle.table("pk:S,sk:S", "shop")
         printed = ""
         for command in re.findall(r"^\$ (.*)", example, re.MULTILINE):
