@@ -6,7 +6,7 @@ RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo invoke test test-writers simulate chaos e2e check-api check-install bench bench-refusals fuzz lint debug-build
+.PHONY: demo invoke test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
 
 ## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -58,6 +58,12 @@ bench: $(TOOLS)/bench/installed
 bench-refusals: $(TOOLS)/test/installed
 	cargo build --locked --release --bin riffle
 	RIFFLE=$(TARGET)/release/riffle PYTHONPATH=tools $(PYTHON) bench/refusals.py
+
+## The size of the function, zipped.
+bench-size:
+	cargo build --locked --release --no-default-features --bin riffle-lambda
+	python3 -m zipfile --create $(TARGET)/function.zip $(TARGET)/release/riffle-lambda
+	wc -c $(TARGET)/function.zip
 
 ## Searches each of the project's own parsers for SECONDS. A finding lands in fuzz/inputs, where `make test` replays it.
 fuzz:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -21,6 +22,20 @@ MODE_PARTITIONS, MODE_ROWS = 2, 30_000
 UNTHROTTLED_ROWS = 1_000_000
 FOLDER_FILES = 32
 FILE_COUNTS = (10_000, 100_000)
+# Every row passes the filter, so that none is spared the later steps.
+EXPRESSIONS = {
+    "None": [],
+    "A filter, a lower-cased key and a product": [
+        "--where=active AND country IN ('NO', 'SE')",
+        "--set=pk=USER#{=lower(trim(pk))}",
+        "--set=cents={=price * 100}",
+    ],
+    "A shard, a TTL and a date in another form": [
+        "--set=g1pk=OPEN#{=shard(sk, 10)}",
+        "--set=expires={=epoch(placed_at) + 90 * 86400}",
+        "--set=date={=format_time(parse_time(date, '%d/%m/%Y'), '%Y-%m-%d')}",
+    ],
+}
 LARGE_RECORDS = 2000
 LARGE_MEMORY_MIB = 512
 
@@ -104,6 +119,24 @@ class Bench:
             usages = [self.load(loader, file, Layout())[0] for _ in range(self.runs)]
             row(loader, *cpu_and_memory(usages))
 
+    def expressions(self) -> None:
+        file = self.folder / "orders.csv"
+        workloads.write_unfinished_orders(file, UNTHROTTLED_ROWS)
+        heading("Expressions", "CPU microseconds to read a row", "Added")
+        rounds = [[self.read(file, flags) for flags in EXPRESSIONS.values()] for _ in range(self.runs)]
+        costs = [1e6 * median(it) / UNTHROTTLED_ROWS for it in zip(*rounds, strict=True)]
+        for name, cost in zip(EXPRESSIONS, costs, strict=True):
+            row(name, f"{cost:.2f}", f"{cost / costs[0] - 1:.0%}")
+
+    def read(self, file: Path, flags: list[str]) -> float:
+        """The CPU seconds of a load that fails at its file's end, before any write."""
+        with serving(Table(Layout())) as server, tempfile.TemporaryFile("w+") as output:
+            usage = measure([*self.commands(file)["Riffle"], "--json", *flags], server.endpoint, output, 1)
+            output.seek(0)
+            if json.load(output)["records"]["pending"] != UNTHROTTLED_ROWS:
+                sys.exit(f"not every row was read with {flags}")
+        return usage.cpu_seconds
+
     def large(self) -> None:
         file = self.folder / "images.jsonl"
         workloads.write_images(file, LARGE_RECORDS)
@@ -143,7 +176,7 @@ def heading(*cells: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the release build")
-    parts = ["orders", "folders", "modes", "cpu", "large"]
+    parts = ["orders", "folders", "modes", "cpu", "expressions", "large"]
     parser.add_argument("--only", choices=parts, help="one part of the benchmark")
     parser.add_argument("--runs", type=int, choices=range(1, 10), default=1, help="the median of this many is given")
     parser.add_argument("--chart", type=Path, help="where to draw the orders")
@@ -160,6 +193,8 @@ def main() -> None:
             bench.modes()
         if arguments.only in (None, "cpu"):
             bench.cpu()
+        if arguments.only in (None, "expressions"):
+            bench.expressions()
         if arguments.only in (None, "large"):
             bench.large()
 

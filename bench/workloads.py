@@ -86,3 +86,17 @@ def write_images(path: Path, count: int) -> None:
         for number in range(count):
             image = base64.b64encode(chance.randbytes(750_000)).decode()
             print(json.dumps({"pk": user_name(number), "sk": "photo", "image": image}), file=file)
+
+
+def write_unfinished_orders(path: Path, rows: int) -> None:
+    """The file ends in an open quote, so that a load reads all of it and writes nothing."""
+    chance = random.Random(0)
+    with path.open("w") as file:
+        file.write("pk,sk,country,active,price,placed_at,date,note\n")
+        for row in range(rows):
+            month, day = chance.randrange(1, 13), chance.randrange(1, 29)
+            cells = [f"User{row}@Example.com", f"order#{row}", chance.choice(["NO", "SE"]), "t"]
+            cells += [f"{chance.randrange(100_000) / 100:.2f}", f"2026-{month:02}-{day:02} 09:30:00+01"]
+            cells += [f"{day:02}/{month:02}/2026", chance.randbytes(40).hex()]
+            file.write(",".join(cells) + "\n")
+        file.write('"open\nquote')
