@@ -118,7 +118,11 @@ impl Item {
     }
 
     fn find(&self, name: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
+        // Most names differ in their first byte, which is far quicker to compare than a whole string.
+        let initial = name.as_bytes().first();
+        self.0.binary_search_by(|(other, _)| {
+            other.as_bytes().first().cmp(&initial).then_with(|| other.as_str().cmp(name))
+        })
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
@@ -142,6 +146,10 @@ impl Item {
 
     pub(crate) fn remove(&mut self, name: &str) -> Option<Value> {
         self.find(name).ok().map(|place| self.0.remove(place).1)
+    }
+
+    pub(crate) fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        self.0.retain(|(name, _)| keeps(name));
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -111,27 +111,37 @@ impl Shaper {
         if !self.applies(shape, &record, context)? {
             return Ok(None);
         }
-        let mut entries = Vec::with_capacity(record.len() + shape.set.len());
-        for pair in &shape.set {
-            entries.extend(self.fill(pair, &record, schema, context)?.map(|value| (pair.name.clone(), value)));
+        let made: Vec<_> =
+            shape.set.iter().map(|pair| self.fill(pair, &record, schema, context)).collect::<Result<_, _>>()?;
+        let mut item = self.renamed(stored_columns(shape, record, schema, budget)?, shape, budget)?;
+        for (Named { name, .. }, value) in shape.set.iter().zip(made) {
+            let Some(value) = value else {
+                item.remove(name);
+                continue;
+            };
+            budget.spend_on(&value).map_err(|why| why.about(name))?;
+            match item.get_mut(name) {
+                Some(column) => *column = value,
+                None => item.insert(name.clone(), value),
+            }
         }
-        let is_stored = |column: &str| stored_as(shape, column, schema).is_some();
-        let first_column = entries.len();
-        match record {
-            Cow::Owned(record) => entries.extend(record.into_iter().filter(|(column, _)| is_stored(column))),
-            Cow::Borrowed(record) => entries.extend(
-                record.iter().filter(|(column, _)| is_stored(column)).map(|(name, it)| (name.clone(), it.clone())),
-            ),
+        Ok(Some(item))
+    }
+
+    fn renamed(&self, columns: Item, shape: &Shape, budget: &mut ValueBudget) -> Result<Item, Reason> {
+        if shape.rename.is_empty() {
+            return Ok(columns);
         }
-        for (name, value) in &mut entries[first_column..] {
+        let mut entries = Vec::from_iter(columns);
+        for (name, value) in &mut entries {
             let Some(new_name) = given_to(&shape.rename, name) else { continue };
             name.clone_from(new_name);
             if let Some(kind) = given_to(&self.attribute_types, name) {
                 *value = typed(name, std::mem::replace(value, Value::Null), *kind, self.marks)?;
+                budget.spend_on(value).map_err(|why| why.about(name))?;
             }
         }
-        entries.iter().try_for_each(|(name, value)| budget.spend_on(value).map_err(|why| why.about(name)))?;
-        Item::from_distinct(entries).map(Some).map_err(|name| {
+        Item::from_distinct(entries).map_err(|name| {
             RejectCode::RepeatedName
                 .because(format!("a column is renamed to {}, which the record has already; drop one", quoted(&name)))
         })
@@ -193,6 +203,26 @@ impl Shaper {
         match kind.or(template.kind) {
             Some(kind) => typed(name, value, kind, marks).map(Some),
             None => Ok(Some(value)),
+        }
+    }
+}
+
+/// The columns that a shape stores, under their own names. One that `set` replaces may be among them. Only copies
+/// count against the budget.
+fn stored_columns(shape: &Shape, record: Cow<Item>, schema: &Schema, budget: &mut ValueBudget) -> Result<Item, Reason> {
+    let is_stored = |column: &str| stored_as(shape, column, schema).is_some();
+    match record {
+        Cow::Owned(record) if shape.only.is_none() && shape.drop.is_empty() && shape.rename.is_empty() => Ok(record),
+        Cow::Owned(mut record) => {
+            record.retain(is_stored);
+            Ok(record)
+        }
+        Cow::Borrowed(record) => {
+            let copy = |(name, value): (&String, &Value)| {
+                budget.spend_on(value).map_err(|why| why.about(name))?;
+                Ok((name.clone(), value.clone()))
+            };
+            record.iter().filter(|(column, _)| is_stored(column)).map(copy).collect()
         }
     }
 }

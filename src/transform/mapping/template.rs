@@ -24,7 +24,8 @@ pub(super) fn render<'a>(
     marks: Marks,
     context: &mut Context,
 ) -> Result<Result<(Value, bool), &'a str>, Reason> {
-    let mut text = String::new();
+    const USUAL_BYTES: usize = 64;
+    let mut text = String::with_capacity(if template.pieces.len() > 1 { USUAL_BYTES } else { 0 });
     let mut has_file_text = false;
     for piece in &template.pieces {
         let (field, width) = match piece {
