@@ -34,6 +34,7 @@ fn numbers(text: &str) {
             assert_eq!(spelling.parse(), Ok(float));
             assert_eq!(Number::parse(&spelling).unwrap().canonical(), canonical);
         }
+        assert_eq!(Number::from_decimal(&Marks::default().decimal(text).unwrap()), Ok(canonical.clone()));
         assert!(number.size() == canonical.size() && number.size() <= 22);
     }
     for (decimal, thousands) in [(".", "'"), (",", "."), (".", ","), (",", "space")] {

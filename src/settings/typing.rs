@@ -1,5 +1,7 @@
 //! Gives a value the type that was declared for it.
 
+use bigdecimal::BigDecimal;
+
 use super::definition::Settings;
 use super::kind::Kind;
 use super::truth::boolean;
@@ -19,6 +21,14 @@ impl Marks {
         Self {
             decimal_comma: settings.decimal.is_some_and(|mark| mark.0 == ','),
             thousands: settings.thousands.map(|mark| mark.0),
+        }
+    }
+
+    pub(crate) fn decimal(self, text: &str) -> Result<BigDecimal, Reason> {
+        let has_marks = self.decimal_comma || self.thousands.is_some();
+        match Number::plain_decimal(text).filter(|_| !has_marks) {
+            Some(plain) => Ok(plain),
+            None => self.number(text).map(|number| number.to_decimal()),
         }
     }
 

@@ -77,6 +77,27 @@ impl Number {
         }
     }
 
+    /// Reads a short number of plain digits, such as `19.90`, with no allocation. `None` for any other text.
+    pub(crate) fn plain_decimal(text: &str) -> Option<BigDecimal> {
+        const MOST_BYTES: usize = 18;
+        if text.len() > MOST_BYTES || !text.as_bytes().first()?.is_ascii_digit() {
+            return None;
+        }
+        let mut digits = 0_i64;
+        let mut decimals = None;
+        for byte in text.bytes() {
+            match (byte, decimals) {
+                (b'0'..=b'9', _) => {
+                    digits = digits * 10 + i64::from(byte - b'0');
+                    decimals = decimals.map(|count| count + 1);
+                }
+                (b'.', None) => decimals = Some(0),
+                _ => return None,
+            }
+        }
+        Some(BigDecimal::new(digits.into(), decimals.unwrap_or_default()))
+    }
+
     pub(crate) fn to_decimal(&self) -> BigDecimal {
         let Ok(Some(number)) = significant(&self.0) else { return BigDecimal::default() };
         // 38 digits fit into 127 bits.

@@ -106,8 +106,8 @@ impl<'a> Datum<'a> {
     pub(super) fn to_number(&self, marks: Marks) -> Result<Cow<'_, BigDecimal>, Reason> {
         match self {
             Self::Number(number) => Ok(Cow::Borrowed(number)),
-            Self::Text(text, Origin::File) => Ok(Cow::Owned(marks.number(text)?.to_decimal())),
-            Self::Text(text, Origin::Expression) => Ok(Cow::Owned(Number::parse(text.trim())?.to_decimal())),
+            Self::Text(text, Origin::File) => marks.decimal(text).map(Cow::Owned),
+            Self::Text(text, Origin::Expression) => Marks::default().decimal(text).map(Cow::Owned),
             _ => Err(self.misfit("a number")),
         }
     }
@@ -133,7 +133,7 @@ impl<'a> Datum<'a> {
             Self::Time(time) => Ok(*time),
             Self::Number(seconds) => plausible_time(seconds),
             Self::Text(text, _) if text.trim().bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
-                plausible_time(&Number::parse(text.trim())?.to_decimal())
+                plausible_time(&Marks::default().decimal(text)?)
             }
             Self::Text(text, _) => {
                 time::parse_iso(text.trim()).map_err(|why| why.suffixed("; parse_time reads other forms"))
