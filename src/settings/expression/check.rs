@@ -11,7 +11,7 @@ use super::function::Function;
 use super::literal;
 use super::mistake::Mistake;
 use super::syntax::{MAX_DEPTH, too_deep};
-use super::tree::{Comparison, Constant, Node, Operator, Path, Step};
+use super::tree::{Comparison, Constant, Logic, Node, Operator, Path, Step};
 use super::typed::{Typed, check_comparable, unify};
 use super::types::Type;
 
@@ -47,8 +47,9 @@ impl Checker {
         Typed { node, kind, place: self.place }
     }
 
-    fn condition(&self, node: Node, is_negated: bool) -> Typed {
-        self.typed(if is_negated { Node::Not(Box::new(node)) } else { node }, Type::Boolean)
+    fn condition(&self, logic: Logic, is_negated: bool) -> Typed {
+        let logic = if is_negated { Logic::Not(Box::new(Node::Logic(logic))) } else { logic };
+        self.typed(Node::Logic(logic), Type::Boolean)
     }
 
     fn node_as(&mut self, parsed: &Expr, wanted: Type) -> Checked<Node> {
@@ -82,13 +83,13 @@ impl Checker {
             Expr::UnaryOp { op, expr } => self.unary(op, expr),
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             Expr::IsNull(value) | Expr::IsNotNull(value) => {
-                let node = Node::IsNull(Box::new(self.check(value)?.node));
-                Ok(self.condition(node, matches!(parsed, Expr::IsNotNull(_))))
+                let logic = Logic::IsNull(Box::new(self.check(value)?.node));
+                Ok(self.condition(logic, matches!(parsed, Expr::IsNotNull(_))))
             }
             Expr::IsTrue(value) | Expr::IsNotTrue(value) | Expr::IsFalse(value) | Expr::IsNotFalse(value) => {
                 let truth = matches!(parsed, Expr::IsTrue(_) | Expr::IsNotTrue(_));
-                let node = Node::Is(Box::new(self.node_as(value, Type::Boolean)?), truth);
-                Ok(self.condition(node, matches!(parsed, Expr::IsNotTrue(_) | Expr::IsNotFalse(_))))
+                let logic = Logic::Is(Box::new(self.node_as(value, Type::Boolean)?), truth);
+                Ok(self.condition(logic, matches!(parsed, Expr::IsNotTrue(_) | Expr::IsNotFalse(_))))
             }
             Expr::In { expr, target: InTarget::List(options), negated, .. } => self.is_in(expr, options, *negated),
             Expr::Between { expr, negated, low, high } => self.between([expr, low, high], *negated),
@@ -164,7 +165,7 @@ impl Checker {
     fn unary(&mut self, operator: &UnaryOperator, operand: &Expr) -> Checked {
         if *operator == UnaryOperator::Not {
             let operand = self.node_as(operand, Type::Boolean)?;
-            return Ok(self.condition(operand, true));
+            return Ok(self.condition(Logic::Not(Box::new(operand)), false));
         }
         let sign = BigDecimal::from(if *operator == UnaryOperator::Minus { -1 } else { 1 });
         let node = match self.node_as(operand, Type::Number)? {
@@ -176,8 +177,8 @@ impl Checker {
 
     fn binary(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) -> Checked {
         match operator {
-            BinaryOperator::And => self.chain(left, operator, right, Type::Boolean, Node::All),
-            BinaryOperator::Or => self.chain(left, operator, right, Type::Boolean, Node::Any),
+            BinaryOperator::And => self.chain(left, operator, right, Type::Boolean, |all| Node::Logic(Logic::All(all))),
+            BinaryOperator::Or => self.chain(left, operator, right, Type::Boolean, |any| Node::Logic(Logic::Any(any))),
             BinaryOperator::StringConcat => self.chain(left, operator, right, Type::Text, Node::Join),
             BinaryOperator::Plus => self.arithmetic(left, Operator::Add, right),
             BinaryOperator::Minus => self.arithmetic(left, Operator::Subtract, right),
@@ -235,7 +236,7 @@ impl Checker {
             }
         }
         check_comparable(&mut sides)?;
-        Ok(self.condition(Node::Compare(comparison, Box::new(sides.map(|side| side.node))), false))
+        Ok(self.condition(Logic::Compare(comparison, Box::new(sides.map(|side| side.node))), false))
     }
 
     fn note_order(&mut self, left: &Typed, right: &Typed) -> Checked<()> {
@@ -251,7 +252,7 @@ impl Checker {
 
     fn is_in(&mut self, value: &Expr, options: &[Expr], is_negated: bool) -> Checked {
         let (value, options) = self.compared_with(value, options)?;
-        Ok(self.condition(Node::In(value, options), is_negated))
+        Ok(self.condition(Logic::In(value, options), is_negated))
     }
 
     /// Checks a value, and the options that it is compared with.
@@ -272,7 +273,7 @@ impl Checker {
         let [value, low, high] = &operands;
         self.note_order(value, low)?;
         self.note_order(value, high)?;
-        Ok(self.condition(Node::Between(Box::new(operands.map(|operand| operand.node))), is_negated))
+        Ok(self.condition(Logic::Between(Box::new(operands.map(|operand| operand.node))), is_negated))
     }
 
     fn like(&mut self, value: &Expr, pattern: &Expr, escape: Option<&Expr>, is_negated: bool) -> Checked {
@@ -284,7 +285,7 @@ impl Checker {
         let escape = escape.map(|escape| text_of(escape).and_then(|text| text.parse().ok()));
         let escape = escape.map(|it| it.ok_or_else(|| self.mistake("ESCAPE takes one character in single quotes")));
         let regex = literal::like_pattern(pattern, escape.transpose()?).map_err(|why| self.mistake(why))?;
-        Ok(self.condition(Node::Like(Box::new(value), regex), is_negated))
+        Ok(self.condition(Logic::Like(Box::new(value), regex), is_negated))
     }
 
     fn case(&mut self, operand: Option<&Expr>, whens: &[CaseWhen], otherwise: Option<&Expr>) -> Checked {

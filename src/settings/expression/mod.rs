@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::thread;
 
 pub(crate) use function::Function;
-pub(crate) use tree::{Comparison, Constant, Node, Operator, Path, Step};
+pub(crate) use tree::{Comparison, Constant, Logic, Node, Operator, Path, Step};
 pub(crate) use types::Type;
 
 /// Unoptimised, sqlparser takes about 90 KB for each level of nesting, which the caller's thread may not have.

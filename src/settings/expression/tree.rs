@@ -15,17 +15,7 @@ pub(crate) enum Node {
     Column(Path),
     /// An element or an entry of a value that is no column, as in `split(email, '@')[1]`.
     Inside(Box<Node>, Vec<Step>),
-    Not(Box<Node>),
-    All(Vec<Node>),
-    Any(Vec<Node>),
-    IsNull(Box<Node>),
-    /// `IS TRUE` or `IS FALSE`, which are never NULL.
-    Is(Box<Node>, bool),
-    Compare(Comparison, Box<[Node; 2]>),
-    In(Box<Node>, Vec<Node>),
-    /// The value, the lower bound and the upper bound.
-    Between(Box<[Node; 3]>),
-    Like(Box<Node>, Regex),
+    Logic(Logic),
     Case {
         /// What each branch's first node is compared with. Without it, that node is a condition.
         operand: Option<Box<Node>>,
@@ -39,6 +29,22 @@ pub(crate) enum Node {
     As(Type, Box<Node>),
     /// The time that lies a computed number of seconds after 1970.
     SecondsAsTime(Box<Node>),
+}
+
+/// The nodes that are true, false or NULL.
+#[derive(Debug)]
+pub(crate) enum Logic {
+    Not(Box<Node>),
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    IsNull(Box<Node>),
+    /// `IS TRUE` or `IS FALSE`, which are never NULL.
+    Is(Box<Node>, bool),
+    Compare(Comparison, Box<[Node; 2]>),
+    In(Box<Node>, Vec<Node>),
+    /// The value, the lower bound and the upper bound.
+    Between(Box<[Node; 3]>),
+    Like(Box<Node>, Regex),
 }
 
 #[derive(Clone, Debug, PartialEq)]

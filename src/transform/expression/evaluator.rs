@@ -12,7 +12,7 @@ use super::fault::fault;
 use crate::error::Reason;
 use crate::model::{Item, Value};
 use crate::settings::Marks;
-use crate::settings::expression::{Comparison, Node, Path, Step, Type};
+use crate::settings::expression::{Comparison, Logic, Node, Path, Step, Type};
 
 /// The most bytes that one evaluation may build, in all its steps together. It is twice the longest record.
 const MAX_BUILT_BYTES: usize = 64 << 20;
@@ -21,6 +21,8 @@ pub(super) struct Evaluator<'a> {
     record: &'a Item,
     pub(super) marks: Marks,
     room: Cell<usize>,
+    /// Whether a column has been read that has no value.
+    has_met_null: Cell<bool>,
 }
 
 /// A node with its value, so that a message about the value can name its column.
@@ -34,19 +36,23 @@ impl<'a> Operand<'a> {
         as_type(&self.datum).map_err(|why| self.blame(why))
     }
 
-    /// Makes the operand the subject of a message.
     pub(super) fn blame(&self, why: Reason) -> Reason {
-        match self.node {
-            Node::Column(path) => why.about(path.name()),
-            Node::Call(function, _) => why.prefixed(&format!("the result of {}", function.name())),
-            _ => why.prefixed("a value"),
-        }
+        blame(self.node, why)
+    }
+}
+
+/// Makes a node the subject of a message about its value.
+fn blame(node: &Node, why: Reason) -> Reason {
+    match node {
+        Node::Column(path) => why.about(path.name()),
+        Node::Call(function, _) => why.prefixed(&format!("the result of {}", function.name())),
+        _ => why.prefixed("a value"),
     }
 }
 
 impl<'a> Evaluator<'a> {
     pub(super) fn new(record: &'a Item, marks: Marks) -> Self {
-        Self { record, marks, room: Cell::new(MAX_BUILT_BYTES) }
+        Self { record, marks, room: Cell::new(MAX_BUILT_BYTES), has_met_null: Cell::new(false) }
     }
 
     /// Counts bytes that are about to be built.
@@ -66,69 +72,96 @@ impl<'a> Evaluator<'a> {
         Ok(Some(self.operand(node)?).filter(|operand| !operand.datum.is_null()))
     }
 
-    pub(super) fn boolean(&self, node: &'a Node) -> Result<Option<bool>, Reason> {
-        self.present(node)?.map(|operand| operand.read(Datum::to_boolean)).transpose()
-    }
-
-    fn number(&self, node: &'a Node) -> Result<Option<BigDecimal>, Reason> {
-        match self.present(node)? {
-            None => Ok(None),
-            Some(Operand { datum: Datum::Number(number), .. }) => Ok(Some(number.into_owned())),
-            Some(other) => other.read(|datum| datum.to_number(self.marks)).map(|number| Some(number.into_owned())),
+    /// Evaluates a node and reads it as a type. `None` for NULL.
+    fn read<T>(&self, node: &'a Node, as_type: impl FnOnce(&Datum) -> Result<T, Reason>) -> Result<Option<T>, Reason> {
+        match &self.datum(node)? {
+            Datum::Null => Ok(None),
+            datum => as_type(datum).map(Some).map_err(|why| blame(node, why)),
         }
     }
 
+    pub(super) fn boolean(&self, node: &'a Node) -> Result<Option<bool>, Reason> {
+        match node {
+            Node::Logic(logic) => self.logic(logic),
+            _ => self.read(node, |datum| datum.to_boolean()),
+        }
+    }
+
+    /// Like `boolean`, for a record that may lack columns that its row has. A test of such a column is NULL, even one
+    /// such as `IS NULL`.
+    pub(super) fn boolean_of_partial(&self, node: &'a Node) -> Result<Option<bool>, Reason> {
+        match node {
+            Node::Logic(Logic::Not(operand)) => Ok(self.boolean_of_partial(operand)?.map(|truth| !truth)),
+            Node::Logic(Logic::All(operands)) => decide(operands.iter().map(|it| self.boolean_of_partial(it)), false),
+            Node::Logic(Logic::Any(operands)) => decide(operands.iter().map(|it| self.boolean_of_partial(it)), true),
+            test => {
+                self.has_met_null.set(false);
+                Ok(self.boolean(test)?.filter(|_| !self.has_met_null.get()))
+            }
+        }
+    }
+
+    fn number(&self, node: &'a Node) -> Result<Option<BigDecimal>, Reason> {
+        self.read(node, |datum| datum.to_number(self.marks).map(Cow::into_owned))
+    }
+
+    #[inline]
     pub(super) fn datum(&self, node: &'a Node) -> Result<Datum<'a>, Reason> {
-        let truth = |truth: Option<bool>| truth.map_or(Datum::Null, Datum::Boolean);
-        Ok(match node {
-            Node::Constant(constant) => Datum::of_constant(constant),
-            Node::Column(path) => self.column(path)?,
-            Node::Inside(container, steps) => self.inside(container, steps)?,
-            Node::Not(operand) => truth(self.boolean(operand)?.map(|truth| !truth)),
-            Node::All(operands) => truth(decide(operands.iter().map(|operand| self.boolean(operand)), false)?),
-            Node::Any(operands) => truth(decide(operands.iter().map(|operand| self.boolean(operand)), true)?),
-            Node::IsNull(operand) => Datum::Boolean(self.datum(operand)?.is_null()),
-            Node::Is(operand, wanted) => Datum::Boolean(self.boolean(operand)? == Some(*wanted)),
-            Node::Compare(comparison, sides) => {
+        match node {
+            Node::Constant(constant) => Ok(Datum::of_constant(constant)),
+            Node::Column(path) => self.column(path),
+            _ => self.compute(node),
+        }
+    }
+
+    fn compute(&self, node: &'a Node) -> Result<Datum<'a>, Reason> {
+        let present = match node {
+            Node::Constant(_) | Node::Column(_) => return self.datum(node),
+            Node::Inside(container, steps) => return self.inside(container, steps),
+            Node::Call(function, arguments) => return self.call(*function, arguments),
+            Node::Join(parts) => return self.join(parts),
+            Node::Case { operand, branches, otherwise } => {
+                return self.datum(self.chosen(operand.as_deref(), branches)?.unwrap_or(otherwise));
+            }
+            Node::Logic(logic) => self.logic(logic)?.map(Datum::Boolean),
+            Node::Arithmetic(operator, operands) => {
+                let [left, right] = &**operands;
+                let Some((left, right)) = self.number(left)?.zip(self.number(right)?) else { return Ok(Datum::Null) };
+                Some(Datum::of_number(Fraction::from(left).apply(*operator, right.into())?.exact()?))
+            }
+            Node::As(Type::Boolean, operand) => self.boolean(operand)?.map(Datum::Boolean),
+            Node::As(Type::Time, operand) => self.read(operand, |datum| datum.to_time())?.map(Datum::Time),
+            Node::As(_, operand) => self.number(operand)?.map(Datum::of_number),
+            Node::SecondsAsTime(seconds) => {
+                self.read(seconds, |datum| time_after_epoch(&*datum.to_number(self.marks)?))?.map(Datum::Time)
+            }
+        };
+        Ok(present.unwrap_or(Datum::Null))
+    }
+
+    fn logic(&self, logic: &'a Logic) -> Result<Option<bool>, Reason> {
+        match logic {
+            Logic::Not(operand) => Ok(self.boolean(operand)?.map(|truth| !truth)),
+            Logic::All(operands) => decide(operands.iter().map(|operand| self.boolean(operand)), false),
+            Logic::Any(operands) => decide(operands.iter().map(|operand| self.boolean(operand)), true),
+            Logic::IsNull(operand) => Ok(Some(self.datum(operand)?.is_null())),
+            Logic::Is(operand, wanted) => Ok(Some(self.boolean(operand)? == Some(*wanted))),
+            Logic::Compare(comparison, sides) => {
                 let [left, right] = &**sides;
-                truth(self.compare_with(&self.operand(left)?, *comparison, right)?)
+                self.compare_with(&self.operand(left)?, *comparison, right)
             }
-            Node::In(value, options) => {
+            Logic::In(value, options) => {
                 let value = self.operand(value)?;
-                truth(decide(options.iter().map(|option| self.compare_with(&value, Comparison::Equal, option)), true)?)
+                decide(options.iter().map(|option| self.compare_with(&value, Comparison::Equal, option)), true)
             }
-            Node::Between(operands) => {
+            Logic::Between(operands) => {
                 let [value, low, high] = &**operands;
                 let value = self.operand(value)?;
                 let bounds = [(Comparison::GreaterOrEqual, low), (Comparison::LessOrEqual, high)].into_iter();
-                truth(decide(bounds.map(|(comparison, bound)| self.compare_with(&value, comparison, bound)), false)?)
+                decide(bounds.map(|(comparison, bound)| self.compare_with(&value, comparison, bound)), false)
             }
-            Node::Like(value, pattern) => match self.present(value)? {
-                Some(value) => Datum::Boolean(pattern.is_match(value.read(Datum::to_text)?.as_bytes())),
-                None => Datum::Null,
-            },
-            Node::Case { operand, branches, otherwise } => {
-                self.datum(self.chosen(operand.as_deref(), branches)?.unwrap_or(otherwise))?
-            }
-            Node::Join(parts) => self.join(parts)?,
-            Node::Arithmetic(operator, operands) => match (self.number(&operands[0])?, self.number(&operands[1])?) {
-                (Some(left), Some(right)) => {
-                    Datum::of_number(Fraction::from(left).apply(*operator, right.into())?.exact()?)
-                }
-                _ => Datum::Null,
-            },
-            Node::Call(function, arguments) => self.call(*function, arguments)?,
-            Node::As(Type::Boolean, operand) => truth(self.boolean(operand)?),
-            Node::As(Type::Time, operand) => match self.present(operand)? {
-                Some(operand) => Datum::Time(operand.read(Datum::to_time)?),
-                None => Datum::Null,
-            },
-            Node::As(_, operand) => self.number(operand)?.map_or(Datum::Null, Datum::of_number),
-            Node::SecondsAsTime(seconds) => match self.number(seconds)? {
-                Some(seconds) => Datum::Time(time_after_epoch(&seconds).map_err(|why| why.prefixed("a number"))?),
-                None => Datum::Null,
-            },
-        })
+            Logic::Like(value, pattern) => self.read(value, |datum| Ok(pattern.is_match(datum.to_text()?.as_bytes()))),
+        }
     }
 
     /// The exact value of a node that is about to be rounded. Its steps need not fit into 38 digits.
@@ -147,7 +180,11 @@ impl<'a> Evaluator<'a> {
             }
             (None, value) => value.and_then(|value| follow(value, steps)),
         };
-        Ok(found.map_or(Datum::Null, |value| Datum::of_value(Cow::Borrowed(value))))
+        let Some(value) = found.filter(|value| !value.is_empty_or_null()) else {
+            self.has_met_null.set(true);
+            return Ok(Datum::Null);
+        };
+        Ok(Datum::of_value(Cow::Borrowed(value)))
     }
 
     fn inside(&self, container: &'a Node, steps: &[Step]) -> Result<Datum<'a>, Reason> {
@@ -199,6 +236,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Option<bool>, Reason> {
         let order = match (&left.datum, &right.datum) {
             (Datum::Null, _) | (_, Datum::Null) => return Ok(None),
+            (Datum::Text(one, _), Datum::Text(other, _)) => one.cmp(other),
             (Datum::Other(one), Datum::Other(other)) if !comparison.needs_order() => {
                 return Ok(Some(one.is_same(other) == (comparison == Comparison::Equal)));
             }

@@ -26,6 +26,16 @@ pub(super) fn holds(Condition(expression): &Condition, record: &Item, marks: Mar
     Evaluator::new(record, marks).boolean(expression.root()).map_err(|why| failed(expression, &why))
 }
 
+/// Like `holds`, for a record that may lack columns that its row has, as a delete does. The result is NULL wherever it
+/// rests on a column with no value.
+pub(super) fn holds_for_partial(
+    Condition(expression): &Condition,
+    record: &Item,
+    marks: Marks,
+) -> Result<Option<bool>, Reason> {
+    Evaluator::new(record, marks).boolean_of_partial(expression.root()).map_err(|why| failed(expression, &why))
+}
+
 /// `None` for NULL. Empty text counts as NULL too, unless the expression asks for it, as `coalesce(suffix, '')` does.
 pub(super) fn compute(expression: &Expression, record: &Item, marks: Marks) -> Result<Option<Computed>, Reason> {
     let root = expression.root();

@@ -5,7 +5,7 @@ use crate::error::Reason;
 use crate::model::Item;
 use crate::read::{Column, Operation};
 use crate::settings::{Condition, Expression, Marks, Settings};
-use crate::transform::expression::holds;
+use crate::transform::expression::{holds, holds_for_partial};
 
 pub(super) struct Filter {
     /// The types of the columns that the conditions read. A bad value in any other column does not reject a record
@@ -37,8 +37,11 @@ impl Filter {
             operation = Operation::Delete;
         }
         let Some(condition) = &self.keeps else { return Ok(Some(operation)) };
-        // A delete often holds only the key, so it is left out only where the condition is known to be false.
-        let is_kept = holds(condition, record, self.marks)?.unwrap_or(matches!(operation, Operation::Delete));
+        let is_kept = match operation {
+            // A delete often holds only the key, so it is left out only where the values that it has rule it out.
+            Operation::Delete => holds_for_partial(condition, record, self.marks)? != Some(false),
+            _ => holds(condition, record, self.marks)? == Some(true),
+        };
         Ok(is_kept.then_some(operation))
     }
 }

@@ -197,11 +197,22 @@ fn a_record_that_is_left_out_is_not_rejected_for_its_other_columns() {
 }
 
 #[test]
-fn a_delete_is_left_out_only_where_the_condition_is_false() {
-    let count = |fields, record| shaped("where = 'n > 1'\nallow_deletes = true", fields, record).unwrap().len();
-    assert_eq!(count(deletion, json!({"pk": "a", "sk": "b"})), 1);
-    assert_eq!(count(deletion, json!({"pk": "a", "sk": "b", "n": 0})), 0);
-    assert_eq!(count(plain_json, json!({"pk": "a", "sk": "b"})), 0);
+fn a_delete_is_left_out_only_by_the_values_that_it_has() {
+    let count = |condition, fields, record| {
+        shaped(&format!("where = '{condition}'\nallow_deletes = true"), fields, record).unwrap().len()
+    };
+    let conditions = [
+        "n > 1",
+        "n IS NOT NULL AND n <> 0",
+        "NOT coalesce(n, 0) = 0",
+        "(n > 1) IS TRUE OR pk = sk",
+        "n > 1 AND m > 1",
+    ];
+    for condition in conditions {
+        assert_eq!(count(condition, deletion, json!({"pk": "a", "sk": "b"})), 1, "{condition}");
+        assert_eq!(count(condition, deletion, json!({"pk": "a", "sk": "b", "n": 0})), 0, "{condition}");
+        assert_eq!(count(condition, plain_json, json!({"pk": "a", "sk": "b"})), 0, "{condition}");
+    }
 }
 
 #[test]
