@@ -18,13 +18,18 @@ pub(super) fn settings_for(whole: &[u8], Input { name, settings, .. }: Input) ->
         [first, rest @ ..] if is_operation(first) => rest,
         all => all,
     };
+    let lists_operation = of_table.len() < settings.columns.len();
     let head = Head::from_line(whole, settings.header_line.map_or(1, u64::from))?;
     let is_marked = |row: &Line| row.cells.first().is_some_and(|it| event_of_mark(it).is_some() || is_operation(it));
     let has_operation = |delimiter: u8| {
         let rows: Vec<Line> = head.lines(head.syntax(delimiter, settings)).map(|it| it.0).take(ROWS_COMPARED).collect();
-        // A change file may lack columns that the table got later, so its rows need not be wider than the table.
-        rows.iter().any(|row| is_marked(row) && row.cells.len() > of_table.len())
-            || (!is_full_load(name) && rows.iter().all(is_marked))
+        let marked = rows.iter().filter(|row| is_marked(row)).count();
+        // A file may lack columns that the table got later, so its rows need not be wider than the table.
+        let is_likely = match is_full_load(name) {
+            true => lists_operation && marked == rows.len(),
+            false => marked * 2 >= rows.len(),
+        };
+        (is_likely && marked > 0) || rows.iter().any(|row| is_marked(row) && row.cells.len() > of_table.len())
     };
     let delimiters = settings.delimiter.map_or(DELIMITERS.to_vec(), |Delimiter(given)| vec![given]);
     let operation = delimiters.into_iter().any(has_operation).then(|| Envelope::DMS_OPERATION.to_owned());

@@ -144,18 +144,21 @@ fn a_binary_from_kinesis_that_is_base64_itself_gives_a_warning() {
 fn one_list_of_columns_fits_dmss_full_load_and_its_changes() {
     let with_mark = |mark| json!([{"Op": mark, "pk": "I", "sk": "1"}]);
     let files = [
-        ("LOAD00000001.csv", "I,1,NULL\n", json!([{"pk": "I", "sk": "1"}])),
+        ("LOAD00000001.csv", "I,1,NULL\nJ,2,\n", json!([{"pk": "I", "sk": "1"}, {"pk": "J", "sk": "2"}])),
         ("LOAD00000001.csv", "pk,sk,name\nI,1,NULL\n", json!([{"pk": "I", "sk": "1"}])),
         ("LOAD0000000A.csv", "I,I,1,NULL\n", with_mark("I")),
         ("20270131-093000000.csv", "U,I,1,\n", with_mark("U")),
         ("20270131-093000000.csv", "Op,pk,sk,name\nU,I,1,\n", with_mark("U")),
         ("20270131-093000000.csv", "D|I|1\n", with_mark("D")),
+        ("20270131-093000000.csv", "D,I,1\nX,I,1\n", json!([with_mark("D")[0], with_mark("X")[0]])),
     ];
     for columns in ["pk,sk,name", "Op,pk,sk,name"] {
         for (name, text, expected) in &files {
             assert_eq!(read("dms", &format!("columns = '{columns}'"), name, text).items, items(expected), "{text}");
         }
     }
+    let found = read("dms", "columns = 'Op,pk,sk,added'", "LOAD00000001.csv", "I,I,1\n");
+    assert_eq!(found.items, items(&with_mark("I")));
     let found = read("dms", "null = ['']", "LOAD00000001.csv", "pk,sk,name\na,b,NULL\n");
     assert_eq!(found.items, items(&json!([{"pk": "a", "sk": "b", "name": "NULL"}])));
 }
