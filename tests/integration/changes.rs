@@ -139,13 +139,27 @@ async fn a_full_load_with_no_version_never_replaces_a_change() {
 async fn a_delete_uses_the_keys_template_and_needs_no_other_column() {
     let cloud = Cloud::with_key("pk:S").await;
     let rule =
-        format!("{DEBEZIUM}\nset = {{ pk = 'U#{{id}}', share = '{{=1 / n}}' }}\ntype.until = 'TTL'\nwhere = 'active'");
+        format!("{DEBEZIUM}\nset = {{ pk = 'U#{{id}}', share = '{{=1 / n}}' }}\ntype.until = 'TTL'\nwhere = 'active AND n < 5'");
     let row = |id| json!({"id": id, "n": 2, "active": true, "until": "2027-01-31"});
     cloud.load("a.json", lines([event("r", 1, json!(null), row(1)), event("r", 1, json!(null), row(2))]), &rule).await;
-    let deletes = [json!({"id": 1, "n": 0, "until": 0}), json!({"id": 2, "active": false})];
+    let deletes = [json!({"id": 1, "n": 0, "active": false, "until": 1}), json!({"id": 2, "n": 7})];
     let report = cloud.load("a.json", lines(deletes.map(|row| event("d", 2, row, json!(null)))), &rule).await;
     assert!(report.warnings.iter().any(|it| it.starts_with("line 2: --where leaves out")), "{report:?}");
     assert_eq!(Vec::from_iter(cloud.stored(TABLE).await.iter().map(|item| text(item, "pk"))), ["U#2"]);
+}
+
+#[tokio::test]
+async fn a_change_that_may_leave_an_item_behind_gives_a_warning() {
+    let cloud = Cloud::with_key("pk:S").await;
+    let cases = [
+        ("where = 'active'", "U,a,,f", "leaves out an update"),
+        ("[[item]]\nwhere = 'active'", "U,a,,f", "leaves out an update"),
+        ("set.pk = '{=coalesce(email, pk)}'", "D,a,,", "a delete has no \"email\""),
+    ];
+    for (rule, row, warning) in cases {
+        let report = cloud.load("a.csv", format!("Op,pk,email,active\n{row}\n"), &format!("{DMS}\n{rule}")).await;
+        assert!(report.warnings[0].contains(warning), "{report:?}");
+    }
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ pub(crate) use template::Context;
 
 use crate::error::{Reason, RejectCode, Result, quoted};
 use crate::model::{Item, KeyType, Schema, TableExpression, Value};
-use crate::read::{Change, Columns, Event, Fields, Operation, open_dms_row};
+use crate::read::{Column, Columns, Event, Fields, Operation, open_dms_row};
 use crate::settings::{Envelope, Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
 use column_types::ColumnTypes;
@@ -35,9 +35,11 @@ use filter::Filter;
 use key_settings::check_key_settings;
 use mode::Writing;
 use shape::Shaper;
+use template::find;
 
-const LEFT_OUT_CHANGE: &str = "--where leaves out an update or a delete, so any item that an earlier change stored \
-                               stays; --delete-when would remove it";
+const LEFT_OUT_UPDATE: &str = "a condition leaves out an update, so any item that an earlier change stored stays; \
+                               --delete-when would remove it";
+const LEFT_OUT_DELETE: &str = "--where leaves out a delete, so any item that an earlier change stored stays";
 
 pub(crate) struct Mapping {
     columns: Arc<Columns>,
@@ -98,9 +100,13 @@ impl Mapping {
         }
         let before = fields.change.as_mut().and_then(|change| change.before.take());
         let values = Values { typing: fields.typing, marks: self.marks };
+        let event = fields.change.as_ref().map(|change| change.event);
         let mut all = self.map_row(fields, schema, context)?;
-        if let (Some(old_row), [only]) = (before, all.as_slice()) {
-            all.extend(self.delete_of_old_key(old_row, values, only, schema, context)?);
+        match (event, before, all.as_slice()) {
+            (Some(Event::Update), _, []) => (context.warn)(LEFT_OUT_UPDATE),
+            (Some(Event::Delete), _, []) => (context.warn)(LEFT_OUT_DELETE),
+            (_, Some(old_row), [only]) => all.extend(self.delete_of_old_key(old_row, values, only, schema, context)?),
+            _ => {}
         }
         Ok(all)
     }
@@ -113,15 +119,12 @@ impl Mapping {
         if change.is_some_and(|change| change.event == Event::Snapshot) {
             self.take_empty_version(&mut record);
         }
-        let Some(operation) = self.filter.apply(&mut record, operation)? else {
-            if matches!(change, Some(Change { event: Event::Update | Event::Delete, .. })) {
-                (context.warn)(LEFT_OUT_CHANGE);
-            }
-            return Ok(Vec::new());
-        };
+        let Some(operation) = self.filter.apply(&mut record, operation)? else { return Ok(Vec::new()) };
         let deletes = matches!(operation, Operation::Delete) || self.writing.mode == Mode::Delete;
         let mut condition = self.admit(operation, schema)?;
         let shaper = self.delete_shaper.as_ref().filter(|_| deletes).unwrap_or(&self.shaper);
+        let lacks = |column: &&Column| deletes && column.spellings().all(|name| find(&record, name).is_none());
+        let lacking = self.columns.key.iter().find(lacks).filter(|_| self.columns.needs_key);
         let items = shaper.shape(record, schema, context)?;
         let mut finish = |mut item: Item, number| {
             if let Some(version) = self.writing.version_for(&item, schema) {
@@ -129,6 +132,10 @@ impl Mapping {
             }
             if deletes {
                 check_keys(&mut item, values, schema)?;
+                if let Some(Column { name, .. }) = lacking {
+                    let name = quoted(name);
+                    (context.warn)(&format!("a delete has no {name}, so its key may differ from that of its row"));
+                }
                 return Ok(self.writing.delete(&item, schema));
             }
             self.writing.check_index_keys(&item, schema)?;

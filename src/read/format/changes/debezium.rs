@@ -1,5 +1,7 @@
 //! Debezium's change events: `{before, after, source, op}`, bare or as the `payload` beside a `schema`.
 
+use bigdecimal::Zero;
+
 use super::debezium_schema::{decode, field_of};
 use super::members::{object, take_object, text, whole};
 use crate::error::{Reason, RejectCode};
@@ -46,6 +48,7 @@ pub(super) fn open(mut record: Item, columns: &Columns) -> Result<Option<Fields>
         .map(|row| read_row(row, schema_of("before"), columns).flatten().collect::<Item>());
     if event == Event::Delete {
         let row = before.ok_or_else(|| malformed("the delete has no row in \"before\", so its key is unknown"))?;
+        let row = row.into_iter().filter(|(name, value)| columns.identifies(name) || !may_be_filler(value)).collect();
         return Ok(Some(Fields::of_change(row, Typing::Json, Change { event, position, before: None })));
     }
     let row = take_object(&mut payload, "after").ok_or_else(|| malformed("the change has no row in \"after\""))?;
@@ -69,6 +72,11 @@ fn read_row(
             Err(why) => Err(why.about(&name)),
         }
     })
+}
+
+/// Where Postgres logs only a deleted row's key, Debezium fills its other NOT NULL columns with such values.
+fn may_be_filler(value: &Value) -> bool {
+    *value == Value::Bool(false) || matches!(value, Value::N(number) if number.to_decimal().is_zero())
 }
 
 fn is_unavailable(value: &Value) -> bool {
