@@ -1,6 +1,7 @@
 //! Reads times from text, and writes them as text. A time is held as a date and a time of day in UTC, as a jiff
 //! `Timestamp` cannot hold 9999-12-31, by which many databases mean "never".
 
+use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
@@ -8,7 +9,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use crate::error::{Reason, RejectCode};
 
-pub(crate) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 fn wrong(why: &str) -> Reason {
     RejectCode::WrongType.because(why)
@@ -31,11 +32,14 @@ pub(crate) fn parse_iso(text: &str) -> Result<DateTime, Reason> {
 }
 
 fn to_utc(local: DateTime, offset: Offset) -> Result<DateTime, Reason> {
-    local.checked_sub(offset.duration_since(Offset::UTC)).map_err(|_| out_of_range())
+    after_epoch(local.duration_since(EPOCH).as_nanos() - offset.duration_since(Offset::UTC).as_nanos())
 }
 
-pub(crate) fn out_of_range() -> Reason {
-    wrong("is a time outside the years 0 to 9999")
+/// The time that lies this many nanoseconds after 1970.
+pub(crate) fn after_epoch(nanoseconds: i128) -> Result<DateTime, Reason> {
+    let time = SignedDuration::try_from_nanos_i128(nanoseconds).and_then(|since| EPOCH.checked_add(since).ok());
+    time.filter(|time| time.year() >= 0)
+        .ok_or_else(|| RejectCode::InvalidValue.because("is a time outside ISO 8601's years of 0 to 9999"))
 }
 
 /// The whole seconds since 1970, rounded down.

@@ -1,11 +1,10 @@
 //! The dates, times and decimals that Parquet and Debezium store as integers, with a schema to say what they mean.
 
-use jiff::SignedDuration;
 use num_bigint::BigInt;
 
 use crate::error::{Reason, RejectCode};
 use crate::model::{Number, Value};
-use crate::settings::time::EPOCH;
+use crate::settings::time::after_epoch;
 
 /// Lengths of time, in nanoseconds.
 pub(super) const MICRO: i128 = 1000;
@@ -36,24 +35,15 @@ pub(super) enum Meaning {
 }
 
 pub(super) fn integer(number: i128, meaning: Meaning) -> Result<Value, Reason> {
-    let moment = |nanoseconds: i128| {
-        let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok();
-        let since = seconds.map(|seconds| SignedDuration::new(seconds, nanoseconds.rem_euclid(SECOND) as i32));
-        let moment = since.and_then(|since| EPOCH.checked_add(since).ok()).filter(|moment| moment.year() >= 0);
-        moment.ok_or_else(|| {
-            RejectCode::InvalidValue
-                .because(format!("is {} days from 1970, outside ISO 8601's years of 0 to 9999", nanoseconds / DAY))
-        })
-    };
     Ok(match meaning {
         Meaning::Decimal { scale } => Value::N(Number::scaled(number, -i64::from(scale))?),
-        Meaning::Date => Value::S(moment(number * DAY)?.date().to_string()),
+        Meaning::Date => Value::S(after_epoch(number * DAY)?.date().to_string()),
         Meaning::Time { unit } if (0..DAY).contains(&(number * unit)) => {
-            Value::S(moment(number * unit)?.time().to_string())
+            Value::S(after_epoch(number * unit)?.time().to_string())
         }
         Meaning::Time { .. } => return Err(RejectCode::InvalidValue.because("is a time outside the day")),
         Meaning::Timestamp { unit, is_utc } => {
-            Value::S(format!("{}{}", moment(number * unit)?, if is_utc { "Z" } else { "" }))
+            Value::S(format!("{}{}", after_epoch(number * unit)?, if is_utc { "Z" } else { "" }))
         }
         _ => Value::N(Number::parse(&number.to_string())?),
     })

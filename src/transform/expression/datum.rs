@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use bigdecimal::{BigDecimal, One, RoundingMode, ToPrimitive, Zero};
-use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
 use super::fault::fault;
@@ -160,7 +159,5 @@ fn plausible_time(seconds: &BigDecimal) -> Result<DateTime, Reason> {
 
 pub(super) fn time_after_epoch(seconds: &BigDecimal) -> Result<DateTime, Reason> {
     let (nanoseconds, _) = seconds.with_scale_round(9, RoundingMode::Floor).into_bigint_and_scale();
-    let since = nanoseconds.to_i128().and_then(SignedDuration::try_from_nanos_i128);
-    let time = since.and_then(|since| time::EPOCH.checked_add(since).ok());
-    time.filter(|time| time.year() >= 0).ok_or_else(time::out_of_range)
+    time::after_epoch(nanoseconds.to_i128().unwrap_or(i128::MAX))
 }

@@ -153,6 +153,8 @@ fn a_failure_names_the_expression_and_no_value() {
         ("parse_time('2026-03-29 02:30', '%F %R', 'Europe/Oslo')", "skips"),
         ("epoch(millis)", "divide milliseconds"),
         ("epoch(compact)", "9 or 10 digits"),
+        ("epoch(coalesce(compact, 0))", "9 or 10 digits"),
+        ("utc(substring('0000-01-01T00:00:00+01', 1))", "years of 0 to 9999"),
         ("n / 3", "round()"),
         ("n % (n - 7)", "divides by zero"),
         ("1e38 + n", "39 significant digits"),
