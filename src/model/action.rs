@@ -108,7 +108,7 @@ impl Action {
                         Some(Ordering::Equal) if matches!(self, Self::Change(..)) => Outcome::Landed,
                         Some(_) => Outcome::Skipped,
                         None => Outcome::KeyRejected(RejectCode::InvalidVersion.because(format!(
-                            "the version {} has type {}, and the stored one {}; --type can convert it",
+                            "the version {} has type {}, and the stored one {}; --type can convert a column",
                             quoted(version),
                             own.type_name(),
                             theirs.type_name()

@@ -76,11 +76,11 @@ impl Transformer {
         Ok(())
     }
 
-    /// A warning, if a file's first record seems to be a change that the settings take for an item.
+    /// A warning, if a file's first record seems to be a change, and no setting looks at its operation.
     pub(crate) fn overlooked_envelope(&self, first: &Fields) -> Option<String> {
-        let envelope = likely_envelope(&first.item).filter(|_| self.settings.envelope.is_none())?;
+        let (envelope, operation) = likely_envelope(&first.item).filter(|_| self.settings.envelope.is_none())?;
         let mut read = self.settings.conditions().flat_map(Expression::columns);
-        let is_heeded = read.any(|column| ["Op", "op", "payload.op", "eventName"].contains(&column));
+        let is_heeded = read.any(|column| column.rsplit('.').next() == Some(operation));
         (!is_heeded).then(|| {
             let flags = format!("--mode changes --envelope {}", envelope.name());
             format!("the file seems to hold changes, which are read as plain records; to apply them, set {flags}")

@@ -138,8 +138,9 @@ async fn a_full_load_with_no_version_never_replaces_a_change() {
 #[tokio::test]
 async fn a_delete_uses_the_keys_template_and_needs_no_other_column() {
     let cloud = Cloud::with_key("pk:S").await;
-    let rule =
-        format!("{DEBEZIUM}\nset = {{ pk = 'U#{{id}}', share = '{{=1 / n}}' }}\ntype.until = 'TTL'\nwhere = 'active AND n < 5'");
+    let rule = format!(
+        "{DEBEZIUM}\nset = {{ pk = 'U#{{id}}', share = '{{=1 / n}}' }}\ntype.until = 'TTL'\nwhere = 'active AND n < 5'"
+    );
     let row = |id| json!({"id": id, "n": 2, "active": true, "until": "2027-01-31"});
     cloud.load("a.json", lines([event("r", 1, json!(null), row(1)), event("r", 1, json!(null), row(2))]), &rule).await;
     let deletes = [json!({"id": 1, "n": 0, "active": false, "until": 1}), json!({"id": 2, "n": 7})];
@@ -205,6 +206,7 @@ async fn another_mode_warns_of_a_file_of_changes() {
         ("dms", "Op,pk\nI,a\n".to_owned()),
         ("debezium", lines([json!({"payload": event("c", 1, json!(null), json!({"pk": "a"}))})])),
         ("streams", lines([json!({"eventName": "INSERT", "dynamodb": {}})])),
+        ("streams", lines([json!({"Records": [{"eventName": "INSERT", "dynamodb": {}}]})])),
     ];
     for (envelope, file) in files {
         assert!(cloud.load("a", file, "").await.warnings[0].ends_with(&format!("--envelope {envelope}")));

@@ -35,7 +35,9 @@ impl Typed {
             (Type::Any, _) | (_, Type::Any | Type::Text) => return Ok(()),
             (Type::Text, Type::Boolean | Type::Number | Type::Time) => return Ok(()),
             // A column that was only read as a number, as in `coalesce(day, 0)`, must still look like seconds.
-            (Type::Number, Type::Time) if self.node.sources().iter().any(|it| matches!(it, Node::As(..))) => return Ok(()),
+            (Type::Number, Type::Time) if self.node.sources().iter().any(|it| matches!(it, Node::As(..))) => {
+                return Ok(());
+            }
             (Type::Number, Type::Time) => {
                 self.wrap(Node::SecondsAsTime, Type::Time);
                 return Ok(());

@@ -9,6 +9,12 @@ use crate::read::format::record::{Change, Event, Fields, Typing};
 const SEQUENCE_DIGITS: usize = 40;
 
 pub(super) fn looks_like_change(record: &Item) -> bool {
+    // A Lambda event holds a list of them.
+    if let Some(Value::L(records)) = record.get("Records")
+        && let Some(Value::M(first)) = records.first()
+    {
+        return looks_like_change(first);
+    }
     record.contains_key("eventName") && object(record, "dynamodb").is_some()
 }
 
@@ -21,8 +27,9 @@ pub(super) fn open(mut record: Item) -> Result<Fields, Reason> {
     };
     let Some((event, mut details)) = event.zip(take_object(&mut record, "dynamodb")) else {
         let cure = if record.contains_key("Records") { "; for those inside it, set --records /Records" } else { "" };
-        return Err(RejectCode::MalformedRecord
-            .because(format!("the record is no change record of DynamoDB's, with an eventName and dynamodb{cure}")));
+        return Err(RejectCode::MalformedRecord.because(format!(
+            "the record is no change record of DynamoDB's, whose eventName is INSERT, MODIFY or REMOVE{cure}"
+        )));
     };
     let position = position_of(&details);
     let mut take_image = |name| take_object(&mut details, name).map(typed_item).transpose();
