@@ -109,8 +109,13 @@ impl Item {
 
     /// Builds an item from entries whose names must differ. The error is the name that repeats.
     pub(crate) fn from_distinct(mut entries: Vec<Entry>) -> Result<Self, String> {
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         entries.shrink_to_fit();
+        Self::from_distinct_with_room(entries)
+    }
+
+    /// The same, but keeps the vector's spare room, for a record to which attributes may be added.
+    pub(crate) fn from_distinct_with_room(mut entries: Vec<Entry>) -> Result<Self, String> {
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(pair[0].0.clone()),
             None => Ok(Self(entries)),
@@ -137,10 +142,10 @@ impl Item {
         self.find(name).is_ok()
     }
 
-    pub(crate) fn insert(&mut self, name: String, value: Value) {
-        match self.find(&name) {
+    pub(crate) fn insert(&mut self, name: impl AsRef<str> + Into<String>, value: Value) {
+        match self.find(name.as_ref()) {
             Ok(place) => self.0[place].1 = value,
-            Err(place) => self.0.insert(place, (name, value)),
+            Err(place) => self.0.insert(place, (name.into(), value)),
         }
     }
 

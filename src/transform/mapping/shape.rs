@@ -111,8 +111,10 @@ impl Shaper {
         if !self.applies(shape, &record, context)? {
             return Ok(None);
         }
-        let made: Vec<_> =
-            shape.set.iter().map(|pair| self.fill(pair, &record, schema, context)).collect::<Result<_, _>>()?;
+        let mut made = Vec::with_capacity(shape.set.len());
+        for pair in &shape.set {
+            made.push(self.fill(pair, &record, schema, context)?);
+        }
         let mut item = self.renamed(stored_columns(shape, record, schema, budget)?, shape, budget)?;
         for (Named { name, .. }, value) in shape.set.iter().zip(made) {
             let Some(value) = value else {
@@ -120,10 +122,7 @@ impl Shaper {
                 continue;
             };
             budget.spend_on(&value).map_err(|why| why.about(name))?;
-            match item.get_mut(name) {
-                Some(column) => *column = value,
-                None => item.insert(name.clone(), value),
-            }
+            item.insert(name, value);
         }
         Ok(Some(item))
     }

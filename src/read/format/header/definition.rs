@@ -31,6 +31,8 @@ pub(crate) struct Header {
     /// The texts that `--null` names.
     nulls: Vec<String>,
     marks: Marks,
+    /// How many attributes `--set` may add. Each item gets room for them, which spares it growing.
+    added_attributes: usize,
     /// The value of `--remove-marker`, which is never converted to its column's type.
     remove_marker: Option<Value>,
     warnings: Vec<String>,
@@ -107,6 +109,7 @@ impl Header {
             key_places,
             nulls: settings.null_texts(),
             marks: Marks::of(settings),
+            added_attributes: settings.set.len(),
             remove_marker: settings.remove_marker.clone().map(Value::S),
             warnings,
         })
@@ -158,7 +161,8 @@ impl Header {
 
     /// Takes the cells that are not empty, each with its place.
     pub(crate) fn item(&self, cells: impl Iterator<Item = (usize, Value)>) -> Result<Item, Reason> {
-        let mut entries = Vec::with_capacity(self.attributes.len().min(cells.size_hint().1.unwrap_or_default()));
+        let most_cells = self.attributes.len().min(cells.size_hint().1.unwrap_or_default());
+        let mut entries = Vec::with_capacity(most_cells + self.added_attributes);
         let mut budget = ValueBudget::default();
         for (place, value) in cells {
             let name = self.attributes.get(place).filter(|name| !name.is_empty());
@@ -179,7 +183,7 @@ impl Header {
             budget.spend_on(&value).map_err(|why| why.about(name))?;
             entries.push((name.clone(), value));
         }
-        Item::from_distinct(entries)
+        Item::from_distinct_with_room(entries)
             .map_err(|name| RejectCode::RepeatedName.because("has a value in two of its columns").about(&name))
     }
 }
