@@ -25,6 +25,7 @@ FILE_COUNTS = (10_000, 100_000)
 # Every row passes the filter, so that none is spared the later steps.
 EXPRESSIONS = {
     "None": [],
+    "Two plain templates": ["--set=pk=USER#{pk}", "--set=cents={price}"],
     "A filter, a lower-cased key and a product": [
         "--where=active AND country IN ('NO', 'SE')",
         "--set=pk=USER#{=lower(trim(pk))}",

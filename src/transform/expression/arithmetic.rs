@@ -32,6 +32,18 @@ impl From<BigDecimal> for Fraction {
     }
 }
 
+/// One step, whose result must be a number that DynamoDB can hold exactly.
+pub(super) fn exact_step(left: &BigDecimal, operator: Operator, right: &BigDecimal) -> Result<BigDecimal, Reason> {
+    match operator {
+        Operator::Add => storable(left + right),
+        Operator::Subtract => storable(left - right),
+        Operator::Multiply => storable(left * right),
+        Operator::Divide | Operator::Remainder => {
+            Fraction::from(left.clone()).apply(operator, right.clone().into())?.exact()
+        }
+    }
+}
+
 impl Fraction {
     pub(super) fn apply(self, operator: Operator, other: Self) -> Result<Self, Reason> {
         if matches!(operator, Operator::Divide | Operator::Remainder) && other.numerator.is_zero() {
@@ -60,12 +72,12 @@ impl Fraction {
     }
 
     /// Fails unless DynamoDB can hold the value exactly.
-    pub(super) fn exact(self) -> Result<BigDecimal, Reason> {
+    fn exact(self) -> Result<BigDecimal, Reason> {
         let Some(denominator) = &self.denominator else { return storable(self.numerator) };
         // The quotient gets over 38 digits. If a remainder is left even then, it has too many, or no end.
         let (divisor, divisor_scale) = denominator.as_bigint_and_scale();
         let decimals = 40 + divisor.bits() as i64 / 3 + self.numerator.fractional_digit_count() - divisor_scale;
-        let (dividend, divisor) = self.as_whole_numbers(decimals);
+        let (dividend, divisor) = self.into_whole_numbers(decimals);
         if !(&dividend % &divisor).is_zero() {
             return Err(fault("a quotient does not end within 38 digits; put round() around it"));
         }
@@ -74,7 +86,7 @@ impl Fraction {
 
     pub(super) fn round(self, decimals: i64, rounding: Rounding) -> Result<BigDecimal, Reason> {
         let decimals = decimals.clamp(-FURTHEST_DIGIT, FURTHEST_DIGIT);
-        let (dividend, divisor) = self.as_whole_numbers(decimals);
+        let (dividend, divisor) = self.into_whole_numbers(decimals);
         let remainder = &dividend % &divisor;
         let sign = remainder.signum() * divisor.signum();
         let moves_away_from_zero = match rounding {
@@ -87,7 +99,7 @@ impl Fraction {
     }
 
     /// A dividend and a divisor whose quotient is the fraction's value times ten to the power of `decimals`.
-    fn as_whole_numbers(self, decimals: i64) -> (BigInt, BigInt) {
+    fn into_whole_numbers(self, decimals: i64) -> (BigInt, BigInt) {
         let (dividend, dividend_scale) = self.numerator.into_bigint_and_scale();
         let (divisor, divisor_scale) = self.denominator.unwrap_or_else(|| 1.into()).into_bigint_and_scale();
         let shift = decimals + divisor_scale - dividend_scale;

@@ -39,6 +39,7 @@ impl<'a> Datum<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn of_value(value: Cow<'a, Value>) -> Self {
         match value {
             _ if value.is_empty_or_null() => Self::Null,

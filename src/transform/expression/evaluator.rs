@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use bigdecimal::BigDecimal;
 
-use super::arithmetic::Fraction;
+use super::arithmetic::{Fraction, exact_step};
 use super::datum::{Datum, Origin, time_after_epoch};
 use super::fault::fault;
 use crate::error::Reason;
@@ -127,7 +127,7 @@ impl<'a> Evaluator<'a> {
             Node::Arithmetic(operator, operands) => {
                 let [left, right] = &**operands;
                 let Some((left, right)) = self.number(left)?.zip(self.number(right)?) else { return Ok(Datum::Null) };
-                Some(Datum::of_number(Fraction::from(left).apply(*operator, right.into())?.exact()?))
+                Some(Datum::of_number(exact_step(&left, *operator, &right)?))
             }
             Node::As(Type::Boolean, operand) => self.boolean(operand)?.map(Datum::Boolean),
             Node::As(Type::Time, operand) => self.read(operand, |datum| datum.to_time())?.map(Datum::Time),
