@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::action::Action;
-use super::item::{Item, Key};
+use super::item::{Item, Key, Value};
 use super::object::Object;
 use super::schema::{Index, Schema};
 use super::stats::ItemStats;
@@ -55,10 +55,9 @@ pub(crate) struct ItemWrite {
 impl ItemWrite {
     /// A plain put of the item.
     pub(crate) fn new(item: &Item, stats: ItemStats, schema: &Schema) -> Result<Self> {
-        const SYNTAX_BYTES: usize = r#""":{"S":""},"#.len();
         let key = schema.key_of(item).ok_or_else(|| internal("an item lost its key"))?;
         let hash_in = |index: &Index| Some(Key::new(item.get(&index.keys.first()?.name)?, None).partition_hash());
-        let mut json = Vec::with_capacity(stats.bytes + item.len() * SYNTAX_BYTES + 1);
+        let mut json = Vec::with_capacity(likely_json_bytes(item));
         serde_json::to_writer(&mut json, item).map_err(internal)?;
         Ok(Self {
             key,
@@ -76,7 +75,7 @@ impl ItemWrite {
 
     #[cfg(test)]
     pub(crate) fn empty(key: &str, units: u32) -> Self {
-        let key = Key::new(&super::item::Value::S(key.to_owned()), None);
+        let key = Key::new(&Value::S(key.to_owned()), None);
         Self {
             key,
             units,
@@ -86,6 +85,13 @@ impl ItemWrite {
             action: Action::Put,
         }
     }
+}
+
+/// The length of an item's JSON. It is exact for plain text and numbers, whose buffer then never has to grow.
+fn likely_json_bytes(item: &Item) -> usize {
+    const SYNTAX_BYTES: usize = r#""":{"S":""},"#.len();
+    let content = |value: &Value| if let Value::N(number) = value { number.as_text().len() } else { value.size() };
+    1 + item.iter().map(|(name, value)| name.len() + content(value) + SYNTAX_BYTES).sum::<usize>()
 }
 
 impl Mutation {

@@ -3,7 +3,8 @@
 use crate::error::{Reason, RejectCode};
 
 pub(crate) fn boolean(text: &str) -> Result<bool, Reason> {
-    let is_any = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    let text = text.trim();
+    let is_any = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     if is_any(["true", "t", "yes", "1"]) {
         Ok(true)
     } else if is_any(["false", "f", "no", "0"]) {

@@ -112,6 +112,10 @@ impl Number {
         Self(format!("<{description}>"))
     }
 
+    pub(crate) fn as_text(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn into_text(self) -> String {
         self.0
     }

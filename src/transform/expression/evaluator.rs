@@ -12,7 +12,7 @@ use super::fault::fault;
 use crate::error::Reason;
 use crate::model::{Item, Value};
 use crate::settings::Marks;
-use crate::settings::expression::{Comparison, Logic, Node, Path, Step, Type};
+use crate::settings::expression::{Comparison, Constant, Logic, Node, Path, Step, Type};
 
 /// The most bytes that one evaluation may build, in all its steps together. It is twice the longest record.
 const MAX_BUILT_BYTES: usize = 64 << 20;
@@ -102,7 +102,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn number(&self, node: &'a Node) -> Result<Option<BigDecimal>, Reason> {
-        self.read(node, |datum| datum.to_number(self.marks).map(Cow::into_owned))
+        match node {
+            Node::Constant(Constant::Number(number)) => Ok(Some(number.clone())),
+            _ => self.read(node, |datum| datum.to_number(self.marks).map(Cow::into_owned)),
+        }
     }
 
     #[inline]
