@@ -188,6 +188,14 @@ async fn the_log_position_never_replaces_a_column() {
 }
 
 #[tokio::test]
+async fn a_dropped_column_of_debeziums_counts_as_seen() {
+    let cloud = Cloud::with_key("pk:S").await;
+    let file = lines([event("c", 9, json!(null), json!({"pk": "a", "body": "x"}))]);
+    let report = cloud.load("a.json", file, &format!("{DEBEZIUM}\ndrop = ['body']")).await;
+    assert_eq!((&report.warnings[..], exported(&cloud).await), (&[][..], json!([{"pk": "a", "v": 9}])));
+}
+
+#[tokio::test]
 async fn a_rejected_delete_applies_once_its_reject_is_loaded_with_permission() {
     let cloud = Cloud::with_key("pk:S").await;
     cloud.file("a.csv", "I,a,1\nD,b,2\n");

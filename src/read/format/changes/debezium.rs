@@ -56,13 +56,16 @@ pub(super) fn open(mut record: Item, columns: &Columns) -> Result<Option<Fields>
     Ok(Some(Fields::of_change(row, Typing::Json, Change { event, position, before })))
 }
 
-/// Gives each column that an item uses, with its value decoded.
+/// Gives each column with its value decoded. One that no item uses is null, so that its value cannot reject the row.
 fn read_row(
     row: Item,
     schema: Option<&Item>,
     columns: &Columns,
 ) -> impl Iterator<Item = Result<(String, Value), Reason>> {
-    row.into_iter().filter(|(name, _)| !columns.is_unused(name)).map(move |(name, value)| {
+    row.into_iter().map(move |(name, value)| {
+        if columns.is_unused(&name) {
+            return Ok((name, Value::Null));
+        }
         if is_unavailable(&value) {
             let why = "holds Debezium's placeholder for an unchanged value; set REPLICA IDENTITY FULL on its table";
             return Err(RejectCode::UnavailableValue.because(why).about(&name));
