@@ -112,7 +112,7 @@ def test_what_cannot_be_stored_is_rejected_until_it_is_mended(riffle, tmp_path):
     }
     rejects = tmp_path / "rejects.jsonl"
     report, items = riffle.load(save(tmp_path, columns), "--rejects", rejects)
-    causes = ['"f" is NaN', '"d" is a number of 39', '"t" is 11574074 days', '"m" holds a map with a repeated key']
+    causes = ['"f" is NaN', '"d" is a number of 39', '"t" is a time outside', '"m" holds a map with a repeated key']
     assert [it["reason"][: len(cause)] for it, cause in zip(report["first_rejects"], causes, strict=True)] == causes
     assert list(items) == ["good"]
 
