@@ -6,6 +6,7 @@
 mod check;
 mod column_types;
 mod columns;
+mod deletes;
 mod filter;
 mod hidden;
 mod key_settings;
@@ -31,6 +32,7 @@ use crate::settings::{Envelope, Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
 use column_types::ColumnTypes;
 use columns::columns_for;
+use deletes::Deletes;
 use filter::Filter;
 use key_settings::check_key_settings;
 use mode::Writing;
@@ -45,13 +47,11 @@ pub(crate) struct Mapping {
     columns: Arc<Columns>,
     filter: Filter,
     shaper: Shaper,
-    /// In mode `changes`, shapes the deletes.
-    delete_shaper: Option<Shaper>,
+    deletes: Deletes,
     writing: Writing,
     marks: Marks,
     envelope: Option<Envelope>,
     split_list: Option<String>,
-    allows_deletes: bool,
 }
 
 impl Mapping {
@@ -66,9 +66,8 @@ impl Mapping {
         let mut types = ColumnTypes::new(settings, &shapes, &columns);
         let filter = Filter::new(settings, &mut types);
         let shaper = Shaper::new(settings, shapes, types);
-        let for_deletes = || shaper.for_deletes(settings.compared_version(), &columns, schema);
         Ok(Self {
-            delete_shaper: (writing.mode == Mode::Changes).then(for_deletes),
+            deletes: Deletes::new(settings, &shaper, &columns, schema),
             filter,
             shaper,
             writing,
@@ -76,7 +75,6 @@ impl Mapping {
             marks: Marks::of(settings),
             envelope: settings.envelope,
             split_list: settings.split_list.clone(),
-            allows_deletes: settings.allow_deletes,
         })
     }
 
@@ -120,21 +118,19 @@ impl Mapping {
             self.take_empty_version(&mut record);
         }
         let Some(operation) = self.filter.apply(&mut record, operation)? else { return Ok(Vec::new()) };
-        let deletes = matches!(operation, Operation::Delete) || self.writing.mode == Mode::Delete;
-        let mut condition = self.admit(operation, schema)?;
-        let shaper = self.delete_shaper.as_ref().filter(|_| deletes).unwrap_or(&self.shaper);
-        let lacks = |column: &&Column| deletes && column.spellings().all(|name| find(&record, name).is_none());
-        let lacking = self.columns.key.iter().find(lacks).filter(|_| self.columns.needs_key);
+        let is_delete = matches!(operation, Operation::Delete) || self.writing.mode == Mode::Delete;
+        let mut condition = self.admit(operation)?;
+        let shaper = self.deletes.shaper.as_ref().filter(|_| is_delete).unwrap_or(&self.shaper);
+        let doubt = is_delete.then(|| self.doubt_about_key(&record)).flatten();
         let items = shaper.shape(record, schema, context)?;
         let mut finish = |mut item: Item, number| {
             if let Some(version) = self.writing.version_for(&item, schema) {
                 version.settle(&mut item, change, values.writes_as_text(KeyType::N), context.warn)?;
             }
-            if deletes {
+            if is_delete {
                 check_keys(&mut item, values, schema)?;
-                if let Some(Column { name, .. }) = lacking {
-                    let name = quoted(name);
-                    (context.warn)(&format!("a delete has no {name}, so its key may differ from that of its row"));
+                if let Some(doubt) = &doubt {
+                    (context.warn)(doubt);
                 }
                 return Ok(self.writing.delete(&item, schema));
             }
@@ -149,6 +145,13 @@ impl Mapping {
             .into_iter()
             .map(|(item, number)| finish(item, number).map_err(|why| shaper.about_item(number, why)))
             .collect()
+    }
+
+    /// A warning, if a delete lacks a column from which its key is built.
+    fn doubt_about_key(&self, record: &Item) -> Option<String> {
+        let is_lacking = |column: &&Column| column.spellings().all(|name| find(record, name).is_none());
+        let Column { name, .. } = self.columns.key.iter().find(is_lacking).filter(|_| self.columns.needs_key)?;
+        Some(format!("a delete has no {}, so its key may differ from that of its row", quoted(name)))
     }
 
     /// In Parquet, a full load's missing version is empty text, which the version's `--type` would reject.
@@ -172,27 +175,22 @@ impl Mapping {
     ) -> Result<Option<Mapped>, Reason> {
         // An old row that gives no key, or that `--where` leaves out, has no item.
         let old_item = || {
-            let shaper = self.delete_shaper.as_ref().filter(|shaper| shaper.can_trace_deletes(schema))?;
             self.filter.apply(&mut old_row, Operation::Delete).ok()??;
-            let quietly = &mut Context { record: context.record, file: context.file, warn: &mut |_| {} };
-            let (mut item, _) = shaper.shape(old_row, schema, quietly).ok()?.pop()?;
+            let mut item = self.deletes.old_item(old_row, schema, context)?;
             check_keys(&mut item, values, schema).ok()?;
             Some(item)
         };
         let Some(old_item) = old_item().filter(|item| schema.key_of(item) != schema.key_of(&current.item)) else {
             return Ok(None);
         };
-        if !self.allows_deletes {
-            return Err(RejectCode::DeleteNotAllowed
-                .because("the record moves its item to another key, which needs --allow-deletes"));
-        }
+        self.deletes.admit_move()?;
         let mut moved = current.item.clone();
         moved.extend(schema.key_attributes(&old_item));
         Ok(Some(self.writing.delete(&moved, schema)))
     }
 
     /// Rejects an operation that the settings cannot carry out, and gives the record's own condition.
-    fn admit(&self, operation: Operation, schema: &Schema) -> Result<Option<TableExpression>, Reason> {
+    fn admit(&self, operation: Operation) -> Result<Option<TableExpression>, Reason> {
         match operation {
             Operation::Put => Ok(None),
             Operation::PutIf(_)
@@ -202,17 +200,7 @@ impl Mapping {
                     .because("the record has a condition of its own, which holds only for the put of one item"))
             }
             Operation::PutIf(condition) => Ok(Some(*condition)),
-            Operation::Delete => {
-                let obstacle = match self.writing.mode {
-                    _ if !self.allows_deletes => "which needs --allow-deletes",
-                    Mode::Insert | Mode::Newer => "which modes insert and newer never make",
-                    _ if !self.shaper.can_trace_deletes(schema) => {
-                        "and under these rules its key does not tell of which item"
-                    }
-                    _ => return Ok(None),
-                };
-                Err(RejectCode::DeleteNotAllowed.because(format!("the record asks for a delete, {obstacle}")))
-            }
+            Operation::Delete => self.deletes.admit().map(|()| None),
         }
     }
 
