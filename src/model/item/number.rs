@@ -174,19 +174,16 @@ impl Significant<'_> {
 /// Finds a number's significant digits. It gives `None` for zero.
 fn significant(text: &str) -> Result<Option<Significant<'_>>, Reason> {
     let (negative, unsigned) = split_sign(text);
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (negative_exponent, exponent) = split_sign(exponent);
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let all_digits = [whole, fraction, exponent].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
-    if !all_digits || exponent.is_empty() || (whole.is_empty() && fraction.is_empty()) {
+    let (whole, rest) = split_digits(unsigned);
+    let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+    let Some(exponent) = exponent_of(rest).filter(|_| !whole.is_empty() || !fraction.is_empty()) else {
         return Err(RejectCode::WrongType.because("is not a number"));
-    }
-    let nonzero = |digit| ('1'..='9').contains(&digit);
-    let (Some(first), Some(last)) = (mantissa.find(nonzero), mantissa.rfind(nonzero)) else {
+    };
+    let mantissa = &unsigned[..unsigned.len() - rest.len()];
+    let nonzero = |digit| (b'1'..=b'9').contains(&digit);
+    let (Some(first), Some(last)) = (mantissa.bytes().position(nonzero), mantissa.bytes().rposition(nonzero)) else {
         return Ok(None);
     };
-    // An exponent too long to parse is far out of range either way.
-    let exponent = i64::from(exponent.parse().unwrap_or(i32::MAX)) * if negative_exponent { -1 } else { 1 };
     let power = |index: usize| exponent + whole.len() as i64 - index as i64 - i64::from(index < whole.len());
     Ok(Some(Significant {
         sign: if negative { "-" } else { "" },
@@ -194,6 +191,26 @@ fn significant(text: &str) -> Result<Option<Significant<'_>>, Reason> {
         high: power(first),
         low: power(last),
     }))
+}
+
+/// Reads what follows a number's digits, such as `E-3`, or nothing. `None` if that is no exponent.
+fn exponent_of(text: &str) -> Option<i64> {
+    if text.is_empty() {
+        return Some(0);
+    }
+    let (negative, unsigned) = split_sign(text.strip_prefix(['e', 'E'])?);
+    let (digits, rest) = split_digits(unsigned);
+    if digits.is_empty() || !rest.is_empty() {
+        return None;
+    }
+    // An exponent too long to parse is far out of range either way.
+    let magnitude = i64::from(digits.parse().unwrap_or(i32::MAX));
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+/// The digits at the start of `text`, and the rest.
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
 fn split_sign(text: &str) -> (bool, &str) {
