@@ -9,6 +9,8 @@ use crate::error::{Reason, RejectCode};
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+// A tag of a whole word keeps every field aligned, which makes a value quicker to move.
+#[repr(u64)]
 pub(crate) enum Value {
     S(String),
     N(Number),
@@ -122,35 +124,41 @@ impl Item {
         }
     }
 
-    fn find(&self, name: &str) -> Result<usize, usize> {
-        // Most names differ in their first byte, which is far quicker to compare than a whole string.
-        let initial = name.as_bytes().first();
-        self.0.binary_search_by(|(other, _)| {
-            other.as_bytes().first().cmp(&initial).then_with(|| other.as_str().cmp(name))
-        })
+    /// The place of a name, or else the place at which it would be inserted.
+    fn search(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(other, _)| initial(other).cmp(&initial(name)).then_with(|| other.as_str().cmp(name)))
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        // Among a few names a scan is quicker than a binary search.
+        const MOST_SCANNED: usize = 24;
+        match self.0.len() {
+            ..=MOST_SCANNED => self.0.iter().position(|(other, _)| initial(other) == initial(name) && other == name),
+            _ => self.search(name).ok(),
+        }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
-        self.find(name).ok().map(|place| &self.0[place].1)
+        self.find(name).map(|place| &self.0[place].1)
     }
 
     pub(crate) fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
-        self.find(name).ok().map(|place| &mut self.0[place].1)
+        self.find(name).map(|place| &mut self.0[place].1)
     }
 
     pub(crate) fn contains_key(&self, name: &str) -> bool {
-        self.find(name).is_ok()
+        self.find(name).is_some()
     }
 
     pub(crate) fn insert(&mut self, name: impl AsRef<str> + Into<String>, value: Value) {
-        match self.find(name.as_ref()) {
+        match self.search(name.as_ref()) {
             Ok(place) => self.0[place].1 = value,
             Err(place) => self.0.insert(place, (name.into(), value)),
         }
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> Option<Value> {
-        self.find(name).ok().map(|place| self.0.remove(place).1)
+        self.find(name).map(|place| self.0.remove(place).1)
     }
 
     pub(crate) fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
@@ -164,6 +172,11 @@ impl Item {
     pub(crate) fn iter(&self) -> Iter<'_> {
         self.0.iter().map(|(name, value)| (name, value))
     }
+}
+
+/// Most names differ in their first byte, which is far quicker to compare than a whole string.
+fn initial(name: &str) -> Option<u8> {
+    name.bytes().next()
 }
 
 /// Of two entries with one name, the later stays.
