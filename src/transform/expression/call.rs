@@ -60,6 +60,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    // Inlined, its locals would make the simplest call pay for them.
+    #[inline(never)]
     fn of_several(&self, function: Function, operands: &[Operand]) -> Result<Datum<'a>, Reason> {
         match (function, operands) {
             (Function::Substring, [text, start, length @ ..]) => self.substring(text, start, length.first()),
@@ -96,6 +98,7 @@ impl<'a> Evaluator<'a> {
         operand.read(|datum| datum.to_whole_number(self.marks))
     }
 
+    #[inline(never)]
     fn round(&self, number: &'a Node, decimals: Option<&'a Node>, rounding: Rounding) -> Result<Datum<'a>, Reason> {
         let decimals = match decimals {
             Some(decimals) => self.present(decimals)?.map(|decimals| self.whole_number(&decimals)).transpose()?,

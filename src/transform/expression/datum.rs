@@ -11,6 +11,8 @@ use crate::model::{Number, Value};
 use crate::settings::expression::{Constant, Type};
 use crate::settings::{Marks, boolean, time};
 
+// As with `Value`, a tag of a whole word makes it quicker to move.
+#[repr(u64)]
 pub(super) enum Datum<'a> {
     Null,
     Boolean(bool),
@@ -42,8 +44,16 @@ impl<'a> Datum<'a> {
     #[inline]
     pub(super) fn of_value(value: Cow<'a, Value>) -> Self {
         match value {
+            Cow::Borrowed(Value::S(text)) if !text.is_empty() => Self::Text(Cow::Borrowed(text), Origin::File),
+            _ => Self::of_any_value(value),
+        }
+    }
+
+    /// Apart from `of_value`, so that the usual case, a record's text, is small enough to be inlined.
+    #[inline(never)]
+    fn of_any_value(value: Cow<'a, Value>) -> Self {
+        match value {
             _ if value.is_empty_or_null() => Self::Null,
-            Cow::Borrowed(Value::S(text)) => Self::Text(Cow::Borrowed(text), Origin::File),
             Cow::Owned(Value::S(text)) => Self::Text(Cow::Owned(text), Origin::File),
             _ => match &*value {
                 Value::N(number) => Self::of_number(number.to_decimal()),

@@ -12,7 +12,7 @@ use super::fault::fault;
 use crate::error::Reason;
 use crate::model::{Item, Value};
 use crate::settings::Marks;
-use crate::settings::expression::{Comparison, Constant, Logic, Node, Path, Step, Type};
+use crate::settings::expression::{Comparison, Logic, Node, Path, Step, Type};
 
 /// The most bytes that one evaluation may build, in all its steps together. It is twice the longest record.
 const MAX_BUILT_BYTES: usize = 64 << 20;
@@ -101,10 +101,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn number(&self, node: &'a Node) -> Result<Option<BigDecimal>, Reason> {
-        match node {
-            Node::Constant(Constant::Number(number)) => Ok(Some(number.clone())),
-            _ => self.read(node, |datum| datum.to_number(self.marks).map(Cow::into_owned)),
+    fn number(&self, node: &'a Node) -> Result<Option<Cow<'a, BigDecimal>>, Reason> {
+        match self.datum(node)? {
+            Datum::Null => Ok(None),
+            Datum::Number(number) => Ok(Some(number)),
+            datum => {
+                let number = datum.to_number(self.marks).map_err(|why| blame(node, why))?;
+                Ok(Some(Cow::Owned(number.into_owned())))
+            }
         }
     }
 
@@ -134,7 +138,7 @@ impl<'a> Evaluator<'a> {
             }
             Node::As(Type::Boolean, operand) => self.boolean(operand)?.map(Datum::Boolean),
             Node::As(Type::Time, operand) => self.read(operand, |datum| datum.to_time())?.map(Datum::Time),
-            Node::As(_, operand) => self.number(operand)?.map(Datum::of_number),
+            Node::As(_, operand) => self.number(operand)?.map(Datum::Number),
             Node::SecondsAsTime(seconds) => {
                 self.read(seconds, |datum| time_after_epoch(&*datum.to_number(self.marks)?))?.map(Datum::Time)
             }
@@ -169,7 +173,9 @@ impl<'a> Evaluator<'a> {
 
     /// The exact value of a node that is about to be rounded. Its steps need not fit into 38 digits.
     pub(super) fn fraction(&self, node: &'a Node) -> Result<Option<Fraction>, Reason> {
-        let Node::Arithmetic(operator, operands) = node else { return Ok(self.number(node)?.map(Fraction::from)) };
+        let Node::Arithmetic(operator, operands) = node else {
+            return Ok(self.number(node)?.map(Cow::into_owned).map(Fraction::from));
+        };
         let [left, right] = &**operands;
         let both = self.fraction(left)?.zip(self.fraction(right)?);
         both.map(|(left, right)| left.apply(*operator, right)).transpose()
