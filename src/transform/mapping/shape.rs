@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use smallvec::SmallVec;
+
 use super::column_types::{ColumnTypes, typed};
 use super::columns::is_made;
 use super::template::{Context, find, render};
@@ -111,13 +113,13 @@ impl Shaper {
         if !self.applies(shape, &record, context)? {
             return Ok(None);
         }
-        let mut made = Vec::with_capacity(shape.set.len());
+        let mut made = SmallVec::<[_; 4]>::new();
         for pair in &shape.set {
             made.push(self.fill(pair, &record, schema, context)?);
         }
         let mut item = self.renamed(stored_columns(shape, record, schema, budget)?, shape, budget)?;
-        for (Named { name, .. }, value) in shape.set.iter().zip(made) {
-            let Some(value) = value else {
+        for (Named { name, .. }, value) in shape.set.iter().zip(&mut made) {
+            let Some(value) = value.take() else {
                 item.remove(name);
                 continue;
             };
@@ -199,9 +201,9 @@ impl Shaper {
         // `--decimal` and `--thousands` apply only to text from the file. Constants and parsed numbers always use a
         // point.
         let marks = if has_file_text { self.marks } else { Marks::default() };
-        match kind.or(template.kind) {
-            Some(kind) => typed(name, value, kind, marks).map(Some),
-            None => Ok(Some(value)),
+        match (kind.or(template.kind), value) {
+            (None, value) | (Some(Kind::S), value @ Value::S(_)) => Ok(Some(value)),
+            (Some(kind), value) => typed(name, value, kind, marks).map(Some),
         }
     }
 }
