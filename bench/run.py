@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -124,10 +126,17 @@ class Bench:
         file = self.folder / "orders.csv"
         workloads.write_unfinished_orders(file, UNTHROTTLED_ROWS)
         heading("Expressions", "CPU microseconds to read a row", "Added")
-        rounds = [[self.read(file, flags) for flags in EXPRESSIONS.values()] for _ in range(self.runs)]
-        costs = [1e6 * median(it) / UNTHROTTLED_ROWS for it in zip(*rounds, strict=True)]
-        for name, cost in zip(EXPRESSIONS, costs, strict=True):
-            row(name, f"{cost:.2f}", f"{cost / costs[0] - 1:.0%}")
+        rounds = [self.read_at_once(file, list(EXPRESSIONS.values())) for _ in range(self.runs)]
+        for place, name in enumerate(EXPRESSIONS):
+            microseconds = 1e6 * median(seconds[place] for seconds in rounds) / UNTHROTTLED_ROWS
+            added = median(seconds[place] / seconds[0] - 1 for seconds in rounds)
+            row(name, f"{microseconds:.1f}", f"{added:.0%}")
+
+    def read_at_once(self, file: Path, flag_sets: list[list[str]]) -> list[float]:
+        """The loads share one core, so that the host's other work slows them all alike."""
+        core = min(os.sched_getaffinity(0))
+        with ThreadPoolExecutor(len(flag_sets), initializer=os.sched_setaffinity, initargs=(0, {core})) as pool:
+            return list(pool.map(lambda flags: self.read(file, flags), flag_sets))
 
     def read(self, file: Path, flags: list[str]) -> float:
         """The CPU seconds of a load that fails at its file's end, before any write."""
