@@ -68,13 +68,15 @@ impl Number {
         Self::parse(&Self::parse(text)?.canonical().0)
     }
 
+    /// In the canonical spelling, however long, as the number may become part of a text.
     pub(crate) fn from_decimal(decimal: &BigDecimal) -> Result<Self, Reason> {
         let (digits, scale) = decimal.as_bigint_and_scale();
-        match i64::try_from(digits.as_ref()) {
-            Ok(whole) if scale == 0 => Ok(Self(whole.to_string())),
-            Ok(digits) => Self::scaled(digits, -scale),
-            Err(_) => Self::scaled(digits, -scale),
-        }
+        let text = match i64::try_from(digits.as_ref()) {
+            Ok(whole) if scale == 0 => return Ok(Self(whole.to_string())),
+            Ok(digits) => format!("{digits}E{}", -scale),
+            Err(_) => format!("{digits}E{}", -scale),
+        };
+        Ok(Self::parse(&text)?.canonical())
     }
 
     /// Reads a short number of plain digits, such as `19.90`, with no allocation. `None` for any other text.

@@ -53,6 +53,12 @@ fn text_is_read_as_the_type_that_it_meets() {
 }
 
 #[test]
+fn a_long_number_becomes_text_in_plain_decimal() {
+    let zeros = "0".repeat(60);
+    check(&[("'#' || n * 1e60", &format!("\"#7{zeros}\"")), ("'#' || n * 1e-61", &format!("\"#0.{zeros}7\""))]);
+}
+
+#[test]
 fn a_missing_or_empty_value_is_null() {
     check(&[
         ("empty IS NULL AND nothing IS NULL AND absent IS NULL AND blank IS NOT NULL", "true"),
