@@ -201,9 +201,9 @@ impl Shaper {
         // `--decimal` and `--thousands` apply only to text from the file. Constants and parsed numbers always use a
         // point.
         let marks = if has_file_text { self.marks } else { Marks::default() };
-        match (kind.or(template.kind), value) {
-            (None, value) | (Some(Kind::S), value @ Value::S(_)) => Ok(Some(value)),
-            (Some(kind), value) => typed(name, value, kind, marks).map(Some),
+        match kind.or(template.kind) {
+            Some(kind) => typed(name, value, kind, marks).map(Some),
+            None => Ok(Some(value)),
         }
     }
 }
