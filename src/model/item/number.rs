@@ -68,15 +68,13 @@ impl Number {
         Self::parse(&Self::parse(text)?.canonical().0)
     }
 
-    /// In the canonical spelling, however long, as the number may become part of a text.
+    /// Spells a computed number in plain decimal, however long that is, because an expression may join or hash its text.
     pub(crate) fn from_decimal(decimal: &BigDecimal) -> Result<Self, Reason> {
         let (digits, scale) = decimal.as_bigint_and_scale();
-        let text = match i64::try_from(digits.as_ref()) {
-            Ok(whole) if scale == 0 => return Ok(Self(whole.to_string())),
-            Ok(digits) => format!("{digits}E{}", -scale),
-            Err(_) => format!("{digits}E{}", -scale),
-        };
-        Ok(Self::parse(&text)?.canonical())
+        match i64::try_from(digits.as_ref()) {
+            Ok(whole) if scale == 0 => Ok(Self(whole.to_string())),
+            _ => Ok(Self::parse(&format!("{digits}E{}", -scale))?.canonical()),
+        }
     }
 
     /// Reads a short number of plain digits, such as `19.90`, with no allocation. `None` for any other text.
@@ -183,9 +181,8 @@ fn significant(text: &str) -> Result<Option<Significant<'_>>, Reason> {
     };
     let mantissa = &unsigned[..unsigned.len() - rest.len()];
     let nonzero = |digit| (b'1'..=b'9').contains(&digit);
-    let (Some(first), Some(last)) = (mantissa.bytes().position(nonzero), mantissa.bytes().rposition(nonzero)) else {
-        return Ok(None);
-    };
+    let Some(first) = mantissa.bytes().position(nonzero) else { return Ok(None) };
+    let last = mantissa.bytes().rposition(nonzero).unwrap_or(first);
     let power = |index: usize| exponent + whole.len() as i64 - index as i64 - i64::from(index < whole.len());
     Ok(Some(Significant {
         sign: if negative { "-" } else { "" },
@@ -210,7 +207,7 @@ fn exponent_of(text: &str) -> Option<i64> {
     Some(if negative { -magnitude } else { magnitude })
 }
 
-/// The digits at the start of `text`, and the rest.
+/// Splits `text` into its leading digits and what follows them.
 fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
