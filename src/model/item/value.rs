@@ -9,7 +9,7 @@ use crate::error::{Reason, RejectCode};
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-// A tag of a whole word keeps every field aligned, which makes a value quicker to move.
+// An 8-byte discriminant keeps every variant's fields aligned, which makes a value quicker to move.
 #[repr(u64)]
 pub(crate) enum Value {
     S(String),
@@ -174,7 +174,7 @@ impl Item {
     }
 }
 
-/// Most names differ in their first byte, which is far quicker to compare than a whole string.
+/// A name's first byte. Most names differ in it, and it is far quicker to compare than a whole string.
 fn initial(name: &str) -> Option<u8> {
     name.bytes().next()
 }

@@ -60,7 +60,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    // Inlined, its locals would make the simplest call pay for them.
+    // Inlining this function would enlarge the stack frame of `call`, and slow simple functions such as `lower`.
     #[inline(never)]
     fn of_several(&self, function: Function, operands: &[Operand]) -> Result<Datum<'a>, Reason> {
         match (function, operands) {
@@ -98,6 +98,7 @@ impl<'a> Evaluator<'a> {
         operand.read(|datum| datum.to_whole_number(self.marks))
     }
 
+    // Not inlined, for the same reason as `of_several`.
     #[inline(never)]
     fn round(&self, number: &'a Node, decimals: Option<&'a Node>, rounding: Rounding) -> Result<Datum<'a>, Reason> {
         let decimals = match decimals {

@@ -11,7 +11,7 @@ use crate::model::{Number, Value};
 use crate::settings::expression::{Constant, Type};
 use crate::settings::{Marks, boolean, time};
 
-// As with `Value`, a tag of a whole word makes it quicker to move.
+// An 8-byte discriminant keeps every variant's fields aligned, which makes a datum quicker to move.
 #[repr(u64)]
 pub(super) enum Datum<'a> {
     Null,
@@ -45,13 +45,13 @@ impl<'a> Datum<'a> {
     pub(super) fn of_value(value: Cow<'a, Value>) -> Self {
         match value {
             Cow::Borrowed(Value::S(text)) if !text.is_empty() => Self::Text(Cow::Borrowed(text), Origin::File),
-            _ => Self::of_any_value(value),
+            _ => Self::of_other_value(value),
         }
     }
 
-    /// Apart from `of_value`, so that the usual case, a record's text, is small enough to be inlined.
+    /// Converts every value but a record's own text. It is a separate function so that `of_value` can be inlined.
     #[inline(never)]
-    fn of_any_value(value: Cow<'a, Value>) -> Self {
+    fn of_other_value(value: Cow<'a, Value>) -> Self {
         match value {
             _ if value.is_empty_or_null() => Self::Null,
             Cow::Owned(Value::S(text)) => Self::Text(Cow::Owned(text), Origin::File),

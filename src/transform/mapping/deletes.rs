@@ -8,7 +8,7 @@ use crate::read::Columns;
 use crate::settings::{Mode, Settings};
 
 pub(super) struct Deletes {
-    /// In mode `changes`, builds only the key and the version.
+    /// The shaper of deletes, which builds only the key and the version. Only mode `changes` has one.
     pub(super) shaper: Option<Shaper>,
     is_allowed: bool,
     mode: Mode,
@@ -17,7 +17,7 @@ pub(super) struct Deletes {
 }
 
 impl Deletes {
-    /// `for_writes` shapes the other records.
+    /// `for_writes` is the shaper of the records that are not deletes.
     pub(super) fn new(settings: &Settings, for_writes: &Shaper, columns: &Columns, schema: &Schema) -> Self {
         let mode = settings.mode.unwrap_or_default();
         let for_deletes = || for_writes.for_deletes(settings.compared_version(), columns, schema);
@@ -49,7 +49,8 @@ impl Deletes {
             .because("the record moves its item to another key, which needs --allow-deletes"))
     }
 
-    /// The unchecked key and version that an update's old row gives. `None` if it gives none.
+    /// Builds the key and the version of a row as it was before an update. The caller checks the key. `None` if the
+    /// rules build no key from the old row.
     pub(super) fn old_item(&self, old_row: Item, schema: &Schema, context: &Context) -> Option<Item> {
         let shaper = self.shaper.as_ref().filter(|_| self.is_traceable)?;
         let quietly = &mut Context { record: context.record, file: context.file, warn: &mut |_| {} };
