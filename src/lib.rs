@@ -34,6 +34,7 @@ mod model;
 mod order;
 mod pipeline;
 mod read;
+mod readback;
 mod report;
 mod runtime;
 mod settings;
@@ -43,11 +44,11 @@ mod transform;
 mod write;
 
 pub use aws::{Clients, Timing};
-pub use commands::Restorer;
 pub use error::Error;
 pub use load::Load;
 pub use model::{Items, LargeItem};
 pub use read::{S3Object, Source};
+pub use readback::Restorer;
 pub use report::{Progress, Records, RejectSummary, Report, Snapshot, Status};
 pub use settings::{
     Condition, DecimalMark, Delimiter, Dialect, Encoding, Envelope, Format, Kind, Mode, Named, Oversize, Percent,

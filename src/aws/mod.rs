@@ -27,10 +27,13 @@ pub(crate) use retry::{Backoff, retry_while};
 pub(crate) use s3::S3;
 #[cfg(feature = "cli")]
 pub(crate) use stack::stack_outputs;
-pub(crate) use table_store::{Capacity, Consumed, FailedCondition, ScanPage, ScanRequest, TableStore, WriteAnswer};
+pub(crate) use table_store::{
+    Capacity, Consumed, FailedCondition, KeyRange, Page, PageRequest, TableStore, WriteAnswer,
+};
 pub use timing::Timing;
 #[cfg(test)]
 pub(crate) use {
     notifier::Notifier,
     object_store::{Fetched, Listing, ObjectStore, Precondition, PutOptions},
+    table_store::BatchAnswer,
 };

@@ -19,7 +19,10 @@ pub(crate) trait TableStore: Debug + Send + Sync {
     async fn get(&self, table: &str, key: &Item) -> Result<Option<Item>, CallError>;
 
     /// Reads one page consistently.
-    async fn scan(&self, request: ScanRequest<'_>) -> Result<ScanPage, CallError>;
+    async fn read_page(&self, request: PageRequest<'_>) -> Result<Page, CallError>;
+
+    /// Reads the items under up to 100 distinct keys, consistently.
+    async fn get_batch(&self, table: &str, keys: &[Item]) -> Result<BatchAnswer, CallError>;
 
     /// Puts up to 25 items with distinct keys and no conditions. Throttling is an answer, and no error.
     async fn put_batch(&self, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError>;
@@ -41,6 +44,8 @@ pub(crate) struct Capacity {
     pub(crate) warm: Option<f64>,
     /// The table's limit in read units.
     pub(crate) reads: Option<f64>,
+    /// The table's size, which can be six hours old. A table that shows 0 may be huge.
+    pub(crate) bytes: u64,
 }
 
 /// The units that some writes consumed.
@@ -67,19 +72,35 @@ pub(crate) struct FailedCondition {
     pub(crate) stored: Option<Item>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct ScanRequest<'a> {
-    pub(crate) table: &'a str,
-    /// Which of the parallel scan's ranges to read, from 0, and how many there are.
-    pub(crate) range: i32,
-    pub(crate) ranges: i32,
-    /// The last key of the page before.
-    pub(crate) after: Option<&'a Item>,
+/// A part of a table that is read in the order of its keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum KeyRange {
+    /// One of the segments of a parallel scan, counted from 0.
+    Segment { number: i32, count: i32 },
+    /// The items under one partition key. Each pair is an attribute's name and a value.
+    Collection { key: (String, Value), sort_prefix: Option<(String, String)> },
 }
 
-pub(crate) struct ScanPage {
+#[derive(Clone, Copy)]
+pub(crate) struct PageRequest<'a> {
+    pub(crate) table: &'a str,
+    pub(crate) range: &'a KeyRange,
+    /// The last key of the page before.
+    pub(crate) after: Option<&'a Item>,
+    /// The most items to read.
+    pub(crate) limit: usize,
+}
+
+pub(crate) struct Page {
     pub(crate) items: Vec<Item>,
     /// `None` on the range's last page.
     pub(crate) last_key: Option<Item>,
-    pub(crate) read_units: Option<f64>,
+    pub(crate) read_units: f64,
+}
+
+pub(crate) struct BatchAnswer {
+    pub(crate) items: Vec<Item>,
+    /// The keys that must be asked for again.
+    pub(crate) unprocessed: Vec<Item>,
+    pub(crate) read_units: f64,
 }

@@ -7,8 +7,8 @@ use tokio::sync::mpsc;
 
 use super::account::Account;
 use super::output::{Exit, Stop, check_output, inert_json};
-use crate::commands::Restorer;
 use crate::model::{Item, Plain, Value, is_tombstone};
+use crate::readback::Restorer;
 use crate::settings::parse_units;
 use crate::transform::key_from_text;
 

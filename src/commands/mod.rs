@@ -5,11 +5,8 @@ mod export;
 mod gc;
 mod plan;
 mod prepare;
-mod restore;
-mod scan;
 
 pub(crate) use dry_run::DryRun;
 pub(crate) use gc::{Collector, Spared, StoredValue};
 pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup, forecast};
 pub(crate) use prepare::{BulkTarget, Written, prepare};
-pub use restore::Restorer;

@@ -18,7 +18,7 @@ use super::process::{Kind, Process};
 use super::seams::clients_of;
 use super::world::World;
 use crate::aws::{
-    ByteRange, CallErrorKind, Clients, DynamoDb, GetRequest, Precondition, PutOptions, S3Bucket, ScanRequest,
+    ByteRange, CallErrorKind, Clients, DynamoDb, GetRequest, KeyRange, PageRequest, Precondition, PutOptions, S3Bucket,
 };
 use crate::local::{Local, sdk_config};
 use crate::model::{
@@ -156,21 +156,34 @@ async fn one_invalid_write_fails_its_whole_batch_and_a_scan_finds_each_item_once
         assert_eq!(put_all(&items).await, Err(CallErrorKind::Invalid));
         assert_eq!(put_all(&items[..25]).await, Ok(0));
 
-        let mut scanned = Vec::new();
-        for range in 0..2 {
+        let sorted = |mut items: Vec<Item>| {
+            items.sort_by_key(|item| schema.sort_bytes(item).map(Vec::from));
+            items
+        };
+        let read = async |range: KeyRange| {
+            let mut found = Vec::new();
             let mut after = None;
             loop {
-                let request = ScanRequest { table: TABLE, range, ranges: 2, after: after.as_ref() };
-                let page = clients.tables.scan(request).await.unwrap();
-                scanned.extend(page.items);
+                let request = PageRequest { table: TABLE, range: &range, after: after.as_ref(), limit: 3 };
+                let page = clients.tables.read_page(request).await.unwrap();
+                assert!(page.items.len() <= 3);
+                found.extend(page.items);
                 after = page.last_key;
                 if after.is_none() {
-                    break;
+                    return found;
                 }
             }
-        }
-        scanned.sort_by_key(|item| schema.sort_bytes(item).map(Vec::from));
-        assert_eq!(scanned, items[..25]);
+        };
+        let segment = |number| read(KeyRange::Segment { number, count: 2 });
+        assert_eq!(sorted([segment(0).await, segment(1).await].concat()), items[..25]);
+        let key = ("pk".to_owned(), items[0].get("pk").unwrap().clone());
+        let sort_prefix = Some(("sk".to_owned(), "2".to_owned()));
+        assert_eq!(read(KeyRange::Collection { key, sort_prefix }).await, items[10..20]);
+
+        let keys: Vec<Item> = items[23..].iter().map(|item| schema.key_attributes(item)).collect();
+        assert_eq!(sorted(clients.tables.get_batch(TABLE, &keys).await.unwrap().items), items[23..25]);
+        let repeated = clients.tables.get_batch(TABLE, &[keys[0].clone(), keys[0].clone()]).await;
+        assert_eq!(repeated.err().map(|error| error.kind), Some(CallErrorKind::Invalid));
     })
     .await;
 }

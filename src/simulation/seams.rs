@@ -15,8 +15,8 @@ use super::monitor::describe;
 use super::process::{Process, Service};
 use super::world::State;
 use crate::aws::{
-    CallError, CallErrorKind, Capacity, Clients, Fetched, GetRequest, Listing, Notifier, ObjectStore, Precondition,
-    PutOptions, ScanPage, ScanRequest, TableStore, Timestamp, Timing, WriteAnswer,
+    BatchAnswer, CallError, CallErrorKind, Capacity, Clients, Fetched, GetRequest, KeyRange, Listing, Notifier,
+    ObjectStore, Page, PageRequest, Precondition, PutOptions, TableStore, Timestamp, Timing, WriteAnswer,
 };
 use crate::model::{Item, ItemWrite, Object, Schema, VALUES, Value};
 
@@ -169,12 +169,24 @@ impl TableStore for Process {
         self.call(Service::DynamoDb, what, move |state, _| Ok(state.table.get(&key).cloned())).await
     }
 
-    async fn scan(&self, ScanRequest { range, ranges, after, .. }: ScanRequest<'_>) -> Result<ScanPage, CallError> {
-        let after = after.cloned();
-        let scan = move |state: &mut State, _| {
-            Ok(state.table.scan(ScanRequest { table: TABLE, range, ranges, after: after.as_ref() }))
+    async fn read_page(&self, PageRequest { range, after, limit, .. }: PageRequest<'_>) -> Result<Page, CallError> {
+        let what = match range {
+            KeyRange::Segment { number, .. } => format!("scans range {number}"),
+            KeyRange::Collection { key: (_, value), .. } => format!("queries {value:?}"),
         };
-        self.call(Service::DynamoDb, format!("scans range {range}"), scan).await
+        let range = range.clone();
+        let after = after.cloned();
+        let read = move |state: &mut State, _| {
+            Ok(state.table.read_page(PageRequest { table: TABLE, range: &range, after: after.as_ref(), limit }))
+        };
+        self.call(Service::DynamoDb, what, read).await
+    }
+
+    async fn get_batch(&self, _: &str, keys: &[Item]) -> Result<BatchAnswer, CallError> {
+        let (unprocessed, keys): (Vec<_>, Vec<_>) = keys.iter().cloned().partition(|_| self.meets(Fault::Refusal));
+        let what = format!("looks up {}", keys.iter().map(describe).collect::<Vec<_>>().join(" "));
+        let get = move |state: &mut State, _| Ok(BatchAnswer { unprocessed, ..state.table.get_batch(&keys)? });
+        self.call(Service::DynamoDb, what, get).await
     }
 
     async fn put_batch(&self, _: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError> {

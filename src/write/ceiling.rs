@@ -58,8 +58,10 @@ mod tests {
 
     fn ceiling(max_wcu: u32, table: Option<f64>, index: Option<f64>, index_units: f64) -> f64 {
         let indexes = index.map(|limit| ("by-day".to_owned(), limit)).into_iter().collect();
-        let mut ceiling =
-            Ceiling::new(NonZeroU32::new(max_wcu), Capacity { table, indexes, warm: Some(10.0), reads: None });
+        let mut ceiling = Ceiling::new(
+            NonZeroU32::new(max_wcu),
+            Capacity { table, indexes, warm: Some(10.0), ..Capacity::default() },
+        );
         let indexes = HashMap::from([("by-day".to_owned(), index_units)]);
         ceiling.count(&Consumed { total: 100.0 + index_units, indexes });
         ceiling.units_per_second()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 19] = [
     "error",
     "runtime",
     "model",
@@ -14,6 +14,8 @@ const LAYERS: [&str; 17] = [
     "transform",
     "order",
     "write",
+    "readback",
+    "compare",
     "report",
     "pipeline",
     "load",

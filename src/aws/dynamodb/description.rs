@@ -69,6 +69,7 @@ pub(super) fn capacity_of(table: &TableDescription) -> Capacity {
             table.provisioned_throughput().and_then(|it| it.read_capacity_units),
             table.on_demand_throughput().and_then(|it| it.max_read_request_units),
         ),
+        bytes: table.table_size_bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or_default(),
     }
 }
 

@@ -3,6 +3,7 @@
 mod answer;
 mod batch;
 mod description;
+mod reads;
 mod single;
 
 use async_trait::async_trait;
@@ -10,12 +11,12 @@ use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::error::ProvideErrorMetadata;
-use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, TimeToLiveStatus};
+use aws_sdk_dynamodb::types::TimeToLiveStatus;
 use aws_smithy_json::protocol::aws_json_rpc::AwsJsonRpcProtocol;
 
 use super::call::{Call, CallError};
 use super::error_kind::CallErrorKind;
-use super::table_store::{Capacity, ScanPage, ScanRequest, TableStore, WriteAnswer};
+use super::table_store::{BatchAnswer, Capacity, Page, PageRequest, TableStore, WriteAnswer};
 use super::timing::{Timing, timeouts};
 use crate::error::Result;
 use crate::model::{Item, ItemWrite, Schema, Value, from_sdk, to_sdk};
@@ -65,22 +66,12 @@ impl TableStore for DynamoDb {
         Ok(output.item.map(from_sdk).transpose()?)
     }
 
-    async fn scan(&self, ScanRequest { table, range, ranges, after }: ScanRequest<'_>) -> Result<ScanPage, CallError> {
-        let request = self
-            .0
-            .scan()
-            .table_name(table)
-            .consistent_read(true)
-            .segment(range)
-            .total_segments(ranges)
-            .set_exclusive_start_key(after.cloned().map(to_sdk))
-            .return_consumed_capacity(ReturnConsumedCapacity::Total);
-        let output = Call::on_table("dynamodb:Scan", table).send(request.send()).await?;
-        Ok(ScanPage {
-            items: output.items.into_iter().flatten().map(from_sdk).collect::<Result<_>>()?,
-            last_key: output.last_evaluated_key.filter(|key| !key.is_empty()).map(from_sdk).transpose()?,
-            read_units: output.consumed_capacity.and_then(|consumed| consumed.capacity_units),
-        })
+    async fn read_page(&self, request: PageRequest<'_>) -> Result<Page, CallError> {
+        reads::page(&self.0, request).await
+    }
+
+    async fn get_batch(&self, table: &str, keys: &[Item]) -> Result<BatchAnswer, CallError> {
+        reads::batch(&self.0, table, keys).await
     }
 
     async fn put_batch(&self, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError> {

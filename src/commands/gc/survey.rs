@@ -1,12 +1,12 @@
 //! Finds the stored values that no item names, at one moment.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::collector::{Collector, Table};
-use crate::commands::scan::Scanner;
 use crate::error::Result;
 use crate::model::{Item, VALUES, Value, item_size, owner_of, part};
+use crate::readback::{ReadPace, visit_table};
 
 /// The load that stored a value. A field is empty if it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,8 @@ impl Collector {
                 }
                 Ok(())
             };
-            Scanner::new(&self.clients, &table.schema.table, &table.capacity, self.max_rcu).visit(note_page).await?;
+            let pace = ReadPace::new(&self.clients, &table.schema.table, &table.capacity, self.max_rcu);
+            visit_table(&Arc::new(pace), &table.capacity, note_page).await?;
         }
         let Survey { mut stored, named } = survey.into_inner().unwrap_or_else(PoisonError::into_inner);
         stored.values_mut().for_each(|values| values.retain(|name, _| !named.contains(name)));

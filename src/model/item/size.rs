@@ -4,6 +4,7 @@ use super::number::Number;
 use super::value::Value;
 
 pub(crate) const MAX_ITEM_BYTES: usize = 409_600;
+pub(crate) const READ_UNIT_BYTES: f64 = 4096.0;
 const WRITE_UNIT_BYTES: usize = 1024;
 const CONTAINER_BYTES: usize = 3;
 const ELEMENT_BYTES: usize = 1;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::model::{apply, apply_group};
-use crate::commands::Restorer;
 use crate::load::Entry;
 use crate::model::{Item, Value};
+use crate::readback::Restorer;
 use crate::report::{Records, Status};
 use crate::settings::Mode;
 use crate::simulation::actors::{ApplicationWrite, Run};

@@ -1,9 +1,9 @@
 //! A DynamoDB table in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::condition::holds;
-use crate::aws::{CallError, CallErrorKind, FailedCondition, ScanPage, ScanRequest};
+use crate::aws::{BatchAnswer, CallError, CallErrorKind, FailedCondition, KeyRange, Page, PageRequest};
 use crate::model::{Action, ChangeKind, Item, ItemWrite, Key, MAX_ITEM_BYTES, Schema, Value, item_size};
 
 pub(crate) const TABLE: &str = "things";
@@ -83,13 +83,30 @@ impl Table {
         Ok(None)
     }
 
-    pub(crate) fn scan(&self, ScanRequest { range, ranges, after, .. }: ScanRequest) -> ScanPage {
+    pub(crate) fn read_page(&self, PageRequest { range, after, limit, .. }: PageRequest) -> Page {
         let start = after.map(|key| self.place_of(key)).unwrap_or_default();
-        let is_in_range = |place: &[u8]| Key::from_bytes(place).partition_hash() % ranges as u64 == range as u64;
-        let rest = self.items.iter().filter(|(place, _)| **place > start && is_in_range(place));
-        let items: Vec<Item> = rest.take(PAGE_ITEMS).map(|(_, item)| item.clone()).collect();
-        let last_key = items.get(PAGE_ITEMS - 1).map(|item| self.schema.key_attributes(item));
-        ScanPage { items, last_key, read_units: Some(1.0) }
+        let is_in_range = |place: &[u8], item: &Item| match range {
+            KeyRange::Segment { number, count } => {
+                Key::from_bytes(place).partition_hash() % *count as u64 == *number as u64
+            }
+            KeyRange::Collection { key: (name, value), sort_prefix } => {
+                let has_prefix = |(name, prefix): &(String, String)| matches!(item.get(name), Some(Value::S(text)) if text.starts_with(prefix));
+                item.get(name) == Some(value) && sort_prefix.as_ref().is_none_or(has_prefix)
+            }
+        };
+        let limit = limit.min(PAGE_ITEMS);
+        let rest = self.items.iter().filter(|(place, item)| **place > start && is_in_range(place, item));
+        let items: Vec<Item> = rest.take(limit).map(|(_, item)| item.clone()).collect();
+        let last_key = items.get(limit - 1).map(|item| self.schema.key_attributes(item));
+        Page { items, last_key, read_units: 1.0 }
+    }
+
+    pub(crate) fn get_batch(&self, keys: &[Item]) -> Result<BatchAnswer, CallError> {
+        if BTreeSet::from_iter(keys.iter().map(|key| self.place_of(key))).len() != keys.len() || keys.len() > 100 {
+            return Err(invalid("a batch takes up to 100 distinct keys"));
+        }
+        let items = keys.iter().filter_map(|key| self.get(key)).cloned().collect();
+        Ok(BatchAnswer { items, unprocessed: Vec::new(), read_units: keys.len() as f64 })
     }
 }
 

@@ -40,9 +40,9 @@ const PARTS_AT_ONCE: usize = 4;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Restorer {
-    pub(super) clients: Clients,
+    pub(crate) clients: Clients,
     pub(crate) schema: Schema,
-    pub(super) capacity: Capacity,
+    pub(crate) capacity: Capacity,
     buckets: Vec<String>,
     max_bytes: usize,
 }

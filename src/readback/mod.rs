@@ -1,0 +1,11 @@
+//! Reads a table back, consistently, at a pace that leaves capacity for its other readers.
+
+mod lookup;
+mod pace;
+mod restore;
+mod scan;
+
+pub(crate) use lookup::look_up;
+pub(crate) use pace::ReadPace;
+pub use restore::Restorer;
+pub(crate) use scan::{Stretch, read_stretches, visit_table};
