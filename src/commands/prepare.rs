@@ -104,7 +104,9 @@ impl BulkFiles<'_> {
     /// Fails on a mutation that a file cannot stand for.
     fn check(&self, mutation: &Mutation, is_first: bool) -> Result<()> {
         let obstacle = match mutation.action() {
-            Action::Delete | Action::Change(..) | Action::Merge { .. } => "bulk put can only put whole items",
+            Action::Delete | Action::Change(..) | Action::Merge { .. } | Action::Guarded(_) => {
+                "bulk put can only put whole items"
+            }
             Action::PutIf(_) if self.to.schema.is_some() => {
                 "the record has a condition, which ImportTable does not take"
             }

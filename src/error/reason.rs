@@ -32,6 +32,8 @@ pub(crate) enum RejectCode {
     DeleteNotAllowed,
     UnsupportedWrite,
     ItemNotFound,
+    OutOfScope,
+    ChangedSince,
     RejectedByTable,
 }
 

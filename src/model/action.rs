@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::guarded::{Guarded, GuardedKind};
 use super::item::Item;
 use super::schema::Schema;
 use super::stored::{MARK, is_tombstone, tombstone};
@@ -25,6 +26,14 @@ pub(crate) enum Action {
         removals: Vec<String>,
         creates: bool,
     },
+    Guarded(Box<Guarded>),
+}
+
+/// The request that carries an action out.
+pub(crate) enum Request<'a> {
+    Put,
+    Delete,
+    Update { removals: &'a [String] },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +62,28 @@ impl Action {
         matches!(self, Self::Put | Self::Delete)
     }
 
+    /// Whether the earlier writes of the same key need not be made. Of an undo's records for one key, the last has
+    /// the latest old item.
+    pub(crate) fn replaces_earlier(&self) -> bool {
+        self.is_unconditional() || matches!(self, Self::Guarded(_))
+    }
+
+    pub(crate) fn request(&self) -> Request<'_> {
+        match self {
+            Self::Delete | Self::Change(_, ChangeKind::Delete) => Request::Delete,
+            Self::Merge { removals, .. } => Request::Update { removals },
+            Self::Guarded(guarded) => match &guarded.kind {
+                GuardedKind::DeleteMissing | GuardedKind::Delete => Request::Delete,
+                GuardedKind::Put => Request::Put,
+                GuardedKind::Merge { removals } => Request::Update { removals },
+            },
+            Self::Put | Self::Insert | Self::Newer(_) | Self::Change(..) | Self::PutIf(_) => Request::Put,
+        }
+    }
+
     /// Whether a reader finds no item once the write has landed.
     pub(crate) fn deletes(&self) -> bool {
-        matches!(self, Self::Delete | Self::Change(_, ChangeKind::Delete | ChangeKind::Tombstone))
+        matches!(self.request(), Request::Delete) || matches!(self, Self::Change(_, ChangeKind::Tombstone))
     }
 
     /// The name of the attribute by which the write is ordered against the stored item.
@@ -79,6 +107,7 @@ impl Action {
             Self::Newer(version) => by_version(version, "attribute_not_exists(#the) OR #the < :the"),
             Self::Change(version, _) => by_version(version, "attribute_not_exists(#the) OR #the <= :the"),
             Self::PutIf(own) => (**own).clone(),
+            Self::Guarded(guarded) => guarded.condition(item, schema),
             Self::Merge { removals, creates } => {
                 // What is merged into a tombstone would be hidden, and would expire with it.
                 let mut condition = TableExpression::about(tombstone::MARK, "attribute_not_exists(#the)");
@@ -100,6 +129,13 @@ impl Action {
     /// condition, so that counts as met.
     pub(crate) fn judge(&self, item: &Item, stored: Option<&Item>) -> Outcome {
         match (self, stored) {
+            (Self::Guarded(guarded), _) if guarded.finds_expected(item, stored) || guarded.is_done(item, stored) => {
+                Outcome::Landed
+            }
+            (Self::Guarded(guarded), _) if guarded.kind == GuardedKind::DeleteMissing => Outcome::Skipped,
+            (Self::Guarded(_), _) => Outcome::KeyRejected(
+                RejectCode::ChangedSince.because("the item is no longer as the load left it, so it stays as it is"),
+            ),
             (Self::Insert, Some(stored)) if !is_tombstone(stored) => Outcome::Skipped,
             (Self::Newer(version) | Self::Change(version, _), Some(stored)) => {
                 match (item.get(version), stored.get(version)) {
@@ -136,12 +172,12 @@ impl Action {
 
     /// The item under the key once the write has landed.
     pub(crate) fn apply(&self, item: Item, stored: Option<Item>) -> Option<Item> {
-        match self {
-            Self::Delete | Self::Change(_, ChangeKind::Delete) => None,
-            Self::Merge { removals, .. } => {
+        match self.request() {
+            Request::Delete => None,
+            Request::Update { removals } => {
                 Some(stored.into_iter().flatten().filter(|(name, _)| !removals.contains(name)).chain(item).collect())
             }
-            _ => Some(item),
+            Request::Put => Some(item),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Items, keys, sizes, a table's schema, and what a write does. Nothing here does I/O.
 
 mod action;
+mod guarded;
 mod item;
 mod mutation;
 mod object;
@@ -9,7 +10,8 @@ mod stats;
 mod stored;
 mod table_expression;
 
-pub(crate) use action::{Action, ChangeKind, Outcome};
+pub(crate) use action::{Action, ChangeKind, Outcome, Request};
+pub(crate) use guarded::{Guarded, GuardedKind};
 #[cfg(test)]
 pub(crate) use item::item_of;
 pub(crate) use item::{

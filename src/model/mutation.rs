@@ -31,6 +31,13 @@ pub(crate) struct Origin {
     pub(crate) original: String,
 }
 
+impl Origin {
+    /// Records are counted from 1. The delete of an item that the source lacks has none.
+    pub(crate) fn is_record(&self) -> bool {
+        self.record > 0
+    }
+}
+
 /// A record that will not be written.
 #[derive(Clone, Debug)]
 pub(crate) struct Reject {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, internal};
 use crate::model::{
-    Action, ChangeKind, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin, TableExpression, damaged_mutation,
+    Action, ChangeKind, Guarded, GuardedKind, Item, ItemStats, ItemWrite, Key, Mutation, Object, Origin,
+    TableExpression, damaged_mutation,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -47,7 +48,7 @@ struct StoredWrite {
 #[derive(Serialize, Deserialize)]
 struct Trailer {
     sibling: Option<u32>,
-    /// The action of the record's own item. Parts and list elements are always plain puts.
+    /// The action of the record's own item. Its parts and list elements are plain puts, unless this is `Each`.
     action: StoredAction,
 }
 
@@ -56,21 +57,55 @@ enum StoredAction {
     Put,
     Delete,
     Insert,
-    Newer { version_attribute: String },
-    PutIf { text: String, names: BTreeMap<String, String>, values_json: String },
-    Merge { removals: Vec<String>, creates: bool },
-    ChangePut { version_attribute: String },
-    ChangeDelete { version_attribute: String },
-    ChangeTombstone { version_attribute: String },
+    Newer {
+        version_attribute: String,
+    },
+    PutIf {
+        text: String,
+        names: BTreeMap<String, String>,
+        values_json: String,
+    },
+    Merge {
+        removals: Vec<String>,
+        creates: bool,
+    },
+    ChangePut {
+        version_attribute: String,
+    },
+    ChangeDelete {
+        version_attribute: String,
+    },
+    ChangeTombstone {
+        version_attribute: String,
+    },
+    Guarded {
+        kind: StoredGuard,
+        expected_json: Option<String>,
+    },
+    /// The action of each write, if any but the last is no plain put. They are bytes, so that they cannot nest.
+    Each(Vec<Vec<u8>>),
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredGuard {
+    DeleteMissing,
+    Delete,
+    Put,
+    Merge { removals: Vec<String> },
 }
 
 /// Appends a mutation's body to `bytes`.
 pub(super) fn encode(mutation: Mutation, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let needs_trailer = mutation.sibling.is_some() || *mutation.action() != Action::Put;
-    let trailer = match needs_trailer {
-        true => Some(Trailer { sibling: mutation.sibling, action: StoredAction::of(mutation.action().clone())? }),
-        false => None,
+    let action = match mutation.writes().rev().skip(1).all(|write| write.action == Action::Put) {
+        true => StoredAction::of(mutation.action().clone())?,
+        false => {
+            let as_bytes =
+                |it: &ItemWrite| postcard::to_stdvec(&StoredAction::of(it.action.clone())?).map_err(internal);
+            StoredAction::Each(mutation.writes().map(as_bytes).collect::<Result<_>>()?)
+        }
     };
+    let needs_trailer = mutation.sibling.is_some() || !matches!(action, StoredAction::Put);
+    let trailer = needs_trailer.then_some(Trailer { sibling: mutation.sibling, action });
     let Mutation { origin: Origin { record, line, original }, objects, stages, .. } = mutation;
     let body = Body {
         record,
@@ -98,7 +133,13 @@ pub(crate) fn decode_body(bytes: &[u8]) -> Result<Mutation> {
     if !rest.is_empty() {
         let Trailer { sibling, action } = postcard::from_bytes(rest).map_err(damaged_mutation)?;
         mutation.sibling = sibling;
-        if let Some(own) = mutation.stages.iter_mut().flatten().next_back() {
+        let mut writes = mutation.stages.iter_mut().flatten();
+        if let StoredAction::Each(actions) = action {
+            for (write, action) in writes.zip(actions) {
+                write.action =
+                    postcard::from_bytes::<StoredAction>(&action).map_err(damaged_mutation)?.into_action()?;
+            }
+        } else if let Some(own) = writes.next_back() {
             own.action = action.into_action()?;
         }
     }
@@ -156,6 +197,17 @@ impl StoredAction {
             Action::Change(version_attribute, ChangeKind::Put) => Self::ChangePut { version_attribute },
             Action::Change(version_attribute, ChangeKind::Delete) => Self::ChangeDelete { version_attribute },
             Action::Change(version_attribute, ChangeKind::Tombstone) => Self::ChangeTombstone { version_attribute },
+            Action::Guarded(guarded) => {
+                let expected_json =
+                    guarded.expected.as_ref().map(serde_json::to_string).transpose().map_err(internal)?;
+                let kind = match guarded.kind {
+                    GuardedKind::DeleteMissing => StoredGuard::DeleteMissing,
+                    GuardedKind::Delete => StoredGuard::Delete,
+                    GuardedKind::Put => StoredGuard::Put,
+                    GuardedKind::Merge { removals } => StoredGuard::Merge { removals },
+                };
+                Self::Guarded { kind, expected_json }
+            }
         })
     }
 
@@ -173,6 +225,17 @@ impl StoredAction {
             Self::ChangePut { version_attribute } => Action::Change(version_attribute, ChangeKind::Put),
             Self::ChangeDelete { version_attribute } => Action::Change(version_attribute, ChangeKind::Delete),
             Self::ChangeTombstone { version_attribute } => Action::Change(version_attribute, ChangeKind::Tombstone),
+            Self::Guarded { kind, expected_json } => {
+                let expected = expected_json.map(|json| Item::from_typed_json(json.as_bytes()));
+                let kind = match kind {
+                    StoredGuard::DeleteMissing => GuardedKind::DeleteMissing,
+                    StoredGuard::Delete => GuardedKind::Delete,
+                    StoredGuard::Put => GuardedKind::Put,
+                    StoredGuard::Merge { removals } => GuardedKind::Merge { removals },
+                };
+                Action::Guarded(Box::new(Guarded { kind, expected: expected.transpose().map_err(damaged_mutation)? }))
+            }
+            Self::Each(_) => return Err(damaged_mutation("its actions are nested")),
         })
     }
 }

@@ -30,6 +30,11 @@ impl FrameEncoder {
         Ok(())
     }
 
+    /// Adds a frame that is laid out already.
+    pub(crate) fn push_frame(&mut self, frame: &Frame) {
+        frame.append_to(&mut self.frames);
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.frames.len()
     }

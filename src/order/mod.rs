@@ -5,8 +5,9 @@ mod dedupe;
 mod encoder;
 mod shuffle;
 
+pub(crate) use body::decode_body;
 #[cfg(any(test, feature = "fuzz"))]
-pub(crate) use body::{decode_body, encode_body};
+pub(crate) use body::encode_body;
 pub(crate) use dedupe::{Dedupe, GroupProgress, KeyResult, MutationEnd, Unfinished};
 pub(crate) use encoder::FrameEncoder;
 pub(crate) use shuffle::{

@@ -29,6 +29,9 @@ pub(super) fn judge(
     let item = write.item.to_item()?;
     let landed_unanswered = write.unanswered > 0 && stored.is_some_and(|stored| stored.is_same(&item));
     let outcome = match write.item.action.judge(&item, stored) {
+        _ if matches!(&write.item.action, Action::Guarded(guarded) if guarded.is_done(&item, stored)) => {
+            Outcome::Landed
+        }
         Outcome::Landed | Outcome::Skipped if landed_unanswered => Outcome::Landed,
         Outcome::Landed => Outcome::Skipped,
         outcome => outcome,

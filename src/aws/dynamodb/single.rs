@@ -9,15 +9,15 @@ use aws_sdk_dynamodb::types::{ConsumedCapacity, ReturnValuesOnConditionCheckFail
 use super::answer::{consumed, detail_for, unless_throttled};
 use crate::aws::call::{Call, CallError};
 use crate::aws::table_store::{FailedCondition, WriteAnswer};
-use crate::model::{Action, ChangeKind, ItemWrite, Schema, TableExpression, from_sdk, to_sdk};
+use crate::model::{ItemWrite, Request, Schema, TableExpression, from_sdk, to_sdk};
 
 pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError> {
     let item = write.to_item()?;
     let table = &schema.table;
     let TableExpression { text: condition, mut names, mut values } =
         write.action.condition(&item, schema).unwrap_or_default();
-    match &write.action {
-        Action::Delete | Action::Change(_, ChangeKind::Delete) => {
+    match write.action.request() {
+        Request::Delete => {
             let request = client
                 .delete_item()
                 .table_name(table)
@@ -30,7 +30,7 @@ pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) ->
             let sent = request.send().await.map(|output| output.consumed_capacity);
             read(&Call::on_table("dynamodb:DeleteItem", table), sent, write)
         }
-        Action::Merge { removals, .. } => {
+        Request::Update { removals } => {
             let (key, changes): (Vec<_>, Vec<_>) = item.into_iter().partition(|(name, _)| schema.is_table_key(name));
             let update = TableExpression::update(changes, removals);
             names.extend(update.names);
@@ -48,7 +48,7 @@ pub(super) async fn send(client: &Client, schema: &Schema, write: &ItemWrite) ->
             let sent = request.send().await.map(|output| output.consumed_capacity);
             read(&Call::on_table("dynamodb:UpdateItem", table), sent, write)
         }
-        Action::Put | Action::Insert | Action::Newer(_) | Action::Change(..) | Action::PutIf(_) => {
+        Request::Put => {
             let request = client
                 .put_item()
                 .table_name(table)

@@ -37,6 +37,14 @@ impl Item {
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         self.len() == other.len() && self.iter().zip(other).all(|(a, b)| a.0 == b.0 && a.1.is_same(b.1))
     }
+
+    /// Whether both items have the same value under this name, or neither has one.
+    pub(crate) fn has_same(&self, name: &str, other: &Self) -> bool {
+        match (self.get(name), other.get(name)) {
+            (Some(own), Some(others)) => own.is_same(others),
+            (own, others) => own.is_none() && others.is_none(),
+        }
+    }
 }
 
 fn have_same_members<T: Hash + Eq>(a: &[T], b: &[T]) -> bool {

@@ -79,8 +79,11 @@ impl Dedupe {
             _ => {
                 for (body, end) in covered {
                     let other = decode_body(&body)?;
-                    // Versions and deletes are expected to repeat a key.
-                    let is_expected = other.action().version_attribute().is_some() || other.action().deletes();
+                    // Versions, deletes and undo data are expected to repeat a key.
+                    let action = other.action();
+                    let is_expected = action.version_attribute().is_some()
+                        || action.deletes()
+                        || matches!(action, Action::Guarded(_));
                     if end == RecordEnd::Superseded && !is_expected {
                         self.result.collision.get_or_insert([&other.origin, &origin].map(|it| (it.record, it.line)));
                     }
@@ -125,7 +128,7 @@ impl Repeats {
         }
         for place in (0..self.waiting.len()).rev() {
             let mutation = decode_body(&self.waiting[place])?;
-            if mutation.action().is_unconditional() {
+            if mutation.action().replaces_earlier() {
                 self.cover(place + 1, place);
                 return Ok(Some(mutation));
             }

@@ -1,6 +1,6 @@
 //! What became of one key group's records.
 
-use crate::model::{ItemWrite, Items, LargeItem, Origin, Outcome, Reject};
+use crate::model::{ItemWrite, Items, LargeItem, Mutation, Origin, Outcome, Reject};
 use crate::order::shuffle::Position;
 
 /// How a record ends that is not rejected.
@@ -17,7 +17,7 @@ pub(crate) struct KeyResult {
     pub(crate) position: Position,
     /// How many mutations the group had, as the shuffle gave it.
     mutations: u64,
-    /// How many of them were not the first of their record.
+    /// How many of them were not the first of a record.
     later_siblings: u64,
     pub(crate) written: u64,
     pub(crate) superseded: u64,
@@ -27,6 +27,8 @@ pub(crate) struct KeyResult {
     pub(crate) rejects: Vec<Reject>,
     /// The rejects of records that have other mutations, which may have been written.
     pub(crate) partial_rejects: Vec<Reject>,
+    /// How many deletes of missing items did not go ahead.
+    pub(crate) spared: u64,
     pub(crate) items: Items,
     pub(crate) largest_item: Option<LargeItem>,
 }
@@ -42,6 +44,24 @@ impl KeyResult {
         self.mutations.saturating_sub(self.later_siblings)
     }
 
+    /// Adds a group that needs no write, whose records therefore count as skipped in place of written.
+    pub(crate) fn add_unwritten(&mut self, mut other: Self) {
+        self.mutations += other.mutations;
+        self.later_siblings += other.later_siblings;
+        self.superseded += other.superseded;
+        self.collision = self.collision.into_iter().chain(other.collision).min();
+        self.skipped += other.skipped + other.written;
+        self.rejects.append(&mut other.rejects);
+        self.partial_rejects.append(&mut other.partial_rejects);
+    }
+
+    /// The result of a key's only mutation, which needs no write.
+    pub(crate) fn of_skipped(mutation: Mutation) -> Self {
+        let mut result = Self::new(Position::default(), 1);
+        result.count_mutation(mutation.origin, mutation.sibling, &Outcome::Skipped, RecordEnd::Skipped);
+        result
+    }
+
     pub(crate) fn has_rejects(&self) -> bool {
         !self.rejects.is_empty() || !self.partial_rejects.is_empty()
     }
@@ -54,6 +74,11 @@ impl KeyResult {
         outcome: &Outcome,
         if_landed: RecordEnd,
     ) {
+        if !origin.is_record() {
+            self.later_siblings += 1;
+            self.spared += u64::from(*outcome != Outcome::Landed);
+            return;
+        }
         // The mutations of one record end apart. The first counts the record as written, whatever becomes of each.
         match sibling {
             Some(0) => self.written += 1,

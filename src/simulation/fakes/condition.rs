@@ -27,7 +27,7 @@ fn term_holds(
     match term.split([' ', '(', ')']).collect::<Vec<_>>()[..] {
         ["attribute_exists", name, ""] => Some(attribute(name).is_some()),
         ["attribute_not_exists", name, ""] => Some(attribute(name).is_none()),
-        [name, "=", value] => Some(compare(name, value) == Some(Ordering::Equal)),
+        [name, "=", value] => Some(attribute(name).zip(values.get(value)).is_some_and(|(a, b)| a.is_same(b))),
         [name, "<", value] => Some(compare(name, value) == Some(Ordering::Less)),
         [name, "<=", value] => Some(compare(name, value).is_some_and(Ordering::is_le)),
         _ => None,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::condition::holds;
 use crate::aws::{BatchAnswer, CallError, CallErrorKind, FailedCondition, KeyRange, Page, PageRequest};
-use crate::model::{Action, ChangeKind, Item, ItemWrite, Key, MAX_ITEM_BYTES, Schema, Value, item_size};
+use crate::model::{Item, ItemWrite, Key, MAX_ITEM_BYTES, Request, Schema, Value, item_size};
 
 pub(crate) const TABLE: &str = "things";
 /// The number key of an index that `schema` leaves out, as if it had been created after a load began. Only the
@@ -67,9 +67,9 @@ impl Table {
         {
             return Ok(Some(FailedCondition { stored }));
         }
-        match &write.action {
-            Action::Delete | Action::Change(_, ChangeKind::Delete) => self.delete(item),
-            Action::Merge { removals, .. } => {
+        match write.action.request() {
+            Request::Delete => self.delete(item),
+            Request::Update { removals } => {
                 let mut merged = stored.unwrap_or_default();
                 merged.extend(item.clone());
                 for name in removals {
@@ -78,7 +78,7 @@ impl Table {
                 validate(&merged)?;
                 self.put(merged);
             }
-            _ => self.put(item.clone()),
+            Request::Put => self.put(item.clone()),
         }
         Ok(None)
     }

@@ -1,0 +1,71 @@
+//! A write that goes ahead only while the stored item is as Riffle last knew it.
+
+use super::item::Item;
+use super::schema::Schema;
+use super::table_expression::TableExpression;
+
+/// The most attributes that a condition tests, so that it stays under DynamoDB's 4 KB and 300 operators.
+const MAX_TESTED: usize = 120;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Guarded {
+    pub(crate) kind: GuardedKind,
+    /// The item that must be stored, or `None` for no item. For a merge it has only the key and what the merge touches.
+    pub(crate) expected: Option<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum GuardedKind {
+    /// The delete of an item that a mirror's source lacks. The others are an undo's.
+    DeleteMissing,
+    Delete,
+    Put,
+    Merge {
+        removals: Vec<String>,
+    },
+}
+
+impl Guarded {
+    /// `item` is the write's own. No condition can say that the stored item has no further attributes.
+    pub(super) fn condition(&self, item: &Item, schema: &Schema) -> TableExpression {
+        let key = &schema.partition_key.name;
+        let Some(expected) = &self.expected else { return TableExpression::about(key, "attribute_not_exists(#the)") };
+        let mut condition = TableExpression::about(key, "attribute_exists(#the)");
+        let present =
+            expected.iter().filter(|(name, _)| !schema.is_table_key(name)).map(|(name, value)| (name, Some(value)));
+        let absent = item.iter().filter(|(name, _)| !expected.contains_key(name)).map(|(name, _)| (name, None));
+        for (number, (name, value)) in present.chain(absent).take(MAX_TESTED).enumerate() {
+            condition = condition.naming(&format!("#_{number}"), name);
+            match value {
+                Some(value) => {
+                    condition.text += &format!(" AND #_{number} = :_{number}");
+                    condition.values.insert(format!(":_{number}"), value.clone());
+                }
+                None => condition.text += &format!(" AND attribute_not_exists(#_{number})"),
+            }
+        }
+        condition
+    }
+
+    pub(super) fn finds_expected(&self, item: &Item, stored: Option<&Item>) -> bool {
+        match (&self.kind, &self.expected, stored) {
+            (GuardedKind::Merge { .. }, Some(expected), Some(stored)) => {
+                expected.iter().chain(item).all(|(name, _)| expected.has_same(name, stored))
+            }
+            (_, Some(expected), Some(stored)) => expected.is_same(stored),
+            (_, expected, stored) => expected.is_none() && stored.is_none(),
+        }
+    }
+
+    /// Whether the table already has what the write would leave.
+    pub(crate) fn is_done(&self, item: &Item, stored: Option<&Item>) -> bool {
+        match (&self.kind, stored) {
+            (GuardedKind::DeleteMissing | GuardedKind::Delete, stored) => stored.is_none(),
+            (GuardedKind::Put, Some(stored)) => item.is_same(stored),
+            (GuardedKind::Merge { removals }, Some(stored)) => {
+                item.iter().map(|(name, _)| name).chain(removals).all(|name| item.has_same(name, stored))
+            }
+            (_, None) => false,
+        }
+    }
+}
