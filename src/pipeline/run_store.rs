@@ -10,8 +10,8 @@ use super::run_files::RunFiles;
 use super::write_order::Runs;
 use crate::aws::S3Bucket;
 use crate::error::{Failure, FailureCode, Result};
-use crate::model::Object;
-use crate::order::RunIndex;
+use crate::model::{Object, damaged_mutation};
+use crate::order::{Portion, RunIndex};
 use crate::report::SourceFile;
 
 pub(crate) struct RunStore {
@@ -68,16 +68,16 @@ impl RunStore {
         FailureCode::LedgerUnreadable.because(format!("cannot use {}: {why}", self.bucket.address(key)))
     }
 
-    /// Fetches the frames of some slots from every run.
-    pub(super) async fn frames(&self, runs: &[StoredRun], slots: Range<usize>) -> Result<Bytes> {
-        let pieces = runs.iter().map(|run| (run.key.clone(), run.index.bytes_of(slots.clone())));
+    /// Fetches the frames of a portion from every run.
+    pub(super) async fn frames(&self, runs: &[StoredRun], portion: Portion) -> Result<Bytes> {
+        let pieces = runs.iter().map(|run| (run.key.clone(), run.index.bytes_of(portion.slots())));
         let pieces: Vec<_> = pieces.filter(|(_, range)| !range.is_empty()).collect();
-        let mut frames = Vec::with_capacity(pieces.iter().map(|(_, range)| range.len()).sum());
+        let mut frames = Vec::with_capacity(portion.share_of(pieces.iter().map(|(_, range)| range.len()).sum()));
         let mut reads = stream::iter(pieces)
             .map(|(key, range)| self.read(key, Some(range)))
             .buffer_unordered(S3Bucket::CALLS_AT_ONCE);
         while let Some(piece) = reads.try_next().await? {
-            frames.extend_from_slice(&piece);
+            portion.keep(&piece, &mut frames).map_err(damaged_mutation)?;
         }
         Ok(frames.into())
     }

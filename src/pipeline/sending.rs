@@ -8,7 +8,7 @@ use super::run_store::{RunStore, StoredRun};
 use super::setup::{Pipeline, Sent};
 use super::write_order::Segment;
 use crate::error::{Result, scratch_failed};
-use crate::order::{Bin, ItemOrder, Shuffle, slots_of};
+use crate::order::{Bin, ItemOrder, Portion, Shuffle};
 use crate::runtime::{Machine, unless_stopped};
 
 /// Where a segment's frames are.
@@ -20,11 +20,11 @@ pub(super) enum Frames<'a> {
 
 impl Frames<'_> {
     /// Gives itself back, as a shuffle must move to the thread that reads its scratch file.
-    async fn take(self, slots: Range<usize>, machine: &(dyn Machine + 'static)) -> Result<(Bytes, Self)> {
+    async fn take(self, portion: Portion, machine: &(dyn Machine + 'static)) -> Result<(Bytes, Self)> {
         match self {
-            Self::Staged(store, ref runs) => Ok((store.frames(runs, slots).await?, self)),
+            Self::Staged(store, ref runs) => Ok((store.frames(runs, portion).await?, self)),
             Self::Local(mut shuffle) => {
-                let take = move || Ok((shuffle.take_slots(slots).map_err(scratch_failed)?, shuffle));
+                let take = move || Ok((shuffle.take(portion).map_err(scratch_failed)?, shuffle));
                 let (frames, shuffle) = machine.blocking(take).await?;
                 Ok((frames, Self::Local(shuffle)))
             }
@@ -60,8 +60,8 @@ impl Pipeline<'_> {
         let machine = &*self.clients.machine;
         let item_order = ItemOrder::of(self.schema);
         for number in self.order.open_bins(segment, &confirmed) {
-            let slots = slots_of(number - start, end - start);
-            let (bytes, rest) = unless_stopped(self.stop, frames.take(slots, machine)).await?;
+            let portion = Portion { number: number - start, count: end - start };
+            let (bytes, rest) = unless_stopped(self.stop, frames.take(portion, machine)).await?;
             frames = rest;
             let confirmed = confirmed.clone();
             let order = move || Bin::order(bytes, item_order, number, confirmed).map_err(scratch_failed);

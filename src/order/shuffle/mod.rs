@@ -23,7 +23,7 @@ pub(crate) use bin::{Bin, ItemOrder, KeyGroup};
 pub(crate) use frame::Frame;
 pub(crate) use positions::{Position, Positions};
 pub(crate) use run::RunIndex;
-pub(crate) use slots::slots_of;
+pub(crate) use slots::Portion;
 pub(crate) use summary::Summary;
 
 use scratch::Scratch;
@@ -145,25 +145,33 @@ impl Shuffle {
         run::join(by_slot(&self.places, &self.frames), self.frames.len())
     }
 
-    /// Gives the frames of some slots. Each slot can be taken once, and nothing may be pushed after the first.
-    pub(crate) fn take_slots(&mut self, slots: Range<usize>) -> io::Result<Bytes> {
+    /// Like `read`, but a portion that is everything is moved out, and so can be taken only once.
+    pub(crate) fn take(&mut self, portion: Portion) -> io::Result<Bytes> {
+        if portion.count == 1 && !self.has_spilled() {
+            self.places = Vec::new();
+            return Ok(mem::take(&mut self.frames).into());
+        }
+        self.read(portion)
+    }
+
+    /// Gives the frames of a portion. Nothing may be pushed after this.
+    pub(crate) fn read(&mut self, portion: Portion) -> io::Result<Bytes> {
         if self.has_spilled() {
             self.set_aside()?;
         }
         if let Some(scratch) = &mut self.scratch {
-            return scratch.read(slots).map(Bytes::from);
-        }
-        if slots.len() == SLOTS {
-            self.places = Vec::new();
-            return Ok(mem::take(&mut self.frames).into());
+            return scratch.read(portion).map(Bytes::from);
         }
         if !self.is_sorted {
             self.sort();
             self.is_sorted = true;
         }
         let start = |slot| self.places.partition_point(|(other, _)| usize::from(*other) < slot);
-        let frames = by_slot(&self.places[start(slots.start)..start(slots.end)], &self.frames);
-        Ok(frames.map(|(_, frame)| frame).collect::<Vec<_>>().concat().into())
+        let slots = portion.slots();
+        let places = &self.places[start(slots.start)..start(slots.end)];
+        let mut frames = Vec::with_capacity(portion.share_of(places.iter().map(|(_, place)| place.len()).sum()));
+        by_slot(places, &self.frames).try_for_each(|(_, frame)| portion.keep(frame, &mut frames))?;
+        Ok(frames.into())
     }
 }
 

@@ -3,9 +3,8 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 
-use super::slots::SLOTS;
+use super::slots::{Portion, SLOTS};
 
 pub(super) struct Scratch {
     file: File,
@@ -37,14 +36,16 @@ impl Scratch {
         file.flush()
     }
 
-    pub(super) fn read(&mut self, slots: Range<usize>) -> io::Result<Vec<u8>> {
+    pub(super) fn read(&mut self, portion: Portion) -> io::Result<Vec<u8>> {
+        let slots = portion.slots();
         let pieces = || self.runs.iter().map(|starts| (starts[slots.start], starts[slots.end] - starts[slots.start]));
-        let mut frames = vec![0; pieces().map(|(_, length)| length as usize).sum()];
-        let mut filled = 0;
+        let mut frames = Vec::with_capacity(portion.share_of(pieces().map(|(_, length)| length as usize).sum()));
+        let mut piece = Vec::new();
         for (start, length) in pieces().filter(|(_, length)| *length > 0) {
+            piece.resize(length as usize, 0);
             self.file.seek(SeekFrom::Start(start))?;
-            self.file.read_exact(&mut frames[filled..][..length as usize])?;
-            filled += length as usize;
+            self.file.read_exact(&mut piece)?;
+            portion.keep(&piece, &mut frames)?;
         }
         Ok(frames)
     }

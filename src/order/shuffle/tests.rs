@@ -1,6 +1,5 @@
 use std::collections::{HashMap, HashSet};
 
-use super::slots::slots_of;
 use super::*;
 use crate::model::{Key, Value};
 
@@ -31,7 +30,7 @@ fn shuffle(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Vec<usize
         let count = if is_roomy { 1 } else { segment.summary.bin_count(budget.memory_bytes / 4) };
 
         (0..count).flat_map(move |number| {
-            Bin::order(segment.take_slots(slots_of(number, count)).unwrap(), item_order, number, Positions::default())
+            Bin::order(segment.take(Portion { number, count }).unwrap(), item_order, number, Positions::default())
                 .unwrap()
         })
     });
