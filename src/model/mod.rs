@@ -5,6 +5,7 @@ mod guarded;
 mod item;
 mod mutation;
 mod object;
+mod reversal;
 mod schema;
 mod stats;
 mod stored;
@@ -20,11 +21,12 @@ pub(crate) use item::{
 };
 pub(crate) use mutation::{ItemWrite, Mutation, Origin, Reject, damaged_mutation};
 pub(crate) use object::Object;
+pub(crate) use reversal::Reversal;
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
-    Location, MARK, Packed, Pointer, Stored, VALUES, inflate, is_tombstone, owner_of, part, tombstone, unreadable,
-    value_of,
+    Location, MARK, Packed, Pointer, Stored, VALUES, checksum, element, for_each_name, inflate, is_tombstone, owner_of,
+    part, tombstone, unreadable, value_of,
 };
 pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

@@ -1,6 +1,6 @@
 //! What a table's keys and indexes ask of an item.
 
-use super::item::{Item, Key, Value, item_size, write_units};
+use super::item::{Binary, Item, Key, Number, Value, item_size, write_units};
 use crate::error::{Failure, FailureCode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,15 @@ impl KeyType {
             Self::N => "N",
             Self::B => "B",
         }
+    }
+
+    /// The value that has these bytes in a `Key`.
+    pub(crate) fn value_of(self, bytes: &[u8]) -> Option<Value> {
+        Some(match self {
+            Self::S => Value::S(str::from_utf8(bytes).ok()?.to_owned()),
+            Self::N => Value::N(Number::parse(str::from_utf8(bytes).ok()?).ok()?),
+            Self::B => Value::B(Binary(bytes.to_vec().into())),
+        })
     }
 }
 
@@ -149,6 +158,12 @@ impl Schema {
             None => None,
         };
         Some(Key::new(item.get(&self.partition_key.name)?, sort))
+    }
+
+    /// The inverse of `key_of`.
+    pub(crate) fn attributes_of<B: AsRef<[u8]>>(&self, key: &Key<B>) -> Option<Item> {
+        let attribute = |(key, bytes): (&KeyAttribute, _)| Some((key.name.clone(), key.kind.value_of(bytes)?));
+        self.table_keys().zip([key.partition_bytes(), key.sort_bytes()]).map(attribute).collect()
     }
 
     /// The bytes of the item's sort key, if it is a string or a binary.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
-use sha2::{Digest, Sha256};
 
 use crate::aws::{Capacity, Clients};
 use crate::error::{Error, Result, quoted};
@@ -15,7 +14,7 @@ use crate::model::{
 use crate::read::{S3Object, fetch};
 
 /// The default limit is more than any record of 32 MiB can give.
-const DEFAULT_MAX_BYTES: usize = 256 << 20;
+pub(crate) const MAX_RESTORED_BYTES: usize = 256 << 20;
 const PARTS_AT_ONCE: usize = 4;
 
 /// Gives back the items of one table as they were loaded.
@@ -55,7 +54,11 @@ impl Restorer {
 
     pub(crate) async fn open(clients: &Clients, table: &str) -> Result<Self> {
         let (schema, capacity) = clients.describe_table(table).await?;
-        Ok(Self { clients: clients.clone(), schema, capacity, buckets: Vec::new(), max_bytes: DEFAULT_MAX_BYTES })
+        Ok(Self::of(clients, schema, capacity))
+    }
+
+    pub(crate) fn of(clients: &Clients, schema: Schema, capacity: Capacity) -> Self {
+        Self { clients: clients.clone(), schema, capacity, buckets: Vec::new(), max_bytes: MAX_RESTORED_BYTES }
     }
 
     /// Lets pointers be followed into a bucket. Whoever can write to the table can forge a pointer,
@@ -127,7 +130,8 @@ impl Restorer {
         value_of(stored.kind(), payload).map(Some)
     }
 
-    async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
+    /// Fetches the payload that a pointer in `parent` names.
+    pub(crate) async fn follow(&self, pointer: &Pointer, parent: &Item) -> Result<Vec<u8>> {
         // Gzip makes data that it cannot shrink slightly longer, so the stored body may pass the payload's size.
         let longest = pointer.bytes.saturating_add(pointer.bytes / 100 + 1024);
         let body = match &pointer.location {
@@ -140,8 +144,7 @@ impl Restorer {
             Location::Object { bucket, key } => fetch(&self.clients, &S3Object::current(bucket, key), longest).await?,
             Location::Parts { prefix, count } => self.join_parts(parent, prefix, *count, longest).await?,
         };
-        body.and_then(|body| if pointer.gzipped { inflate(&body, pointer.bytes).ok() } else { Some(body) })
-            .filter(|payload| payload.len() == pointer.bytes && hex::encode(Sha256::digest(payload)) == pointer.sha256)
+        body.and_then(|body| pointer.unpack(body))
             .ok_or_else(|| unreadable("is damaged: it does not match its length and checksum"))
     }
 

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::value::Value;
 
 /// A primary key's identity: equal exactly when DynamoDB takes two keys for the same item.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key<B = Bytes>(B);
 
 const LENGTH_BYTES: usize = size_of::<u32>();
@@ -47,9 +47,24 @@ impl<B: AsRef<[u8]>> Key<B> {
     }
 
     pub(crate) fn partition_hash(&self) -> u64 {
-        let bytes = self.as_bytes();
-        let sort_start = bytes.first_chunk().map_or(0, |length| u32::from_le_bytes(*length));
-        xxh3_64_with_seed(bytes.get(LENGTH_BYTES..sort_start as usize).unwrap_or_default(), 2)
+        xxh3_64_with_seed(self.partition_bytes(), 2)
+    }
+
+    pub(crate) fn partition_bytes(&self) -> &[u8] {
+        self.as_bytes().get(LENGTH_BYTES..self.sort_start()).unwrap_or_default()
+    }
+
+    pub(crate) fn sort_bytes(&self) -> &[u8] {
+        self.as_bytes().get(self.sort_start()..).unwrap_or_default()
+    }
+
+    /// The key in the same collection that has another sort key, of text or bytes.
+    pub(crate) fn with_sort(&self, sort: &[u8]) -> Key {
+        Key([self.as_bytes().get(..self.sort_start()).unwrap_or_default(), sort].concat().into())
+    }
+
+    fn sort_start(&self) -> usize {
+        self.as_bytes().first_chunk().map_or(0, |length| u32::from_le_bytes(*length)) as usize
     }
 }
 

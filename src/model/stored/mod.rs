@@ -3,6 +3,7 @@
 //! Tables hold these values for years, and the files in `readers/` read them too. Nothing here
 //! changes without a new version number.
 
+pub(crate) mod element;
 mod marks;
 mod packed;
 pub(crate) mod part;
@@ -12,7 +13,7 @@ pub(crate) mod tombstone;
 use bytes::Bytes;
 
 pub(crate) use marks::MARK;
-pub(crate) use packed::{Packed, inflate, unreadable, value_of};
+pub(crate) use packed::{Packed, checksum, inflate, unreadable, value_of};
 pub(crate) use pointer::{Location, Pointer};
 pub(crate) use tombstone::is_tombstone;
 
@@ -28,6 +29,23 @@ const COMMENT_START: usize = 10;
 /// The id of the load that stored the offloaded value with this key.
 pub(crate) fn owner_of(key: &str) -> Option<&str> {
     Some(key.strip_prefix(VALUES)?.split_once('/')?.0)
+}
+
+/// Visits every text that could name a stored value, at any depth, as an application may have moved a pointer or kept
+/// only a part of it.
+pub(crate) fn for_each_name(value: &Value, visit: &mut impl FnMut(&str)) {
+    let mut see = |text: &String| {
+        if (text.starts_with("s3://") && text.contains(VALUES)) || text.starts_with(part::RESERVED_PREFIX) {
+            visit(text);
+        }
+    };
+    match value {
+        Value::S(text) => see(text),
+        Value::Ss(texts) => texts.iter().for_each(see),
+        Value::L(values) => values.iter().for_each(|value| for_each_name(value, visit)),
+        Value::M(map) => map.iter().for_each(|(_, value)| for_each_name(value, visit)),
+        _ => {}
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -22,11 +22,7 @@ pub(crate) struct Packed {
 
 impl Packed {
     pub(crate) fn new(value: &Value) -> io::Result<Self> {
-        let payload: Bytes = match value {
-            Value::S(text) => text.clone().into(),
-            Value::B(binary) => binary.0.clone(),
-            other => serde_json::to_vec(other)?.into(),
-        };
+        let payload = payload_of(value)?;
         let kind = value.type_name();
         let mut encoder =
             GzBuilder::new().comment(format!("riffle:1:{kind}")).write(Vec::new(), Compression::default());
@@ -60,6 +56,27 @@ impl Packed {
             "B" => "application/octet-stream",
             _ => "application/json",
         }
+    }
+}
+
+fn payload_of(value: &Value) -> io::Result<Bytes> {
+    Ok(match value {
+        Value::S(text) => text.clone().into(),
+        Value::B(binary) => binary.0.clone(),
+        other => serde_json::to_vec(other)?.into(),
+    })
+}
+
+/// The checksum that a pointer to this value would have.
+pub(crate) fn checksum(value: &Value) -> io::Result<String> {
+    Ok(hex::encode(Sha256::digest(payload_of(value)?)))
+}
+
+impl Pointer {
+    /// Checks the bytes of the object or the parts, and gives the payload.
+    pub(crate) fn unpack(&self, body: Vec<u8>) -> Option<Vec<u8>> {
+        let payload = if self.gzipped { inflate(&body, self.bytes).ok()? } else { body };
+        (payload.len() == self.bytes && hex::encode(Sha256::digest(&payload)) == self.sha256).then_some(payload)
     }
 }
 

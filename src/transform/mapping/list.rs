@@ -3,9 +3,8 @@
 use std::mem;
 
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Binary, Item, KeyType, Schema, Value, item_size};
+use crate::model::{Binary, Item, KeyType, Schema, Value, element, item_size};
 
-const NUMBER_DIGITS: usize = 6;
 const MAX_ELEMENTS: usize = 100_000;
 /// The most bytes of keys for all elements together. Each repeats its parent's key, so a long key makes a small
 /// record large.
@@ -23,12 +22,12 @@ pub(super) fn split(
     let (Some(sort_key), Some(parent_sort)) = (&schema.sort_key, schema.sort_bytes(parent)) else {
         return Ok(Vec::new());
     };
-    let infix = format!("#{name}#");
-    if is_element_key(parent_sort, &infix) {
+    // Such a record and another record's element could overwrite each other.
+    if element::place_in(parent_sort, name).is_some() {
         return Err(RejectCode::KeyConflict
             .because(format!("the sort key has the form that the elements of {} take", quoted(name))));
     }
-    let prefix = [parent_sort, infix.as_bytes()].concat();
+    let prefix = parent_sort.to_vec();
     let key = schema.key_attributes(parent);
     let list = match parent.get_mut(name) {
         Some(Value::L(list)) if !schema.depends_on(name) => mem::take(list),
@@ -38,7 +37,7 @@ pub(super) fn split(
             return Ok(Vec::new());
         }
     };
-    let most = MAX_ELEMENTS.min(MAX_KEY_BYTES / (item_size(&key) + infix.len()));
+    let most = MAX_ELEMENTS.min(MAX_KEY_BYTES / (item_size(&key) + name.len() + "##".len()));
     if list.len() > most {
         return Err(RejectCode::TooManyValues.because(format!(
             "{} has {} elements, and at most {most} can be split off",
@@ -53,7 +52,7 @@ pub(super) fn split(
             Value::M(map) => map,
             other => Item::from_iter([(VALUE.to_owned(), other)]),
         };
-        let sort = [&prefix, format!("{number:0NUMBER_DIGITS$}").as_bytes()].concat();
+        let sort = [&prefix, element::suffix(name, number).as_bytes()].concat();
         let sort = match sort_key.kind {
             KeyType::B => Value::B(Binary(sort.into())),
             _ => Value::S(String::from_utf8(sort).unwrap_or_default()),
@@ -74,13 +73,6 @@ pub(super) fn split(
         Ok(item)
     };
     list.into_iter().zip(1..).map(to_item).collect()
-}
-
-/// Whether a sort key has the form of an element's. Such a record and another record's element could overwrite each
-/// other.
-fn is_element_key(sort: &[u8], infix: &str) -> bool {
-    let split = sort.split_last_chunk::<NUMBER_DIGITS>();
-    split.is_some_and(|(start, number)| start.ends_with(infix.as_bytes()) && number.iter().all(u8::is_ascii_digit))
 }
 
 #[cfg(test)]
