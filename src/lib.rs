@@ -51,7 +51,7 @@ pub use read::{S3Object, Source};
 pub use readback::Restorer;
 pub use report::{Progress, Records, RejectSummary, Report, Snapshot, Status};
 pub use settings::{
-    Condition, DecimalMark, Delimiter, Dialect, Encoding, Envelope, Format, Kind, Mode, Named, Oversize, Percent,
-    Period, Pointer, Rules, Settings, Shape, Size, Template, ThousandsMark, Threshold,
+    Allowance, Condition, DecimalMark, Delimiter, Dialect, Encoding, Envelope, Format, Kind, Mode, Named, Oversize,
+    Percent, Period, Pointer, Rules, Settings, Shape, Size, Template, ThousandsMark, Threshold,
 };
 pub use write::{HeldBack, Limit};

@@ -13,6 +13,7 @@ impl Settings {
     /// Checks that the mode has the settings that it needs. This is apart from `check`, which runs on each rule
     /// alone, as flags may supply them.
     pub(crate) fn check_mode(&self) -> Result<(), Failure> {
+        self.check_comparing()?;
         let is_for_changes = self.envelope.is_some() || self.delete_when.is_some() || self.tombstone.is_some();
         Err(FailureCode::InvalidSettings.because(match self.mode.unwrap_or_default() {
             mode if is_for_changes && mode != Mode::Changes => {

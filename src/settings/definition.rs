@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use super::allowance::Allowance;
 use super::dialect::Dialect;
 use super::envelope::Envelope;
 use super::expression::{Condition, Expression};
@@ -75,9 +76,44 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", help_heading = "Writing"))]
     pub tombstone: Option<Period>,
 
-    /// Needed for any delete: mode delete, and those in a change file, an incremental export or a request file
+    /// Needed for any delete: mode delete, --delete-missing, and those in a change file, an incremental export or a request file
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
     pub allow_deletes: bool,
+
+    /// Read the table first, and write only what would change
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Comparing with the table"))]
+    pub skip_unchanged: bool,
+
+    /// Delete the items in --scope that the source lacks; implies --skip-unchanged and --together
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Comparing with the table"))]
+    pub delete_missing: bool,
+
+    /// The stored items that the source speaks for, as in "begins_with(pk, 'PRODUCT#')"; true is all
+    #[cfg_attr(feature = "cli", arg(long, value_name = "EXPRESSION", help_heading = "Comparing with the table"))]
+    pub scope: Option<Condition>,
+
+    /// Leave this attribute out of the comparison; repeatable
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = "Comparing with the table"))]
+    pub ignore_attribute: Vec<String>,
+
+    /// Write nothing if more items than this are missing; by default 10% of those in scope, or 10 if that is more
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N|P%", help_heading = "Comparing with the table"))]
+    pub max_deletes: Option<Allowance>,
+
+    /// Write nothing if more stored items than this would change
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N|P%", help_heading = "Comparing with the table"))]
+    pub max_changes: Option<Allowance>,
+
+    /// The most read units a second; by default 80% of any limit that the table has
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "N", value_parser = parse_units, help_heading = "Comparing with the table")
+    )]
+    pub max_rcu: Option<NonZeroU32>,
+
+    /// Keep the old items in the work bucket this long, for riffle undo; 7d by default with --delete-missing; implies --skip-unchanged
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", help_heading = "Comparing with the table"))]
+    pub undo_for: Option<Period>,
 
     /// csv, tsv, json, jsonl, dynamodb-json, ion, parquet, xlsx or rejects; by default the file's name and first bytes decide
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Reading"))]
@@ -188,6 +224,16 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub(crate) lines: Vec<Named<usize>>,
+
+    /// The id of the load whose undo data is the source. No flag or rule can set it.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) undoes: Option<String>,
+
+    /// Look for the missing items without deleting them, as `riffle diff` does.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) lists_missing: bool,
 }
 
 impl Settings {
@@ -213,6 +259,14 @@ impl Settings {
             delete_when: self.delete_when.or(fallback.delete_when),
             tombstone: self.tombstone.or(fallback.tombstone),
             allow_deletes: self.allow_deletes || fallback.allow_deletes,
+            skip_unchanged: self.skip_unchanged || fallback.skip_unchanged,
+            delete_missing: self.delete_missing || fallback.delete_missing,
+            scope: self.scope.or(fallback.scope),
+            ignore_attribute: [self.ignore_attribute, fallback.ignore_attribute].concat(),
+            max_deletes: self.max_deletes.or(fallback.max_deletes),
+            max_changes: self.max_changes.or(fallback.max_changes),
+            max_rcu: self.max_rcu.or(fallback.max_rcu),
+            undo_for: self.undo_for.or(fallback.undo_for),
             format: self.format.or(fallback.format),
             delimiter: self.delimiter.or(fallback.delimiter),
             dialect: self.dialect.or(fallback.dialect),
@@ -239,6 +293,8 @@ impl Settings {
             split_list: self.split_list.or(fallback.split_list),
             near_limit: self.near_limit.or(fallback.near_limit),
             lines: named::or(self.lines, fallback.lines),
+            undoes: self.undoes.or(fallback.undoes),
+            lists_missing: self.lists_missing || fallback.lists_missing,
         }
     }
 
@@ -272,7 +328,8 @@ impl Settings {
     }
 
     pub(crate) fn keeps(&self, attribute: &str) -> bool {
-        self.keep.iter().chain(&self.version_attribute).any(|kept| kept == attribute)
+        let is_in_scope = self.scope.as_ref().is_some_and(|scope| scope.0.reads(attribute));
+        is_in_scope || self.keep.iter().chain(&self.version_attribute).any(|kept| kept == attribute)
     }
 
     pub(crate) fn merges(&self) -> bool {

@@ -1,7 +1,9 @@
 //! The settings of a load.
 
+mod allowance;
 mod array_literal;
 mod check;
+mod comparing;
 mod definition;
 mod dialect;
 mod envelope;
@@ -19,6 +21,7 @@ mod truth;
 mod typing;
 mod values;
 
+pub use allowance::Allowance;
 pub use definition::Settings;
 pub use dialect::Dialect;
 pub use envelope::Envelope;

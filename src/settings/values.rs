@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::de::{Deserialize, Deserializer, Error};
 use serde::ser::{Serialize, Serializer};
 
+use super::allowance::Allowance;
 use super::dialect::Dialect;
 use super::expression::Condition;
 use super::kind::Kind;
@@ -272,6 +273,7 @@ macro_rules! spelled {
 }
 
 spelled! {
+    Allowance: |allowance: &Allowance| *allowance,
     Size: |size: &Size| size.0,
     Period: |period: &Period| humantime::format_duration(period.0),
     Percent: |percent: &Percent| percent.0,

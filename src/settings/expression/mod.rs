@@ -1,4 +1,4 @@
-//! The subset of SQL for `--where`, `--delete-when` and `{=...}` in a template.
+//! The subset of SQL for `--where`, `--scope`, `--delete-when` and `{=...}` in a template.
 //!
 //! `syntax` has sqlparser read the text, and `check` turns its result into the small tree of `tree`, refusing all
 //! that the subset lacks. `transform` evaluates that tree, so no value from a file ever reaches a parser.
@@ -56,6 +56,12 @@ impl Expression {
     /// The columns that the expression reads. A path into a map is given with its dots, as in a template.
     pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
         self.0.names.columns.iter().map(String::as_str)
+    }
+
+    /// Whether the expression reads this column, or a value inside it.
+    pub(crate) fn reads(&self, column: &str) -> bool {
+        self.columns()
+            .any(|path| path.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
     }
 
     /// The names in double quotes, which may have been meant as text.
