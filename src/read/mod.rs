@@ -11,7 +11,7 @@ pub(crate) use format::{
     open_dms_row, read_file, reads_differently, without_compression,
 };
 pub(crate) use names::{
-    InExport, Lake, comes_first, hidden_data_warning, in_export, is_export_summary, is_hidden, is_side_file,
+    InExport, Lake, comes_first, hidden_data_warning, in_export, is_export_summary, is_hidden, is_piece, is_side_file,
     is_side_folder, is_side_name, no_files, split_name,
 };
 #[cfg(feature = "cli")]

@@ -109,4 +109,8 @@ impl Sink for Guarded<'_> {
     fn warn(&mut self, line: u64, warning: &str) {
         self.sink.warn(line, warning);
     }
+
+    fn warn_of_gap(&mut self, line: u64, warning: &str) {
+        self.sink.warn_of_gap(line, warning);
+    }
 }

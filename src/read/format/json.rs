@@ -86,7 +86,7 @@ impl Receiver for Records<'_> {
     }
 
     fn unfinished_scan(&mut self, line: u64, field: &str) {
-        self.sink.warn(line, &format!("the saved scan or query is incomplete: its last page has a {field}"));
+        self.sink.warn_of_gap(line, &format!("the saved scan or query is incomplete: its last page has a {field}"));
     }
 }
 

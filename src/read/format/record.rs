@@ -24,6 +24,10 @@ pub(crate) struct Record<'a> {
     pub(crate) bookmark: Option<Bookmark>,
     /// For a mended reject, its number in the file that it came from, and that file.
     pub(crate) first_read: Option<(u64, &'a str)>,
+    /// The row has too few or too many cells, so its values may lie in the wrong columns.
+    pub(crate) is_uneven: bool,
+    /// The file seems to end inside the record, though that could be read.
+    pub(crate) may_be_cut: bool,
 }
 
 impl<'a> Record<'a> {
@@ -33,7 +37,7 @@ impl<'a> Record<'a> {
         fields: Result<Fields, Reason>,
         bookmark: Option<Bookmark>,
     ) -> Self {
-        Self { line, original, fields, bookmark, first_read: None }
+        Self { line, original, fields, bookmark, first_read: None, is_uneven: false, may_be_cut: false }
     }
 }
 
@@ -186,6 +190,11 @@ pub(crate) trait Sink {
     fn enter_member(&mut self, path: &str);
     fn record(&mut self, record: Record) -> Result<()>;
     fn warn(&mut self, line: u64, warning: &str);
+
+    /// Warns that the file says of itself that it lacks records.
+    fn warn_of_gap(&mut self, line: u64, warning: &str) {
+        self.warn(line, warning);
+    }
 }
 
 pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Failure {

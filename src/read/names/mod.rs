@@ -4,6 +4,7 @@ mod dms;
 mod export;
 mod lake;
 mod path;
+mod piece;
 mod side;
 
 pub(crate) use dms::{comes_first, is_full_load};
@@ -11,6 +12,7 @@ pub(crate) use export::{InExport, in_export, is_export_summary};
 pub(super) use export::{MANIFEST, SUMMARY};
 pub(crate) use lake::Lake;
 pub(crate) use path::split_name;
+pub(crate) use piece::is_piece;
 pub(crate) use side::{
     hidden_data_warning, is_documentation, is_hidden, is_side_file, is_side_folder, is_side_name, no_files,
 };

@@ -102,10 +102,15 @@ impl Export {
             warnings
                 .push("the export is projected, so a put strips an item's other attributes; --mode merge keeps them");
         }
-        if filter.filter_expression.is_some() || filter.key_condition_expression.is_some() {
+        if filter.drops_items() {
             warnings.push("the export is filtered, so it lacks the other items and their changes");
         }
         warnings
+    }
+
+    /// Whether the export is known to lack some of its table's items.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.window.from.is_some() || self.summary.filter_specification.as_ref().is_some_and(FilterJson::drops_items)
     }
 
     /// Reads the manifest.
@@ -127,6 +132,12 @@ impl Export {
             records: line.item_count,
         };
         Ok(lines.into_iter().map(data_file).collect())
+    }
+}
+
+impl FilterJson {
+    fn drops_items(&self) -> bool {
+        self.filter_expression.is_some() || self.key_condition_expression.is_some()
     }
 }
 

@@ -111,4 +111,8 @@ impl Sink for FromStart<'_> {
     fn warn(&mut self, line: u64, warning: &str) {
         self.sink.warn(line, warning);
     }
+
+    fn warn_of_gap(&mut self, line: u64, warning: &str) {
+        self.sink.warn_of_gap(line, warning);
+    }
 }

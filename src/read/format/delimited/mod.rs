@@ -135,14 +135,17 @@ impl Body<'_> {
                 if is_cut && !self.is_set_apart { Ok(()) } else { check_note(row, self.is_set_apart, header, sink) }
             })
             .and_then(|()| fields_of(row, is_cut, header, sink));
-        if fields.is_ok() && row.syntax.is_dump() && !row.has_line_end() {
+        let may_be_cut = fields.is_ok() && row.syntax.is_dump() && !row.has_line_end();
+        if may_be_cut {
             sink.warn(
                 row.line,
                 "the last row has no line end, though its writer adds one, so its last value may be cut",
             );
         }
         let bookmark = Bookmark::in_text(row.offset, row.line, row.original);
-        Ok(Record::new(row.line, row.original, fields, bookmark.filter(|_| !self.is_set_apart && !depends_on_last_row)))
+        let bookmark = bookmark.filter(|_| !self.is_set_apart && !depends_on_last_row);
+        let is_uneven = lacks_cells || row.len() > header.names.len();
+        Ok(Record { is_uneven, may_be_cut, ..Record::new(row.line, row.original, fields, bookmark) })
     }
 
     /// Whether this is the first row under `--columns`, and no setting says where the records start.
