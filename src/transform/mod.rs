@@ -6,6 +6,7 @@ mod mapping;
 mod tombstones;
 mod transformer;
 
+pub(crate) use expression::holds;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use mapping::Mapping;
 pub(crate) use mapping::{Context, RecordKeys, key_from_text};

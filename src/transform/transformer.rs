@@ -7,7 +7,7 @@ use super::fit::Fitter;
 use super::mapping::{Context, Mapped, Mapping};
 use super::tombstones::Tombstones;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Item, ItemStats, ItemWrite, Mutation, Origin, Schema, item_size, part};
+use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, item_size, part};
 use crate::read::{Columns, Fields, likely_envelope};
 use crate::settings::{Envelope, Expression, Settings};
 
@@ -122,6 +122,21 @@ impl Transformer {
             all.iter_mut().for_each(|mapped| tombstones.replace_delete(mapped));
         }
         Ok(all)
+    }
+
+    /// The keys of a record that was rejected for this reason, or `None` if one of them cannot be told.
+    pub(crate) fn keys_of_reject(&self, fields: &Fields, why: &Reason, context: &Context) -> Option<Vec<Key>> {
+        let is_about_key = why.code() == RejectCode::MissingKey;
+        self.mapping.keys_of_reject(fields, &self.schema, context).filter(|_| !is_about_key)
+    }
+
+    /// The write that a line of undo data asks for. Its item was stored before, so it is neither shaped nor fitted.
+    pub(crate) fn reverse(&self, origin: Origin) -> Result<(Item, Transformed), TransformError> {
+        let (item, action) = Reversal::parse(&origin.original)?.into_write(self.settings.merges());
+        let stats = ItemStats { bytes: item_size(&item), ..ItemStats::default() };
+        let write = ItemWrite { action, ..ItemWrite::new(&item, stats, &self.schema)? };
+        let mutation = Mutation { origin, stages: vec![vec![write]], ..Mutation::default() };
+        Ok((item, Transformed { mutations: vec![mutation], is_loose_part: false }))
     }
 
     /// Makes a mutation of each item of the record that `origin` describes.

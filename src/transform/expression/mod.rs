@@ -22,7 +22,7 @@ pub(super) struct Computed {
 }
 
 /// Whether the condition is true of the record. `None` stands for NULL.
-pub(super) fn holds(Condition(expression): &Condition, record: &Item, marks: Marks) -> Result<Option<bool>, Reason> {
+pub(crate) fn holds(Condition(expression): &Condition, record: &Item, marks: Marks) -> Result<Option<bool>, Reason> {
     Evaluator::new(record, marks).boolean(expression.root()).map_err(|why| failed(expression, &why))
 }
 

@@ -14,6 +14,7 @@ mod list;
 mod mapped;
 mod mode;
 mod record_keys;
+mod rejected_keys;
 mod shape;
 mod template;
 mod version;
@@ -26,7 +27,7 @@ pub(crate) use record_keys::RecordKeys;
 pub(crate) use template::Context;
 
 use crate::error::{Reason, RejectCode, Result, quoted};
-use crate::model::{Item, KeyType, Schema, TableExpression, Value};
+use crate::model::{Item, Key, KeyType, Schema, TableExpression, Value};
 use crate::read::{Column, Columns, Event, Fields, Operation, open_dms_row};
 use crate::settings::{Envelope, Marks, Mode, Settings};
 use check::{Values, check_item, check_keys};
@@ -36,6 +37,7 @@ use deletes::Deletes;
 use filter::Filter;
 use key_settings::check_key_settings;
 use mode::Writing;
+use rejected_keys::RejectedKeys;
 use shape::Shaper;
 use template::find;
 
@@ -48,6 +50,7 @@ pub(crate) struct Mapping {
     filter: Filter,
     shaper: Shaper,
     deletes: Deletes,
+    rejected_keys: RejectedKeys,
     writing: Writing,
     marks: Marks,
     envelope: Option<Envelope>,
@@ -63,11 +66,13 @@ impl Mapping {
         checked.map_err(|mistake| settings.locate(mistake))?;
         let columns = columns_for(settings, &shapes, schema);
         let writing = Writing::new(settings, &shapes, schema);
+        let rejected_keys = RejectedKeys::new(settings, &shapes, &columns, schema);
         let mut types = ColumnTypes::new(settings, &shapes, &columns);
         let filter = Filter::new(settings, &mut types);
         let shaper = Shaper::new(settings, shapes, types);
         Ok(Self {
             deletes: Deletes::new(settings, &shaper, &columns, schema),
+            rejected_keys,
             filter,
             shaper,
             writing,
@@ -107,6 +112,11 @@ impl Mapping {
             _ => {}
         }
         Ok(all)
+    }
+
+    /// The keys of a record that was rejected, or `None` if one of them cannot be told.
+    pub(crate) fn keys_of_reject(&self, fields: &Fields, schema: &Schema, context: &Context) -> Option<Vec<Key>> {
+        self.rejected_keys.of(fields, schema, context)
     }
 
     fn map_row(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
