@@ -22,6 +22,7 @@ mod aws;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod commands;
+mod compare;
 mod error;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
@@ -44,6 +45,7 @@ mod transform;
 mod write;
 
 pub use aws::{Clients, Timing};
+pub use compare::{Brake, Changes};
 pub use error::Error;
 pub use load::Load;
 pub use model::{Items, LargeItem};

@@ -33,7 +33,7 @@ impl Guarded {
         let mut condition = TableExpression::about(key, "attribute_exists(#the)");
         let present =
             expected.iter().filter(|(name, _)| !schema.is_table_key(name)).map(|(name, value)| (name, Some(value)));
-        let absent = item.iter().filter(|(name, _)| !expected.contains_key(name)).map(|(name, _)| (name, None));
+        let absent = self.touched(item).filter(|name| !expected.contains_key(name)).map(|name| (name, None));
         for (number, (name, value)) in present.chain(absent).take(MAX_TESTED).enumerate() {
             condition = condition.naming(&format!("#_{number}"), name);
             match value {
@@ -50,7 +50,7 @@ impl Guarded {
     pub(super) fn finds_expected(&self, item: &Item, stored: Option<&Item>) -> bool {
         match (&self.kind, &self.expected, stored) {
             (GuardedKind::Merge { .. }, Some(expected), Some(stored)) => {
-                expected.iter().chain(item).all(|(name, _)| expected.has_same(name, stored))
+                self.touched(item).all(|name| expected.has_same(name, stored))
             }
             (_, Some(expected), Some(stored)) => expected.is_same(stored),
             (_, expected, stored) => expected.is_none() && stored.is_none(),
@@ -62,10 +62,14 @@ impl Guarded {
         match (&self.kind, stored) {
             (GuardedKind::DeleteMissing | GuardedKind::Delete, stored) => stored.is_none(),
             (GuardedKind::Put, Some(stored)) => item.is_same(stored),
-            (GuardedKind::Merge { removals }, Some(stored)) => {
-                item.iter().map(|(name, _)| name).chain(removals).all(|name| item.has_same(name, stored))
-            }
+            (GuardedKind::Merge { .. }, Some(stored)) => self.touched(item).all(|name| item.has_same(name, stored)),
             (_, None) => false,
         }
+    }
+
+    /// The attributes that the write sets or removes.
+    fn touched<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a String> {
+        let removals = if let GuardedKind::Merge { removals } = &self.kind { &removals[..] } else { &[] };
+        item.iter().map(|(name, _)| name).chain(removals)
     }
 }

@@ -39,6 +39,10 @@ impl FrameEncoder {
         self.frames.len()
     }
 
+    pub(crate) fn into_bytes(self) -> Bytes {
+        self.frames.into()
+    }
+
     /// Gives the frames so far, and starts anew.
     pub(crate) fn take(&mut self) -> Bytes {
         const KEPT_BYTES: usize = 1 << 20;
