@@ -50,10 +50,11 @@ impl Timestamp {
         (self.0 / 1000).cast_signed()
     }
 
-    pub(crate) fn to_system_time(self) -> SystemTime {
+    pub(crate) fn to_rfc3339(self) -> String {
         /// The last time that a four-digit year can show.
         const LATEST_MILLIS: u64 = 253_402_300_799_000;
-        SystemTime::UNIX_EPOCH + Duration::from_millis(self.0.min(LATEST_MILLIS))
+        let time = SystemTime::UNIX_EPOCH + Duration::from_millis(self.0.min(LATEST_MILLIS));
+        humantime::format_rfc3339_seconds(time).to_string()
     }
 
     /// Zero if `earlier` is later.

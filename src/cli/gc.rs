@@ -58,6 +58,9 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     if ledger.is_none() {
         remark("with no --work-bucket, only parts are looked for");
     }
+    if let Some(ledger) = ledger.as_ref().filter(|_| delete) {
+        ledger.release_expired().await?;
+    }
     let collector = Collector::new(clients, ledger, &table, &also_check, max_rcu).await?;
     let (orphans, mut spared) = collector.find(older_than).await?;
     let mut count = 0;
@@ -78,6 +81,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
             Spared::Young => "younger than --older-than",
             Spared::Unfinished => "of unfinished loads",
             Spared::Lent => "which the file of an unfinished load may point to",
+            Spared::Held => "which an undo or a comparison may need",
             Spared::Prepared => "still kept for prepared files",
             Spared::OtherTable => "of tables that were not named with --table",
             Spared::UnknownLoad => "of loads that are not in this work bucket's ledger",

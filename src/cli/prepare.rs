@@ -90,7 +90,7 @@ pub(super) async fn run(
     let stop = || dry_run.stop.cancel();
     let written = Runner::new(&account)?.watch(work, dry_run.tracker.progress(), stop, "Writing").await;
     let report = dry_run.report(written.as_ref().err());
-    let kept_until = humantime::format_rfc3339_seconds(to.keep_until.to_system_time()).to_string();
+    let kept_until = to.keep_until.to_rfc3339();
     let prepared = written.ok().filter(|_| report.error.is_none()).map(|written| Files {
         to: format!("s3://{}/{}", to.bucket, to.prefix),
         files: written.files,

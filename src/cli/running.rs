@@ -122,9 +122,15 @@ fn signals() -> io::Result<impl futures::Stream<Item = ()> + Unpin> {
     Ok(futures::stream::poll_fn(move |context| interrupt.poll_recv(context)))
 }
 
-fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, records }: Snapshot, phase: &'static str) {
+fn draw(bar: &ProgressBar, Snapshot { bytes_read, bytes, items_read, records }: Snapshot, phase: &'static str) {
     let read = HumanCount(records.read);
-    if records.written == 0 {
+    if records.written == 0 && items_read > 0 {
+        bar.set_prefix("Comparing");
+        bar.set_length(records.read.max(items_read));
+        bar.set_position(items_read);
+        bar.set_message(format!("{read} records, {} stored items", HumanCount(items_read)));
+        return;
+    } else if records.written == 0 {
         bar.set_prefix("Reading");
         bar.set_length(bytes.unwrap_or(u64::MAX));
         bar.set_position(bytes_read);

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::aws::Clients;
+use crate::aws::{Capacity, Clients};
+use crate::compare::{OldItems, check_brakes};
 use crate::error::{Failure, FailureCode, Result};
 use crate::load::{ExportStep, Input, Ledger, order_export};
 use crate::model::{Mutation, Outcome, Schema};
@@ -56,10 +57,11 @@ impl DryRun {
         self.settings().table.ok_or_else(|| FailureCode::InvalidSettings.because("no table is named"))
     }
 
+    /// A table that does not exist yet has no `capacity`.
     pub(super) async fn run(
         &self,
         schema: &Schema,
-        is_table_new: bool,
+        capacity: Option<&Capacity>,
         lender: Option<Arc<dyn Lender>>,
         destination: &mut dyn Destination,
     ) -> Result<()> {
@@ -69,13 +71,17 @@ impl DryRun {
             None => None,
         };
         let journal = DryJournal { dry_run: self, rejects_file };
+        let no_capacity = Capacity::default();
         let pipeline = Pipeline {
             clients: &self.clients,
             schema,
-            is_table_new,
+            capacity: capacity.unwrap_or(&no_capacity),
+            settings: &settings,
+            unstaged_source: None,
+            is_table_new: capacity.is_none(),
             load_id: &self.id,
             memory_bytes: settings.memory_bytes(),
-            order: WriteOrder::default(),
+            order: WriteOrder { is_comparing: settings.compares(), ..WriteOrder::default() },
             runs: None,
             stages: false,
             reads_all_first: settings.strict,
@@ -109,7 +115,8 @@ impl DryRun {
             seconds,
             ..tally.to_report(&self.settings())
         };
-        match failure.cloned().map_or_else(|| tally.verdict(), Err) {
+        let verdict = || check_brakes(&report.brakes, None).and_then(|()| tally.verdict());
+        match failure.cloned().map_or_else(verdict, Err) {
             Ok(status) => Report { status, ..report },
             Err(_) if self.stop.is_cancelled() => Report { status: Status::Cancelled, ..report },
             Err(failure) => report.failed(&failure),
@@ -172,6 +179,15 @@ impl Journal for DryJournal<'_> {
     async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>> {
         let ledger = Ledger::of(&self.dry_run.clients, &self.dry_run.settings())?;
         order_export(ledger.as_ref(), schema, window, ExportStep::Look).await
+    }
+
+    async fn keep_old_items(&self, _: u32, _: OldItems) -> Result<Option<(u32, u32)>> {
+        Ok(None)
+    }
+
+    /// The report has the brakes, and a plan shows what lies behind them.
+    async fn admit_changes(&self) -> Result<()> {
+        Ok(())
     }
 
     async fn save(&self, _: &WriteOrder) -> Result<()> {

@@ -19,7 +19,9 @@ impl Restorer {
         let send_page = async |page: Vec<Item>| {
             // Each part is fetched once more, for its parent.
             let part_bytes: usize = page.iter().filter_map(|item| item.get(part::DATA)).map(Value::size).sum();
-            pace.charge(part_bytes as f64 / READ_UNIT_BYTES);
+            if part_bytes > 0 {
+                pace.wait_and_charge(part_bytes as f64 / READ_UNIT_BYTES).await;
+            }
             let stored = page.into_iter().filter(|item| !part::has_data(item) && !is_tombstone(item));
             let mut restored = stream::iter(stored).map(|item| self.restore_or_name(item)).buffered(RESTORED_AT_ONCE);
             while let Some(item) = restored.try_next().await?

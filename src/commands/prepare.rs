@@ -44,9 +44,9 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
         return Err(FailureCode::InvalidSettings
             .because(format!("{address} holds objects already, and a bulk put would read them too")));
     }
-    let schema = match to.schema.clone() {
-        Some(schema) => schema,
-        None => clients.describe_table(&dry_run.table()?).await?.0,
+    let (schema, capacity) = match to.schema.clone() {
+        Some(schema) => (schema, None),
+        None => clients.describe_table(&dry_run.table()?).await.map(|(schema, capacity)| (schema, Some(capacity)))?,
     };
     let ledger = Ledger::of(clients, &dry_run.settings())?;
     if let Some(ledger) = &ledger {
@@ -62,7 +62,7 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
         tracker: &dry_run.tracker,
         written: Written::default(),
     };
-    let Err(failure) = dry_run.run(&schema, to.schema.is_some(), lender, &mut files).await else {
+    let Err(failure) = dry_run.run(&schema, capacity.as_ref(), lender, &mut files).await else {
         return Ok(files.written);
     };
     let keys = (1..=files.written.files).map(|number| file_key(&to.prefix, number));

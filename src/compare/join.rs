@@ -99,7 +99,9 @@ impl Joiner<'_> {
         };
         let bodies = Vec::from_iter(records.iter().map(|frame| buffer.slice_ref(frame.body)));
         let trial = Trial::run(&bodies, &family, stored.is_outside(), self.rules)?;
-        let must_write = self.judge(key, &family, &trial)? || trial.is_uncertain();
+        // A part's content is not at hand, so a record that is not that very part is sent as it is.
+        let is_uncertain = trial.is_uncertain() || matches!(stored.own, Some(Dealt::Part(_)));
+        let must_write = self.judge(key, &family, &trial)? || is_uncertain;
         self.missing.see_surplus(key, &family, &trial, must_write, &mut self.joined)?;
         if !must_write {
             self.joined.unwritten.add_unwritten(trial.result);

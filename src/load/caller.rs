@@ -25,6 +25,8 @@ pub(crate) enum Caller {
     /// A later try of the event, which has opened the object that this load could not.
     Retry,
     Canceller,
+    /// An undo, which closes the load first if that has only stopped.
+    Undo,
     /// Fails a load whose execution has given up or, with none named, one that nothing has worked on for long.
     Reaper {
         execution: Option<String>,
@@ -48,7 +50,7 @@ impl Caller {
 
     /// Whether this caller's load has its end announced. That of `riffle load` has not, unless the function ends it.
     pub(super) fn announces(&self, entry: &Entry) -> bool {
-        entry.upload.is_some() || !matches!(self, Self::Command | Self::Canceller)
+        entry.upload.is_some() || !matches!(self, Self::Command | Self::Canceller | Self::Undo)
     }
 
     pub(super) fn decide(&self, entry: &Entry, holder: Holder, timing: Timing, now: Timestamp) -> Decision {
@@ -82,6 +84,7 @@ impl Caller {
 
             (Self::Retry, _) => Decision::Take,
 
+            (Self::Undo, _) => take_if(!state.is_running()),
             (Self::Canceller, State::Running(_)) => Decision::AskToStop,
             (Self::Canceller, _) => take_if(state.may_be_retried() || has_workers),
 

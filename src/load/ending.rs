@@ -12,7 +12,7 @@ use super::state::{Continuation, Effect, Event};
 use crate::aws::Timestamp;
 use crate::error::{Failure, FailureCode};
 use crate::order::Unfinished;
-use crate::pipeline::Tracker;
+use crate::pipeline::{Reading, Tracker};
 use crate::report::{Records, Report, Status};
 
 /// Why an attempt is over.
@@ -29,6 +29,8 @@ pub(super) enum Ending {
     Overtaken,
     /// The object could not be opened, and a later try of the event loads it under another id.
     Retried,
+    /// The load is about to be undone, so it must never resume.
+    Undone,
 }
 
 /// Where a load stood when an attempt began, to tell whether the attempt got any further.
@@ -37,6 +39,7 @@ pub(super) struct StartingPoint {
     unfinished: Unfinished,
     segments: usize,
     staged_runs: usize,
+    comparison: Option<(Reading, u32)>,
     /// The attempt had to wait until this time, for earlier writes to settle.
     settling_until: Option<Timestamp>,
 }
@@ -48,6 +51,7 @@ impl StartingPoint {
             unfinished: entry.tally.checkpoint.unfinished.clone(),
             segments: entry.order.segments.len(),
             staged_runs: entry.order.staged_runs(),
+            comparison: comparison_of(entry),
             settling_until: entry.is_settling(now).then_some(entry.tally.checkpoint.settled_at),
         }
     }
@@ -58,8 +62,13 @@ impl StartingPoint {
             || self.unfinished != entry.tally.checkpoint.unfinished
             || self.segments != entry.order.segments.len()
             || self.staged_runs != entry.order.staged_runs()
+            || self.comparison != comparison_of(entry)
             || self.settling_until == Some(entry.tally.checkpoint.settled_at)
     }
+}
+
+fn comparison_of(entry: &Entry) -> Option<(Reading, u32)> {
+    entry.tally.checkpoint.comparison.as_ref().map(|comparison| (comparison.reading.clone(), comparison.joined))
 }
 
 pub(super) async fn end_attempt(
@@ -73,7 +82,7 @@ pub(super) async fn end_attempt(
     }
     // If its end cannot be stored, the load stays as it was.
     let could_resume = held.entry.can_resume();
-    let is_ever_announced = !held.entry.is_share() && !matches!(ending, Ending::Overtaken);
+    let is_ever_announced = !held.entry.is_share() && !matches!(ending, Ending::Overtaken | Ending::Undone);
     let updated = held.update_tally().await;
     let ending = updated.clone().map_or_else(Ending::Failed, |()| ending);
     let event = event_for(ending, &mut held, caller, &start);
@@ -110,7 +119,7 @@ pub(super) async fn end_attempt(
 
 fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &StartingPoint) -> Event {
     let entry = &mut held.entry;
-    let paused = |then| Event::Paused { got_further: start.got_further(entry), then };
+    let paused = |then| Event::Paused { got_further: held.has_waited || start.got_further(entry), then };
     match (ending, caller) {
         (Ending::Finished, _) if entry.is_share() => Event::Finished(entry.tally.share_verdict()),
         (Ending::Finished, _) => {
@@ -138,6 +147,7 @@ fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &Star
         (Ending::Stale, _) => Event::Stale,
         (Ending::Retried, _) => Event::Retried,
         (Ending::Overtaken, _) => Event::Overtaken,
+        (Ending::Undone, _) => Event::Undone,
     }
 }
 

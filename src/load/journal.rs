@@ -1,16 +1,19 @@
 //! Saves a load's checkpoints: first the rejects that it has counted, and then the entry with the counts.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
-use super::ledger::{Entry, ExportStep, Lease, Ledger, order_export};
+use super::ledger::{Entry, ExportStep, Lease, Ledger, Turn, order_export};
 use super::state::{Effect, Event};
 use crate::aws::{Clock, Timestamp};
-use crate::error::Result;
+use crate::compare::{OldItems, check_brakes};
+use crate::error::{FailureCode, Result};
 use crate::model::{Object, Schema};
 use crate::pipeline::{Journal, Tracker, WriteOrder};
 use crate::read::ExportWindow;
@@ -36,6 +39,8 @@ pub(super) struct HeldEntry {
     pub(super) tracker: Tracker,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) rejects_file: Option<RejectsFile>,
+    /// This attempt has had to wait for another mirror.
+    pub(super) has_waited: bool,
     /// Objects of rejects. Each keeps its key and content until it is stored, as a try that failed may still land.
     unstored: VecDeque<Object>,
     /// How many objects of rejects this attempt has made.
@@ -59,6 +64,7 @@ impl LoadJournal {
                 tracker,
                 clock,
                 rejects_file: None,
+                has_waited: false,
                 unstored: VecDeque::new(),
                 reject_objects: 0,
             }),
@@ -106,6 +112,29 @@ impl Journal for LoadJournal {
         order_export(self.ledger.as_ref(), schema, window, step).await
     }
 
+    async fn keep_old_items(&self, number: u32, old_items: OldItems) -> Result<Option<(u32, u32)>> {
+        let Some(ledger) = &self.ledger else { return Ok(None) };
+        ledger.keep_old_items(&self.entry().await, number, old_items).await
+    }
+
+    async fn admit_changes(&self) -> Result<()> {
+        let (entry, comparison) = {
+            let held = self.lock().await;
+            (held.entry.clone(), held.tracker.comparison())
+        };
+        let resume = entry.can_resume().then(|| format!("riffle resume {}", entry.name.id));
+        check_brakes(&comparison.brakes(&entry.settings), resume.as_deref())?;
+        let (Some(ledger), Some(schema), true) = (&self.ledger, &entry.schema, entry.settings.delete_missing) else {
+            return Ok(());
+        };
+        match ledger.take_turn(&entry, schema, true).await? {
+            Turn::Taken(_) => Ok(()),
+            Turn::WithOther(id) => {
+                Err(FailureCode::LedgerConflict.because(format!("load {id} has taken this mirror's turn")))
+            }
+        }
+    }
+
     async fn save(&self, order: &WriteOrder) -> Result<()> {
         self.checkpoint(Some(order)).await
     }
@@ -114,6 +143,23 @@ impl Journal for LoadJournal {
 impl HeldEntry {
     pub(super) fn apply(&mut self, event: Event) -> Vec<Effect> {
         self.entry.apply(event, self.clock.now())
+    }
+
+    /// Notes that the load is at work, and gives a copy of its entry. With `writes_before`, its comparison begins anew.
+    pub(super) fn go_on_comparing(&mut self, writes_before: Option<u64>) -> Entry {
+        self.entry.tally = self.tracker.tally();
+        if let Some(writes_before) = writes_before {
+            self.entry.begin_comparison(writes_before);
+        }
+        self.entry.tally.checkpoint.comparison.iter_mut().for_each(|comparison| comparison.idle = Duration::ZERO);
+        self.tracker.replace(self.entry.tally.clone());
+        self.entry.clone()
+    }
+
+    pub(super) fn note_wait_for(&mut self, id: &str) {
+        if !mem::replace(&mut self.has_waited, true) {
+            self.tracker.warn(None, &format!("the load had to wait for load {id}, a mirror of the same scope"));
+        }
     }
 
     /// Brings the entry's tally up to date. If the new rejects cannot be stored, it keeps its old counts.

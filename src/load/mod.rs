@@ -6,7 +6,8 @@
 //! 1. `start` finds or makes the entry, and takes its lease if the `caller` may have it.
 //! 2. `attempt` renews the lease with a checkpoint on every heartbeat. It collects any workers' `shares`, and
 //!    ends the loads of earlier `uploads` of the same key.
-//! 3. `writing` runs the pipeline into the table, until the work, the deadline or a failure ends it.
+//! 3. `writing` runs the pipeline into the table, until the work, the deadline or a failure ends it. Before that,
+//!    `comparing` takes a mirror's turn.
 //! 4. `ending` gives the state its next event and carries out the effects, and `publish` stores the report.
 //!
 //! Two things fence off a holder that has been taken over. Its writer sends nothing once its lease has run out,
@@ -14,6 +15,7 @@
 
 mod attempt;
 mod caller;
+mod comparing;
 mod copies;
 mod ending;
 mod input;
@@ -26,6 +28,7 @@ mod publish;
 mod shares;
 mod start;
 mod state;
+mod undo;
 mod uploads;
 mod writing;
 
@@ -36,7 +39,7 @@ use std::time::Instant;
 pub(crate) use caller::{Caller, Upload};
 pub(crate) use input::{Input, Marker};
 pub(crate) use ledger::{
-    Claim, Decision, Entry, ExportStep, Holder, Lease, Ledger, Loan, Name, Retention, WaitingFile, abandoned_for,
+    Claim, Decision, Entry, ExportStep, Held, Holder, Lease, Ledger, Loan, Name, Retention, WaitingFile, abandoned_for,
     order_export,
 };
 pub(crate) use options::{AttemptResult, Next};
@@ -45,7 +48,7 @@ pub(crate) use state::State;
 use crate::aws::Clients;
 use crate::read::Source;
 use crate::report::{Progress, Report, Status};
-use crate::settings::Settings;
+use crate::settings::{Allowance, Settings};
 use options::{Options, Subject};
 
 /// One source to load into one table. With a work bucket, it can be resumed after any stop.
@@ -91,6 +94,12 @@ impl Load {
         Self::resume(work_bucket, id).caller(Caller::Canceller)
     }
 
+    /// A new load that puts back each item that is still as load `id` left it, and deletes those that it added.
+    pub fn undo(work_bucket: &str, id: &str) -> Self {
+        let subject = Subject::Undo { work_bucket: work_bucket.to_owned(), id: id.to_owned() };
+        Self { subject, options: Options::default() }
+    }
+
     pub(crate) fn stored(work_bucket: &str, name: Name) -> Self {
         Self { subject: Subject::Stored { work_bucket: work_bucket.to_owned(), name }, options: Options::default() }
     }
@@ -120,10 +129,31 @@ impl Load {
         self
     }
 
-    /// Replaces the load's ceiling, which is the one setting that a resumed load can change.
+    /// Replaces the load's ceiling on writes. A resumed load can change only this and the next three settings.
     #[must_use]
     pub fn max_wcu(mut self, max_wcu: Option<NonZeroU32>) -> Self {
-        self.options.max_wcu = max_wcu;
+        self.options.limits.max_wcu = max_wcu;
+        self
+    }
+
+    /// Replaces the load's ceiling on reads.
+    #[must_use]
+    pub fn max_rcu(mut self, max_rcu: Option<NonZeroU32>) -> Self {
+        self.options.limits.max_rcu = max_rcu;
+        self
+    }
+
+    /// Replaces a mirror's brake on deletes. A resumed load then compares again.
+    #[must_use]
+    pub fn max_deletes(mut self, max_deletes: Option<Allowance>) -> Self {
+        self.options.limits.max_deletes = max_deletes;
+        self
+    }
+
+    /// Replaces a comparison's brake on changed items. A resumed load then compares again.
+    #[must_use]
+    pub fn max_changes(mut self, max_changes: Option<Allowance>) -> Self {
+        self.options.limits.max_changes = max_changes;
         self
     }
 

@@ -12,14 +12,25 @@ use super::input::Input;
 use super::ledger::Name;
 use crate::aws::Clients;
 use crate::report::{Progress, Report, Status};
-use crate::settings::Settings;
+use crate::settings::{Allowance, Settings};
 
 const STOPPING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(super) enum Subject {
-    New { input: Input, settings: Box<Settings> },
-    Stored { work_bucket: String, name: Name },
+    New {
+        input: Input,
+        settings: Box<Settings>,
+    },
+    Stored {
+        work_bucket: String,
+        name: Name,
+    },
+    /// A new load that takes back the one with this id.
+    Undo {
+        work_bucket: String,
+        id: String,
+    },
 }
 
 /// What belongs to one attempt, and not to the load.
@@ -28,11 +39,34 @@ pub(super) struct Options {
     pub(super) caller: Caller,
     pub(super) deadline: Option<Instant>,
     pub(super) cancel: CancellationToken,
-    pub(super) max_wcu: Option<NonZeroU32>,
+    pub(super) limits: Limits,
     pub(super) rejects_file: Option<PathBuf>,
     pub(super) progress: Progress,
     /// The warnings with which a new load starts. Any about the rules comes first.
     pub(super) warnings: Vec<String>,
+}
+
+/// The settings that replace a load's own.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Limits {
+    pub(super) max_wcu: Option<NonZeroU32>,
+    pub(super) max_rcu: Option<NonZeroU32>,
+    pub(super) max_deletes: Option<Allowance>,
+    pub(super) max_changes: Option<Allowance>,
+}
+
+impl Limits {
+    /// A brake that the load has no use for is left out.
+    pub(super) fn apply_to(self, settings: &mut Settings) {
+        settings.max_wcu = self.max_wcu.or(settings.max_wcu);
+        settings.max_rcu = self.max_rcu.filter(|_| settings.compares()).or(settings.max_rcu);
+        settings.max_deletes = self.max_deletes.filter(|_| settings.delete_missing).or(settings.max_deletes);
+        settings.max_changes = self.max_changes.filter(|_| settings.compares()).or(settings.max_changes);
+    }
+
+    pub(super) fn has_brakes(self) -> bool {
+        self.max_deletes.is_some() || self.max_changes.is_some()
+    }
 }
 
 /// What cuts an attempt short from outside.

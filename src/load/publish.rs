@@ -82,12 +82,19 @@ pub(super) async fn drop_uncounted_rejects(ledger: &Ledger, entry: &Entry) -> Re
 }
 
 async fn clear_up(ledger: &Ledger, entry: &Entry) {
-    let may_have_staged = !entry.is_share() && (entry.attempts > 1 || entry.order.staged_runs() > 0);
+    let may_have_staged =
+        !entry.is_share() && (entry.attempts > 1 || entry.order.staged_runs() > 0 || entry.settings.compares());
     if entry.state().is_closed()
         && may_have_staged
         && let Err(error) = delete_shares_and_runs(ledger, entry).await
     {
         tracing::warn!(id = entry.name.id, %error, "what the load no longer needs was left to expire");
+    }
+    if entry.settings.compares()
+        && !entry.is_share()
+        && let Err(error) = ledger.release_expired().await
+    {
+        tracing::warn!(id = entry.name.id, %error, "undo data that has expired was left for the sweep or gc");
     }
     ledger.unmark(vec![entry.marker_key()]).await;
 }

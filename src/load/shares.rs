@@ -36,6 +36,9 @@ pub(super) async fn collect_shares(journal: &LoadJournal) -> Result<bool> {
     for share in shares.into_iter().flatten() {
         // A worker that has used up its part of `max_rejects` has not failed. The load's total decides that.
         failures.extend(share.state().failure().filter(|failure| failure.code != FailureCode::TooManyRejects).cloned());
+        if let Some(comparison) = &mut held.entry.tally.checkpoint.comparison {
+            comparison.idle = comparison.idle.min(share.age);
+        }
         held.entry.tally.add_share(share.tally);
         held.entry.reject_objects.extend(share.reject_objects);
     }

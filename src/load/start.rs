@@ -5,7 +5,7 @@ use futures::future::BoxFuture;
 
 use super::attempt::{self, Taken, Task};
 use super::caller::{Caller, can_start_afresh};
-use super::copies::self_copy_warning;
+use super::copies::SelfCopy;
 use super::ending::Ending;
 use super::input::Input;
 use super::ledger::{Claim, Entry, Lease, Ledger, Name, NamedList};
@@ -14,6 +14,7 @@ use super::opening::{Opening, open};
 use super::options::{AttemptResult, Interruption, Next, Options, Subject};
 use super::publish::publish_if_missing;
 use super::state::Event;
+use super::undo::{Undo, prepare_undo};
 use super::writing::Prefetched;
 use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
@@ -69,7 +70,13 @@ pub(super) fn run(clients: Clients, subject: Subject, options: Options) -> BoxFu
 impl Starter<'_> {
     async fn start(mut self, subject: Subject) -> Result<Start> {
         match subject {
-            Subject::New { input, settings } => self.start_new(input, *settings).await,
+            Subject::New { input, settings } => self.start_new(input, *settings, None).await,
+            Subject::Undo { work_bucket, id } => {
+                self.known.undoes = Some(id.clone());
+                let ledger = Ledger::new(self.clients, &work_bucket)?;
+                let Undo { input, settings, warning } = prepare_undo(self.clients, &ledger, &id, run).await?;
+                self.start_new(input, settings, warning).await
+            }
             Subject::Stored { work_bucket, name } => {
                 self.known.id = name.id.clone();
                 self.claim(&Ledger::new(self.clients, &work_bucket)?, &name, None).await
@@ -77,7 +84,7 @@ impl Starter<'_> {
         }
     }
 
-    async fn start_new(&mut self, input: Input, mut settings: Settings) -> Result<Start> {
+    async fn start_new(&mut self, input: Input, mut settings: Settings, warning: Option<String>) -> Result<Start> {
         let Self { clients, options, .. } = *self;
         self.known.source = input.address();
         let Some(table) = settings.table.clone() else {
@@ -85,11 +92,11 @@ impl Starter<'_> {
             return Err(FailureCode::InvalidSettings.because(format!("{cause}no table is named")));
         };
         self.known.table = table;
-        settings.max_wcu = options.max_wcu.or(settings.max_wcu);
+        options.limits.apply_to(&mut settings);
         let ledger = Ledger::of(clients, &settings)?;
         let mut entry = Entry::new(&clients.clock.new_id(), input.address(), settings, clients.clock.now());
         let Opening { task, object, is_under_kms } = open(clients, input, &mut entry).await;
-        options.warnings.iter().for_each(|warning| entry.tally.diagnostics.warn(None, warning));
+        options.warnings.iter().chain(&warning).for_each(|warning| entry.tally.diagnostics.warn(None, warning));
         let mut is_in_ledger = false;
         let mut unopened = None;
         if let (Caller::Event { upload, .. }, Some(named)) = (&options.caller, &object) {
@@ -97,9 +104,14 @@ impl Starter<'_> {
             unopened = Some(name_of_unopened(&entry, named, upload.as_ref())).filter(|name| *name != entry.name);
             let may_be_new_copy = !is_in_ledger && upload.as_ref().is_some_and(|upload| upload.may_be_copy);
             if let Some(ledger) = ledger.as_ref().filter(|_| may_be_new_copy)
-                && let Some(warning) = self_copy_warning(ledger, &entry, is_under_kms).await?
+                && let Some(copy) = SelfCopy::find(ledger, &entry, is_under_kms).await?
             {
-                entry.tally.diagnostics.warn(None, &warning);
+                if entry.settings.delete_missing {
+                    let warnings = vec![copy.reason_to_ignore()?];
+                    let report = Report { status: Status::Ignored, warnings, ..self.known.clone() };
+                    return Ok(Start::Left(Box::new(AttemptResult::of(report))));
+                }
+                entry.tally.diagnostics.warn(None, &copy.warning());
             }
         }
         if matches!(task, Task::End(_)) {
@@ -112,6 +124,9 @@ impl Starter<'_> {
         };
         if let Some(name) = unopened {
             self.close_unopened(&ledger, name).await?;
+        }
+        if entry.settings.delete_missing && entry.upload.is_none() {
+            entry.ordered_at = Some(ledger.s3_time().await?);
         }
         if !is_in_ledger {
             if let Some(list) = list_to_store(&entry, &task) {
@@ -185,10 +200,15 @@ impl Starter<'_> {
         let caller = &self.options.caller;
         match caller {
             Caller::Retry => return Task::End(Ending::Retried),
+            Caller::Undo => return Task::End(Ending::Undone),
             Caller::Canceller => return Task::End(Ending::Cancelled),
             Caller::Reaper { failure, .. } => return Task::End(Ending::Failed(failure.clone())),
             Caller::LaterUpload if !entry.state().is_running() => return Task::End(Ending::Overtaken),
             _ => {}
+        }
+        let has_tripped = entry.state().failure().is_some_and(|failure| failure.code == FailureCode::BrakeTripped);
+        if let Some(comparison) = &mut entry.tally.checkpoint.comparison {
+            comparison.is_outdated |= has_tripped || self.options.limits.has_brakes();
         }
         let task = match fresh {
             // An event's load is pinned as a stream only if its object could not be opened.
@@ -202,8 +222,8 @@ impl Starter<'_> {
         let keeps_execution = !matches!(caller, Caller::Command | Caller::Event { .. });
         entry.apply(Event::Resumed { keeps_execution }, self.clients.clock.now());
         entry.attempts += 1;
-        if let Some(max_wcu) = self.options.max_wcu {
-            entry.settings.max_wcu = Some(max_wcu);
+        self.options.limits.apply_to(&mut entry.settings);
+        if self.options.limits.max_wcu.is_some() {
             entry.tally.diagnostics.held_back = None;
         }
         task

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::comparing::Readying;
 use super::ending::Ending;
 use super::journal::LoadJournal;
 use super::ledger::{Entry, ExportStep, ListNote, NamedList, Rejected, order_export};
@@ -55,6 +56,8 @@ impl Writing<'_> {
             None => unless_stopped(self.stop, self.clients.describe_table(entry.table())).await?,
         };
         let schema = self.pin_schema(current).await?;
+        Readying { clients: self.clients, journal: self.journal, stop: self.stop }.run(&schema).await?;
+        let entry = self.journal.entry().await;
         let Entry { name, source, attempts, .. } = &entry;
         tracing::info!(
             id = name.id,
@@ -187,8 +190,16 @@ impl Writing<'_> {
         let Self { clients, journal, tracker, stop, has_deadline, .. } = *self;
         tracker.progress().publish_length(entry.source_bytes());
         let permit = journal.permit.subscribe();
-        let setup =
-            TableSetup { clients, schema, capacity, settings: &entry.settings, has_deadline, permit, tracker, stop };
+        let setup = TableSetup {
+            clients,
+            schema,
+            capacity: capacity.clone(),
+            settings: &entry.settings,
+            has_deadline,
+            permit,
+            tracker,
+            stop,
+        };
         let (table, writer) = TableDestination::new(setup);
         let writing = async {
             // Spawned, the writer runs on Tokio's worker threads as its requests do, so fewer answers must wake
@@ -200,7 +211,7 @@ impl Writing<'_> {
             }
             written
         };
-        let (sent, written) = tokio::join!(self.feed(entry, schema, source, table), writing);
+        let (sent, written) = tokio::join!(self.feed(entry, schema, &capacity, source, table), writing);
         written?;
         if journal.entry().await.order.is_done(&tracker.checkpoint().confirmed) {
             return Ok(Ending::Finished);
@@ -216,18 +227,22 @@ impl Writing<'_> {
         &self,
         entry: &Entry,
         schema: &Schema,
+        capacity: &Capacity,
         source: Option<SourceInput>,
         mut table: TableDestination,
     ) -> Result<Sent> {
         let stops_for_workers = self.may_fan_out && entry.state().stage() == Some(&Stage::ForWorkers);
-        let runs = self.journal.ledger.as_ref().map(|ledger| RunStore {
-            bucket: ledger.bucket.clone(),
-            prefix: entry.name.staged_prefix(),
-            attempt: entry.attempts,
-        });
+        let runs = self
+            .journal
+            .ledger
+            .as_ref()
+            .map(|ledger| RunStore::new(ledger.bucket.clone(), entry.name.staged_prefix(), entry.attempts));
         let pipeline = Pipeline {
             clients: self.clients,
             schema,
+            capacity,
+            settings: &entry.settings,
+            unstaged_source: None,
             is_table_new: false,
             load_id: &entry.name.id,
             memory_bytes: entry.settings.memory_bytes(),
@@ -245,11 +260,12 @@ impl Writing<'_> {
         pipeline.run(Vec::from_iter(source)).await
     }
 
-    /// Staging is extra work, which pays when the load will outlive this process's scratch space.
+    /// Staging is extra work, which pays when the load will outlive this process's scratch space, or when a
+    /// comparison may not find room there for the whole source.
     fn should_stage(&self, entry: &Entry, is_for_workers: bool) -> bool {
         // As frames, a compressed file takes several times its own size.
         let is_large = entry.source_bytes().is_some_and(|length| length > self.clients.machine.scratch_bytes() / 8);
         let will_outlive = entry.attempts > 1 || is_large || is_for_workers;
-        entry.order.staging.is_some() || (self.has_deadline && will_outlive)
+        entry.order.staging.is_some() || ((self.has_deadline || entry.order.is_comparing) && will_outlive)
     }
 }

@@ -18,7 +18,8 @@ pub(crate) trait Lender: Send + Sync {
     /// Keeps the objects of the load with this id, and gives the keys of those that are left.
     async fn lend_objects(&self, owner: &str) -> Result<Vec<String>>;
 
-    /// Keeps the parts of all split values, as a pointer does not say which load stored them.
+    /// Keeps the parts of all split values, as a pointer does not say which load stored them. No part is deleted once
+    /// this has returned.
     async fn lend_parts(&self) -> Result<()>;
 }
 

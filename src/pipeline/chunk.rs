@@ -37,6 +37,8 @@ pub(super) struct ReadRecord {
     /// What the record's text adds to its segment's digest.
     pub(super) digest: u64,
     pub(super) is_loose_part: bool,
+    /// Why a mirror may delete nothing, if this record leaves unclear which items the source has.
+    pub(super) doubt: Option<String>,
     /// The record as its file has it, if the destination wants to see that.
     pub(super) fields: Option<Box<Fields>>,
 }

@@ -8,13 +8,13 @@ use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
 use super::position::{FileName, ReadPosition};
 use super::write_order::{Place, ResumePoint};
 use crate::aws::Clients;
-use crate::error::{Failure, FailureCode, Result};
-use crate::model::{Origin, Reject, Value, item_size};
-use crate::order::{FrameEncoder, Summary};
-use crate::read::{Cursor, ReadAs, Record, Sink, UnseenColumns};
+use crate::error::{Failure, FailureCode, Reason, RejectCode, Result};
+use crate::model::{Key, Origin, Reject, Value, item_size};
+use crate::order::{Frame, FrameEncoder, Summary};
+use crate::read::{Cursor, Fields, ReadAs, Record, Sink, UnseenColumns};
 use crate::report::{Fate, Progress, SourceFile};
 use crate::runtime::{Link, stopped};
-use crate::settings::Settings;
+use crate::settings::{Format, Settings};
 use crate::transform::{Context, RecordKeys, TransformError, Transformed, Transformer};
 
 /// A chunk is sent once it has this many records, or this many bytes of frames, rejects and copied fields.
@@ -52,8 +52,8 @@ pub(super) struct Chunker<'a> {
     /// About how much memory `records` holds outside of frames.
     loose_bytes: usize,
     warnings: Vec<LineWarning>,
-    /// The first of the reader's warnings, if `--strict` makes it a failure.
-    strict_failure: Option<Failure>,
+    /// The first of the reader's warnings that the settings make a failure.
+    warning_failure: Option<Failure>,
 }
 
 impl<'a> Chunker<'a> {
@@ -76,7 +76,7 @@ impl<'a> Chunker<'a> {
             frames: FrameEncoder::default(),
             loose_bytes: 0,
             warnings: Vec::new(),
-            strict_failure: None,
+            warning_failure: None,
         }
     }
 
@@ -89,7 +89,7 @@ impl<'a> Chunker<'a> {
 
     /// Fails if the reader has given a warning that the settings do not allow.
     pub(super) fn check_warnings(&mut self) -> Result<()> {
-        self.strict_failure.take().map_or(Ok(()), Err)
+        self.warning_failure.take().map_or(Ok(()), Err)
     }
 
     /// Sends what is left once no more of the source will be read.
@@ -127,6 +127,13 @@ impl<'a> Chunker<'a> {
 
     fn transform(&mut self, record: Record) -> Result<Transformed, TransformError> {
         let Record { line, original, fields, first_read, .. } = record;
+        let number = self.position.records_found;
+        let origin = || Origin { record: number, line, original: original.to_owned() };
+        if self.job.settings.undoes.is_some() {
+            let (item, transformed) = self.job.transformer.reverse(origin())?;
+            self.job.borrowed.borrow_for(&item, self.link, &mut |_| {})?;
+            return Ok(transformed);
+        }
         if self.job.transformer.needs_ttl_to_map() {
             self.learn_ttl()?;
         }
@@ -143,11 +150,28 @@ impl<'a> Chunker<'a> {
         if self.job.transformer.needs_ttl_to_fit(&mapped) {
             self.learn_ttl()?;
         }
-        self.job.transformer.fit(mapped, || Origin {
-            record: self.position.records_found,
-            line,
-            original: original.to_owned(),
-        })
+        self.job.transformer.fit(mapped, origin)
+    }
+
+    /// Adds a frame with no body for each key of a rejected record, which keeps its item from being missing. It gives
+    /// their count, or `None` if the keys cannot be told.
+    fn protect(&mut self, fields: Option<&Fields>, why: &Reason) -> Option<usize> {
+        if why.code() == RejectCode::RepeatedHeader {
+            return Some(0);
+        }
+        let position = &self.position;
+        let context = Context { record: position.record_in_file(), file: &position.file.path, warn: &mut |_| {} };
+        let keys = self.job.transformer.keys_of_reject(fields?, why, &context)?;
+        for key in &keys {
+            let key = Key::from_bytes(key.as_bytes());
+            self.frames.push_frame(&Frame { key, record: position.records_found, units: 0, body: &[] });
+        }
+        Some(keys.len())
+    }
+
+    fn doubt_about(&self, line: u64, what: &str) -> Option<String> {
+        let place = self.position.line(line).map(|line| format!(" on {line}")).unwrap_or_default();
+        Some(format!("the record{place} {what}"))
     }
 
     fn learn_ttl(&mut self) -> Result<()> {
@@ -161,6 +185,9 @@ impl<'a> Chunker<'a> {
 
 impl Sink for Chunker<'_> {
     fn begin(&mut self, read_as: ReadAs) -> Result<()> {
+        if read_as.format == Format::Rejects {
+            self.job.settings.tolerate_gap("the file holds only rejects")?;
+        }
         if read_as.has_header() {
             self.unseen.forget();
         }
@@ -204,7 +231,9 @@ impl Sink for Chunker<'_> {
             self.warnings.clear();
             return Ok(());
         }
-        let Record { line, original, .. } = record;
+        let Record { line, original, is_uneven, may_be_cut, .. } = record;
+        let finds_missing = self.job.settings.finds_missing();
+        let for_keys = record.fields.as_ref().ok().filter(|_| finds_missing && !is_uneven).cloned();
         let fields = record.fields.as_ref().ok().filter(|_| self.job.wants_fields).cloned().map(Box::new);
         let (fate, transformed) = match self.transform(record) {
             Ok(transformed) if transformed.mutations.is_empty() => (Fate::Skipped, transformed),
@@ -218,13 +247,22 @@ impl Sink for Chunker<'_> {
                 return Err(failure);
             }
         };
-        let frames = transformed.mutations.len();
+        let mutations = transformed.mutations.len();
         for mutation in transformed.mutations {
             self.frames.push(mutation)?;
         }
-        if frames == 0 {
+        if mutations == 0 {
             self.loose_bytes += original.len();
         }
+        let protected = match &fate {
+            Fate::Rejected(reject) if finds_missing => self.protect(for_keys.as_ref(), &reject.reason),
+            _ => Some(0),
+        };
+        let doubt = match protected {
+            None => self.doubt_about(line, "was rejected, and its key cannot be told"),
+            Some(_) if finds_missing && may_be_cut => self.doubt_about(line, "seems to be cut"),
+            Some(_) => None,
+        };
         // The fields can be far larger than the original, as a row does not repeat its columns' names.
         if let Some(fields) = &fields {
             self.loose_bytes += item_size(&fields.item) + fields.item.len() * size_of::<(String, Value)>();
@@ -234,8 +272,9 @@ impl Sink for Chunker<'_> {
             cursor,
             warnings: mem::take(&mut self.warnings),
             fate,
-            frames,
-            digest: if frames > 0 { Summary::digest_of_text(self.position.records_found, original) } else { 0 },
+            frames: mutations + protected.unwrap_or_default(),
+            doubt,
+            digest: if mutations > 0 { Summary::digest_of_text(self.position.records_found, original) } else { 0 },
             is_loose_part: transformed.is_loose_part,
             fields,
         });
@@ -250,7 +289,12 @@ impl Sink for Chunker<'_> {
         let place = line.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
         match self.job.settings.tolerate_warning(format_args!("{place}{warning}")) {
             Ok(()) => self.warnings.push(LineWarning { line, text: warning.to_owned() }),
-            Err(failure) => self.strict_failure = self.strict_failure.take().or(Some(failure)),
+            Err(failure) => self.warning_failure = self.warning_failure.take().or(Some(failure)),
         }
+    }
+
+    fn warn_of_gap(&mut self, line: u64, warning: &str) {
+        self.warning_failure = self.warning_failure.take().or(self.job.settings.tolerate_gap(warning).err());
+        self.warn(line, warning);
     }
 }

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 
 use super::write_order::WriteOrder;
+use crate::compare::{Difference, OldItems};
 use crate::error::Result;
 use crate::model::{Reject, Schema};
 use crate::order::Bin;
@@ -25,6 +26,15 @@ pub(crate) trait Destination: Send + Sync {
     /// Sees a record that was rejected before it was written.
     fn see_reject(&mut self, _: &Reject) {}
 
+    /// Whether `see_differences` is to be told how each item of a comparison differs.
+    fn wants_differences(&self) -> bool {
+        false
+    }
+
+    async fn see_differences(&mut self, _: Vec<Difference>) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails unless the source may be cut into several segments, in which the same key can come again.
     fn allow_segments(&self) -> Result<()> {
         Ok(())
@@ -43,6 +53,13 @@ pub(crate) trait Destination: Send + Sync {
 pub(crate) trait Journal: Send + Sync {
     /// Fails if this export is out of order for the table. Warns if the order cannot be known.
     async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>>;
+
+    /// Stores an attempt's next lot of old items. It gives the attempt and the number of their file of undo data, if
+    /// they have one.
+    async fn keep_old_items(&self, number: u32, old_items: OldItems) -> Result<Option<(u32, u32)>>;
+
+    /// Fails unless the changes that the comparison has found may be written.
+    async fn admit_changes(&self) -> Result<()>;
 
     /// Stores the tracker's rejects, and then its checkpoint with this write order. A stop does not cut that short.
     async fn save(&self, order: &WriteOrder) -> Result<()>;

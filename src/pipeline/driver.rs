@@ -11,7 +11,7 @@ use super::segmenter::Segmenter;
 use super::setup::{Access, Pipeline, Sent, SourceInput};
 use super::write_order::Place;
 use crate::error::{FailureCode, Result};
-use crate::read::{Export, Opened, Part, is_export_summary};
+use crate::read::{Export, Opened, Part, is_export_summary, is_piece};
 use crate::report::Fate;
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
 use crate::settings::{Period, Settings};
@@ -25,9 +25,15 @@ const SIGNAL_TIME: Duration = Duration::from_millis(50);
 impl Pipeline<'_> {
     /// Reads the sources as if they were one. Only a single source can be resumed.
     pub(crate) async fn run(mut self, sources: Vec<SourceInput>) -> Result<Sent> {
-        let Some(first) = self.order.first_to_read(&self.tracker.checkpoint().confirmed) else {
-            return self.send_staged().await;
-        };
+        let first = self.order.first_to_read(&self.tracker.checkpoint().confirmed);
+        if self.order.is_comparing {
+            if let Some(first) = first {
+                self.read(first, sources).await?;
+            }
+            // Boxed, as this future is large.
+            return Box::pin(self.compare_and_send()).await;
+        }
+        let Some(first) = first else { return self.send_staged().await };
         // Staging runs to the source's end before any write, so that the source is opened as seldom as can be.
         if self.stages {
             self.read(first, sources).await?;
@@ -155,6 +161,11 @@ impl Driver<'_, '_> {
             }
         };
         let length = opened.pinned.length();
+        if is_piece(name) {
+            settings.tolerate_gap(
+                "the file is named as one of several; load their folder, or in the function set wait_for",
+            )?;
+        }
         let parts =
             if is_export_summary(name) { self.list_export(opened, settings).await? } else { vec![Part::File(opened)] };
         Ok((parts, length))
@@ -165,6 +176,9 @@ impl Driver<'_, '_> {
         let summary_bytes = opened.pinned.length().unwrap_or_default();
         let export = Export::read_summary(pipeline.clients, opened).await?;
         pipeline.tracker.progress().publish_bytes_read(summary_bytes);
+        if export.is_partial() {
+            settings.tolerate_gap("the export is incremental or filtered")?;
+        }
         for warning in export.warnings(settings.mode.unwrap_or_default()) {
             settings.tolerate_warning(warning)?;
             pipeline.tracker.warn(None, warning);
@@ -197,7 +211,7 @@ impl Driver<'_, '_> {
             if matches!(record.fate, Fate::Rejected(_)) {
                 settings.tolerate(tracker.records().rejected)?;
                 if tracker.unsaved_reject_bytes() > MAX_UNSAVED_REJECT_BYTES {
-                    self.segmenter.save().await?;
+                    self.segmenter.pipeline.save().await?;
                 }
             }
         }
@@ -217,6 +231,11 @@ impl Driver<'_, '_> {
         }
         if self.segmenter.place.records_before <= self.counted {
             return Ok(());
+        }
+        if let Some(doubt) = &record.doubt {
+            pipeline
+                .tracker
+                .update_comparison(|comparison| drop(comparison.doubt.get_or_insert_with(|| doubt.clone())));
         }
         if let Some(fields) = &record.fields {
             pipeline.destination.see_fields(fields);

@@ -14,15 +14,25 @@
 //! A segment is a stretch of the source that is read whole before any of it is written. Most sources are one.
 //! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
 //! A later attempt can then build the same bins again, and pass over the key groups that its `Checkpoint` has.
+//!
+//! A load that compares reads its source as one segment, and sends none of it. `table_reading` then deals the stored
+//! items into the same slots, `joining` leaves the changes, and `comparing` fixes those as the segments to send.
 
 mod borrowing;
 mod chunk;
 mod chunker;
+mod comparing;
+mod comparison;
 mod destination;
 mod driver;
+mod frames;
+mod joining;
+mod linked_table;
 mod part_bytes;
+mod pile;
 mod position;
 mod prefetch;
+mod read_plan;
 mod reading;
 mod run_files;
 mod run_store;
@@ -30,11 +40,13 @@ mod segmenter;
 mod sending;
 mod setup;
 mod table;
+mod table_reading;
 mod tally;
 mod tracker;
 mod write_order;
 
 pub(crate) use borrowing::Lender;
+pub(crate) use comparison::{Comparison, Reading, Staged};
 pub(crate) use destination::{Destination, Journal};
 pub(crate) use run_store::RunStore;
 pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};

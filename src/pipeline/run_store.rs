@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -15,11 +16,12 @@ use crate::order::{Portion, RunIndex};
 use crate::report::SourceFile;
 
 pub(crate) struct RunStore {
-    pub(crate) bucket: S3Bucket,
+    bucket: S3Bucket,
     /// The load's folder of runs.
-    pub(crate) prefix: String,
+    prefix: String,
     /// New runs bear the attempt's number, so that a holder that was taken over cannot replace another's.
-    pub(crate) attempt: u32,
+    attempt: u32,
+    runs_stored: AtomicU32,
 }
 
 pub(super) struct StoredRun {
@@ -28,6 +30,10 @@ pub(super) struct StoredRun {
 }
 
 impl RunStore {
+    pub(crate) fn new(bucket: S3Bucket, prefix: String, attempt: u32) -> Self {
+        Self { bucket, prefix, attempt, runs_stored: AtomicU32::new(0) }
+    }
+
     fn key(&self, attempt: u32, number: u32) -> String {
         format!("{}{attempt:04}-{number:05}", self.prefix)
     }
@@ -36,12 +42,15 @@ impl RunStore {
         format!("{}.files.json", self.key(attempt, number))
     }
 
-    pub(super) async fn store(&self, number: u32, run: Bytes) -> Result<()> {
-        self.bucket.store(&Object::new(self.key(self.attempt, number), "application/octet-stream", run)).await
+    /// Gives the new run's attempt and number.
+    pub(super) async fn store(&self, run: Bytes) -> Result<(u32, u32)> {
+        let number = self.runs_stored.fetch_add(1, Ordering::Relaxed);
+        self.bucket.store(&Object::new(self.key(self.attempt, number), "application/octet-stream", run)).await?;
+        Ok((self.attempt, number))
     }
 
-    pub(super) async fn store_files(&self, number: u32, files: &[SourceFile]) -> Result<()> {
-        self.bucket.store(&Object::json(self.files_key(self.attempt, number), &RunFiles::of(files))?).await
+    pub(super) async fn store_files(&self, (attempt, number): (u32, u32), files: &[SourceFile]) -> Result<()> {
+        self.bucket.store(&Object::json(self.files_key(attempt, number), &RunFiles::of(files))?).await
     }
 
     /// The files that the records of these runs came from.

@@ -3,8 +3,9 @@
 use std::mem;
 
 use super::chunk::ReadRecord;
-use super::sending::Frames;
-use super::setup::Pipeline;
+use super::frames::Frames;
+use super::pile::{not_held_at_once, too_large_to_compare};
+use super::setup::{MAX_RUN_BYTES, Pipeline, SMALL_BIN_BYTES};
 use super::write_order::{Place, ResumePoint, Runs, Segment, Staging};
 use crate::error::{FailureCode, Result, internal, scratch_failed};
 use crate::order::{Budget, Frame, Shuffle, Summary};
@@ -12,11 +13,8 @@ use crate::read::reads_differently;
 
 /// A segment has few enough runs that one slot of every run fits the memory of one run.
 const MAX_RUNS: usize = 1024;
-const MAX_RUN_BYTES: usize = 64 << 20;
 /// Each takes a file descriptor, and Lambda allows 1,024.
 const MAX_SET_ASIDE: usize = 256;
-/// Under a deadline, an attempt should have to fetch little before it can write.
-pub(super) const SMALL_BIN_BYTES: usize = 16 << 20;
 
 pub(super) struct Segmenter<'p, 'a> {
     pub(super) pipeline: &'p mut Pipeline<'a>,
@@ -28,7 +26,6 @@ pub(super) struct Segmenter<'p, 'a> {
     staging: Option<Staging>,
     /// Segments that wait in scratch files, so that nothing is written before the source is known to be good.
     set_aside: Vec<(Segment, Shuffle)>,
-    runs_stored: u32,
     /// How many records come before those of the run that is being gathered.
     records_before_run: u64,
     /// The end of the last record that was added.
@@ -47,11 +44,10 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             shuffle: if pipeline.stages {
                 new_run(pipeline.memory_bytes)
             } else {
-                new_segment(pipeline, pipeline.memory_bytes)
+                new_segment(pipeline, pipeline.source_memory_bytes())
             },
             staging: pipeline.stages.then(|| order.staging.clone().unwrap_or_default()),
             set_aside: Vec::new(),
-            runs_stored: 0,
             records_before_run: place.records_before,
             place,
             column_warnings: None,
@@ -115,6 +111,9 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             return self.end_segment(false).await;
         }
         if self.staging.is_none() {
+            if self.pipeline.order.is_comparing {
+                return Err(not_held_at_once());
+            }
             self.pipeline.destination.allow_segments()?;
             let warning = match self.is_crowded() {
                 true => {
@@ -130,10 +129,12 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         let is_full = |staging: &Staging| {
             staging.runs.iter().count() >= MAX_RUNS || staging.summary.has_full_slot(self.pipeline.memory_bytes)
         };
-        if fixed_end.is_none() && self.staging.as_ref().is_some_and(is_full) {
-            self.end_segment(false).await
+        if fixed_end.is_some() || !self.staging.as_ref().is_some_and(is_full) {
+            self.pipeline.save().await
+        } else if self.pipeline.order.is_comparing {
+            Err(too_large_to_compare("the source has too many records"))
         } else {
-            self.save().await
+            self.end_segment(false).await
         }
     }
 
@@ -143,11 +144,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             return Ok(());
         }
         self.store_run().await?;
-        self.save().await
-    }
-
-    pub(super) async fn save(&self) -> Result<()> {
-        self.pipeline.journal.save(&self.pipeline.order).await
+        self.pipeline.save().await
     }
 
     /// The current segment, if an earlier attempt has fixed it.
@@ -165,14 +162,13 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         if !run.is_empty() {
             let summary = run.summary;
             let bytes = self.pipeline.clients.machine.blocking(move || Ok(run.into_run())).await?;
-            store.store(self.runs_stored, bytes).await?;
+            let stored = store.store(bytes).await?;
             if self.pipeline.order.has_several_files {
                 let files = self.pipeline.tracker.files_of(self.records_before_run..self.place.records_before);
-                store.store_files(self.runs_stored, &files).await?;
+                store.store_files(stored, &files).await?;
             }
             staging.summary.add(summary);
-            staging.runs.push(store.attempt, self.runs_stored);
-            self.runs_stored += 1;
+            staging.runs.push(stored);
         }
         staging.end = self.place;
         self.records_before_run = self.place.records_before;
@@ -197,12 +193,14 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
         let segment = self.fix(self.shuffle.summary, None, is_last).await?;
         let mut shuffle = mem::replace(&mut self.shuffle, new_run(0));
-        if may_wait {
+        if self.pipeline.order.is_comparing {
+            self.pipeline.unstaged_source = Some(shuffle);
+        } else if may_wait {
             let set_aside = move || shuffle.set_aside().map(|()| shuffle).map_err(scratch_failed);
             self.set_aside.push((segment, self.pipeline.clients.machine.blocking(set_aside).await?));
         } else {
             for (segment, shuffle) in mem::take(&mut self.set_aside).into_iter().chain([(segment, shuffle)]) {
-                self.pipeline.send_segment(&segment, Frames::Local(Box::new(shuffle))).await?;
+                self.pipeline.send_segment(&segment, Frames::local(shuffle)).await?;
             }
         }
         // The next segment shares the memory with this one's last bins.
@@ -239,11 +237,14 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         order.staging = None;
         order.is_whole |= is_last;
         self.number += 1;
-        self.save().await?;
+        self.pipeline.save().await?;
         Ok(segment)
     }
 
     fn bin_count(&self, summary: &Summary) -> u32 {
+        if self.pipeline.order.is_comparing {
+            return summary.bin_count(self.pipeline.portion_bytes());
+        }
         // The memory must hold a bin that is being written, one that waits, and one that is being ordered.
         let by_memory = self.pipeline.memory_bytes / 4;
         let by_staging = self.pipeline.order.staging.as_ref().map(|_| SMALL_BIN_BYTES);

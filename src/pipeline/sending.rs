@@ -2,35 +2,12 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
-
-use super::run_store::{RunStore, StoredRun};
+use super::frames::Frames;
 use super::setup::{Pipeline, Sent};
 use super::write_order::Segment;
 use crate::error::{Result, scratch_failed};
-use crate::order::{Bin, ItemOrder, Portion, Shuffle};
-use crate::runtime::{Machine, unless_stopped};
-
-/// Where a segment's frames are.
-pub(super) enum Frames<'a> {
-    /// In memory or in the scratch file.
-    Local(Box<Shuffle>),
-    Staged(&'a RunStore, Vec<StoredRun>),
-}
-
-impl Frames<'_> {
-    /// Gives itself back, as a shuffle must move to the thread that reads its scratch file.
-    async fn take(self, portion: Portion, machine: &(dyn Machine + 'static)) -> Result<(Bytes, Self)> {
-        match self {
-            Self::Staged(store, ref runs) => Ok((store.frames(runs, portion).await?, self)),
-            Self::Local(mut shuffle) => {
-                let take = move || Ok((shuffle.take(portion).map_err(scratch_failed)?, shuffle));
-                let (frames, shuffle) = machine.blocking(take).await?;
-                Ok((frames, Self::Local(shuffle)))
-            }
-        }
-    }
-}
+use crate::order::{Bin, ItemOrder, Portion};
+use crate::runtime::unless_stopped;
 
 impl Pipeline<'_> {
     pub(super) async fn send_staged(&mut self) -> Result<Sent> {
@@ -61,8 +38,7 @@ impl Pipeline<'_> {
         let item_order = ItemOrder::of(self.schema);
         for number in self.order.open_bins(segment, &confirmed) {
             let portion = Portion { number: number - start, count: end - start };
-            let (bytes, rest) = unless_stopped(self.stop, frames.take(portion, machine)).await?;
-            frames = rest;
+            let bytes = unless_stopped(self.stop, frames.take(portion, machine)).await?;
             let confirmed = confirmed.clone();
             let order = move || Bin::order(bytes, item_order, number, confirmed).map_err(scratch_failed);
             let bin = machine.blocking(order).await?;

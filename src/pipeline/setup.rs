@@ -9,14 +9,23 @@ use super::destination::{Destination, Journal};
 use super::run_store::RunStore;
 use super::tracker::Tracker;
 use super::write_order::WriteOrder;
-use crate::aws::Clients;
+use crate::aws::{Capacity, Clients};
+use crate::error::Result;
 use crate::model::Schema;
+use crate::order::Shuffle;
 use crate::read::{FileList, Opened, Pinned, Source};
 use crate::settings::Settings;
+
+pub(super) const MAX_RUN_BYTES: usize = 64 << 20;
+/// Under a deadline, an attempt should have to fetch little before it can write.
+pub(super) const SMALL_BIN_BYTES: usize = 16 << 20;
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) clients: &'a Clients,
     pub(crate) schema: &'a Schema,
+    pub(crate) capacity: &'a Capacity,
+    /// Those of the first source, which speak for all in a comparison.
+    pub(crate) settings: &'a Settings,
     /// The table does not exist yet, so nothing can be asked of it.
     pub(crate) is_table_new: bool,
     /// Pointers and parts name their load by this.
@@ -38,6 +47,30 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) journal: &'a dyn Journal,
     pub(crate) tracker: &'a Tracker,
     pub(crate) stop: &'a CancellationToken,
+    /// It starts as `None`. A source that is not staged waits here for its comparison.
+    pub(crate) unstaged_source: Option<Shuffle>,
+}
+
+/// A comparison gives half of the memory to the source, and a quarter to a run of stored items and its sorted copy. The
+/// join then takes eight portions: two of each side, and what gathers of its writes, deletes and old items.
+impl Pipeline<'_> {
+    pub(super) fn source_memory_bytes(&self) -> usize {
+        if self.order.is_comparing { self.memory_bytes / 2 } else { self.memory_bytes }
+    }
+
+    pub(super) fn stored_run_bytes(&self) -> usize {
+        (self.memory_bytes / 8).min(MAX_RUN_BYTES)
+    }
+
+    pub(super) fn portion_bytes(&self) -> usize {
+        (self.memory_bytes / 32).min(SMALL_BIN_BYTES)
+    }
+}
+
+impl Pipeline<'_> {
+    pub(super) async fn save(&self) -> Result<()> {
+        self.journal.save(&self.order).await
+    }
 }
 
 /// One source, and how to read it.

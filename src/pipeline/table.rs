@@ -5,7 +5,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::destination::Destination;
-use super::segmenter::SMALL_BIN_BYTES;
+use super::setup::SMALL_BIN_BYTES;
 use super::tally::Checkpoint;
 use super::tracker::Tracker;
 use crate::aws::{Capacity, Clients};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::comparison::Comparison;
 use crate::aws::Timestamp;
 use crate::error::{FailureCode, Result};
 use crate::order::{Positions, Unfinished};
@@ -32,6 +33,8 @@ pub(crate) struct Checkpoint {
     pub(crate) rejected_deletes: u64,
     /// How the file was read, which every reject must say.
     pub(crate) read_as: Option<ReadAs>,
+    /// Only a load that compares has one, and its workers do not.
+    pub(crate) comparison: Option<Comparison>,
 }
 
 impl Checkpoint {
@@ -43,7 +46,7 @@ impl Checkpoint {
 impl Tally {
     /// What the worker for these bins starts from: the load's checkpoint, and no counts.
     pub(crate) fn for_share(&self, bins: &Range<u32>) -> Self {
-        let mut checkpoint = Checkpoint { has_loose_parts: false, ..self.checkpoint.clone() };
+        let mut checkpoint = Checkpoint { has_loose_parts: false, comparison: None, ..self.checkpoint.clone() };
         checkpoint.unfinished.retain(|position, _| bins.contains(&position.bin()));
         Self { checkpoint, ..Self::default() }
     }
@@ -88,11 +91,21 @@ impl Tally {
 
     /// A report with the counts and the diagnostics filled in.
     pub(crate) fn to_report(&self, settings: &Settings) -> Report {
-        let Self { counts, diagnostics, .. } = self;
+        let Self { counts, diagnostics, checkpoint } = self;
+        let comparison = checkpoint.comparison.as_ref().filter(|comparison| comparison.is_joined());
         // A change file is expected to repeat its keys.
         let key_warning = counts.key_warning().filter(|_| settings.mode != Some(Mode::Changes));
         Report {
-            warnings: diagnostics.warnings.iter().map(ToString::to_string).chain(key_warning).collect(),
+            warnings: diagnostics
+                .warnings
+                .iter()
+                .map(ToString::to_string)
+                .chain(key_warning)
+                .chain(counts.spared_warning())
+                .collect(),
+            read_units: counts.read_units.round() as u64,
+            changes: comparison.map(|comparison| comparison.findings.changes),
+            brakes: comparison.map(|comparison| comparison.brakes(settings)).unwrap_or_default(),
             write_units: counts.write_units.round() as u64,
             records: counts.records(),
             items: counts.items,

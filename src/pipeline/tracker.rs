@@ -1,14 +1,17 @@
 //! Owns a running load's tally. The driver and the writer tell it what happened, and the journal copies it.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
 
 use super::chunk::LineWarning;
+use super::comparison::Comparison;
 use super::tally::{Checkpoint, Tally};
 use crate::error::{RejectCode, Result};
 use crate::model::Reject;
+use crate::order::KeyResult;
 use crate::read::ReadAs;
 use crate::report::{Fate, Line, Progress, Records, RejectLines, SourceFile, SourceFiles};
 use crate::write::WriteEvent;
@@ -148,6 +151,39 @@ impl Tracker {
         Ok(())
     }
 
+    /// The default, in a load that does not compare.
+    pub(crate) fn comparison(&self) -> Comparison {
+        self.lock().tally.checkpoint.comparison.clone().unwrap_or_default()
+    }
+
+    pub(crate) fn update_comparison(&self, update: impl FnOnce(&mut Comparison)) {
+        update(self.lock().tally.checkpoint.comparison.get_or_insert_default());
+    }
+
+    pub(super) fn count_reads(&self, items: usize, units: f64) {
+        self.lock().tally.counts.read_units += units;
+        self.progress.add_items_read(items as u64);
+    }
+
+    /// Counts the records that need no write together with the join's progress, so that a checkpoint has both or neither.
+    pub(super) fn count_unwritten(&self, unwritten: KeyResult, update: impl FnOnce(&mut Comparison)) -> Result<()> {
+        let state = &mut *self.lock();
+        update(state.tally.checkpoint.comparison.get_or_insert_default());
+        state.count_key(unwritten)?;
+        self.progress.publish_records(state.tally.counts.records());
+        Ok(())
+    }
+
+    /// Moves records from the skipped to the written, unless an earlier attempt has done so.
+    pub(super) fn recount_as_written(&self, records: u64) {
+        let Tally { checkpoint, counts, .. } = &mut self.lock().tally;
+        if !mem::replace(&mut checkpoint.comparison.get_or_insert_default().is_recounted, true) {
+            let moved = records.min(counts.skipped);
+            counts.skipped -= moved;
+            counts.written += moved;
+        }
+    }
+
     pub(crate) fn apply(&self, event: WriteEvent) -> Result<()> {
         let state = &mut *self.lock();
         match event {
@@ -157,9 +193,7 @@ impl Tracker {
                 for key in keys {
                     state.tally.checkpoint.confirmed.add(key.position);
                     state.tally.checkpoint.unfinished.remove(&key.position);
-                    for reject in state.tally.counts.count_key(key, &state.files) {
-                        state.keep(&reject)?;
-                    }
+                    state.count_key(key)?;
                 }
                 self.progress.publish_records(state.tally.counts.records());
             }
@@ -181,6 +215,10 @@ impl Tracker {
 }
 
 impl Tracked {
+    fn count_key(&mut self, key: KeyResult) -> Result<()> {
+        self.tally.counts.count_key(key, &self.files).iter().try_for_each(|reject| self.keep(reject))
+    }
+
     fn keep(&mut self, reject: &Reject) -> Result<()> {
         self.tally.checkpoint.rejected_deletes += u64::from(reject.reason.code() == RejectCode::DeleteNotAllowed);
         let file = self.files.of(reject.origin.record);

@@ -21,6 +21,10 @@ pub(crate) struct WriteOrder {
     pub(crate) export: Option<ExportWindow>,
     /// The source is a list of files or a zip archive, so each staged run has a note of its records' files.
     pub(crate) has_several_files: bool,
+    /// The segments are still the source's, and none of them is to be written. A comparison replaces them by its changes.
+    pub(crate) is_comparing: bool,
+    /// The files of undo data for all changes that have been fixed as segments.
+    pub(crate) undo: Runs,
 }
 
 /// A place between two records of the source.
@@ -60,7 +64,7 @@ pub(crate) struct Staging {
 pub(crate) struct Runs(pub(crate) Vec<(u32, Range<u32>)>);
 
 impl Runs {
-    pub(crate) fn push(&mut self, attempt: u32, number: u32) {
+    pub(crate) fn push(&mut self, (attempt, number): (u32, u32)) {
         match self.0.last_mut() {
             Some((last, numbers)) if (*last, numbers.end) == (attempt, number) => numbers.end += 1,
             _ => self.0.push((attempt, number..number + 1)),
@@ -81,7 +85,14 @@ impl WriteOrder {
     }
 
     pub(crate) fn is_done(&self, confirmed: &Positions) -> bool {
-        self.is_whole && self.segments.iter().all(|segment| self.open_bins(segment, confirmed).is_empty())
+        self.is_whole
+            && !self.is_comparing
+            && self.segments.iter().all(|segment| self.open_bins(segment, confirmed).is_empty())
+    }
+
+    /// No write is sent before its segment is fixed.
+    pub(crate) fn may_have_been_sent(&self) -> bool {
+        !self.segments.is_empty() && !self.is_comparing
     }
 
     /// The number of the first segment whose records must come from the source. It may not be fixed yet.

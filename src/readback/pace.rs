@@ -24,6 +24,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(50);
 pub(crate) struct ReadPace {
     pub(super) clients: Clients,
     pub(super) table: String,
+    /// The units of a request with no limit of its own.
+    usual_units: f64,
     state: Mutex<State>,
 }
 
@@ -59,17 +61,18 @@ impl ReadPace {
         pacer.set_ceiling(ceiling);
         let request_units = (ceiling * REQUEST_SECONDS).clamp(1.0, MOST_REQUEST_UNITS);
         let state = State { pacer, request_units, item_units: 0.0, items_read: 0 };
-        Self { clients: clients.clone(), table: table.to_owned(), state: Mutex::new(state) }
+        Self { clients: clients.clone(), table: table.to_owned(), usual_units: request_units, state: Mutex::new(state) }
     }
 
-    /// Keeps each request under about this many units.
-    pub(crate) fn limit_requests(&self, units: f64) {
-        let mut state = self.lock();
-        state.request_units = state.request_units.min(units.max(1.0));
+    /// Keeps each request under about this many units, until the next call.
+    pub(crate) fn limit_requests(&self, units: Option<f64>) {
+        self.lock().request_units = units.map_or(self.usual_units, |units| units.clamp(1.0, self.usual_units));
     }
 
-    /// Makes room for reads that are sent without the pace.
-    pub(crate) fn charge(&self, units: f64) {
+    /// Waits for the turn of reads that are sent apart from the pace, and makes room for them.
+    pub(crate) async fn wait_and_charge(&self, units: f64) {
+        let ready_at = self.lock().pacer.ready_at();
+        tokio::time::sleep_until(ready_at.into()).await;
         self.lock().pacer.correct(units);
     }
 

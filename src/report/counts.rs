@@ -29,6 +29,9 @@ pub(crate) struct Counts {
     pub(crate) partly_rejected: RangeSet<u64>,
     pub(crate) items: Items,
     pub(crate) largest_items: Vec<Largest>,
+    /// How many deletes of missing items did not go ahead.
+    pub(crate) spared: u64,
+    pub(crate) read_units: f64,
     pub(crate) write_units: f64,
     pub(crate) throttled_writes: u64,
 }
@@ -68,6 +71,7 @@ impl Counts {
         self.note_collision(key.collision.map(|[earlier, later]| (line(earlier), line(later))));
         self.skipped += key.skipped;
         self.rejected += key.rejects.len() as u64;
+        self.spared += key.spared;
         self.items.add(key.items);
         // Nearly every item is too small to rank, so its file need not be found.
         let least_bytes = self.largest_items.get(LARGEST_ITEMS - 1).map_or(0, |last| last.item.bytes);
@@ -104,6 +108,7 @@ impl Counts {
         for item in other.largest_items {
             self.rank(item);
         }
+        self.spared += other.spared;
         self.write_units += other.write_units;
         self.throttled_writes += other.throttled_writes;
     }
@@ -129,6 +134,12 @@ impl Counts {
                 "{superseded} of {read} records were superseded, so the key may be wrong; {lines} have the same key"
             )
         })
+    }
+
+    pub(crate) fn spared_warning(&self) -> Option<String> {
+        let warning =
+            || format!("missing items that were not deleted, as they changed after they were read: {}", self.spared);
+        (self.spared > 0).then(warning)
     }
 
     fn rank(&mut self, item: Largest) {

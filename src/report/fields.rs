@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::files::Line;
+use crate::compare::{Brake, Changes};
 use crate::error::Failure;
 use crate::model::{Items, LargeItem};
 use crate::write::HeldBack;
@@ -31,6 +32,20 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The capacity that the writes consumed, indexes included.
     pub write_units: u64,
+    /// The capacity that a comparison's reads consumed.
+    pub read_units: u64,
+    /// How the source compares with the table, once that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+    /// The brakes that the changes have tripped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub brakes: Vec<Brake>,
+    /// Until when the load can be undone, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo_until: Option<String>,
+    /// For an undo, the id of the load that it takes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
     /// The file's records, by outcome.
     pub records: Records,
     /// The items that were written.
@@ -115,7 +130,7 @@ pub struct Records {
     pub written: u64,
     /// Replaced by a later record with the same primary key.
     pub superseded: u64,
-    /// Left out by the mode, by its own condition, or by the rules.
+    /// Left out by the mode, by its own condition or by the rules, or found unchanged.
     pub skipped: u64,
     /// Found invalid, by Riffle or by the table.
     pub rejected: u64,

@@ -13,6 +13,7 @@ pub struct Progress(Arc<Published>);
 struct Published {
     bytes_read: AtomicU64,
     bytes: OnceLock<u64>,
+    items_read: AtomicU64,
     records: Mutex<Records>,
 }
 
@@ -24,6 +25,8 @@ pub struct Snapshot {
     pub bytes_read: u64,
     /// The source's length, if it has one.
     pub bytes: Option<u64>,
+    /// How many stored items this attempt has read for a comparison.
+    pub items_read: u64,
     /// The records so far.
     pub records: Records,
 }
@@ -34,6 +37,7 @@ impl Progress {
         Snapshot {
             bytes_read: self.0.bytes_read.load(Ordering::Relaxed),
             bytes: self.0.bytes.get().copied(),
+            items_read: self.0.items_read.load(Ordering::Relaxed),
             records: *self.0.records.lock().unwrap_or_else(PoisonError::into_inner),
         }
     }
@@ -46,6 +50,10 @@ impl Progress {
 
     pub(crate) fn publish_bytes_read(&self, bytes: u64) {
         self.0.bytes_read.store(bytes, Ordering::Relaxed);
+    }
+
+    pub(crate) fn add_items_read(&self, items: u64) {
+        self.0.items_read.fetch_add(items, Ordering::Relaxed);
     }
 
     pub(crate) fn publish_records(&self, records: Records) {

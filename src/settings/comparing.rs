@@ -1,5 +1,6 @@
 //! What the settings for comparing with the table imply, and which of them go together.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::definition::Settings;
@@ -24,6 +25,16 @@ impl Settings {
         let default = self.delete_missing.then_some(DEFAULT_UNDO_TIME);
         let time = self.undo_for.map(|period| period.0).or(default);
         time.filter(|time| !time.is_zero() && self.work_bucket.is_some())
+    }
+
+    /// Fails a mirror, with the sign that its source is only a part of the truth.
+    pub(crate) fn tolerate_gap(&self, sign: impl Display) -> Result<(), Failure> {
+        if self.delete_missing {
+            return Err(
+                FailureCode::PartialSource.because(format!("--delete-missing needs the whole source, and {sign}"))
+            );
+        }
+        Ok(())
     }
 
     /// The settings with which `riffle diff` runs a load's comparison.

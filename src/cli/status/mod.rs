@@ -91,7 +91,7 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
     let mut rows =
         vec![["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "TABLE", "SOURCE"].map(String::from)];
     for entry in entries {
-        let started = humantime::format_rfc3339_seconds(entry.started_at.to_system_time()).to_string();
+        let started = entry.started_at.to_rfc3339();
         let Some((report, is_idle)) = search.unless_unreadable(standing(ledger, entry).await)? else { continue };
         if as_json {
             print(&summary::render(&report, true, None))?;

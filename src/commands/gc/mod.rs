@@ -18,7 +18,7 @@ pub(crate) use survey::StoredValue;
 
 use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::load::{Entry, Name, Retention};
+use crate::load::{Entry, Held, Name, Retention};
 use crate::model::{Schema, table_name};
 use borrowers::{OpenLoans, is_any_load_borrowing, returned_loans};
 use delete::Orphans;
@@ -31,6 +31,8 @@ pub(crate) enum Spared {
     Unfinished,
     /// The file of an unfinished load points to it, or may.
     Lent,
+    /// An undo may need it, or a comparison that is under way.
+    Held,
     Prepared,
     OtherTable,
     UnknownLoad,
@@ -71,6 +73,10 @@ impl Collector {
         }
         let returned = Arc::new(returned_loans(self.ledger.as_ref()).await?);
         let mut still_unnamed = self.survey().await?;
+        let held = match &self.ledger {
+            Some(ledger) => ledger.held_values().await?,
+            None => Held::default(),
+        };
         let may_borrow_any = is_any_load_borrowing(self.ledger.as_ref()).await?;
         let loans = OpenLoans::beside(&returned, self.ledger.as_ref()).await?;
         let mut orphans = Vec::new();
@@ -83,11 +89,13 @@ impl Collector {
                 continue;
             }
             let values = values.into_values().filter(|value| suspected.contains_key(&value.name));
-            let (lent, values): (Vec<_>, Vec<_>) =
-                values.partition(|it| may_borrow_any || loans.cover(&owner, &it.name));
-            if !lent.is_empty() {
-                *spared.entry(Spared::Lent).or_default() += lent.len();
-            }
+            let is_orphan = |StoredValue { name, .. }: &StoredValue| {
+                let is_lent = may_borrow_any || loans.cover(&owner, name);
+                let is_held = held.covers(name.table.as_deref(), &name.place);
+                let reason = is_held.then_some(Spared::Held).or(is_lent.then_some(Spared::Lent));
+                reason.inspect(|reason| *spared.entry(*reason).or_default() += 1).is_none()
+            };
+            let values: Vec<_> = values.filter(is_orphan).collect();
             if !values.is_empty() {
                 orphans.push(Orphans { owner, entry, returned: Arc::clone(&returned), values });
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::collector::{Collector, Table};
 use crate::error::Result;
-use crate::model::{Item, VALUES, Value, item_size, owner_of, part};
+use crate::model::{Item, VALUES, for_each_name, item_size, owner_of, part};
 use crate::readback::{ReadPace, visit_table};
 
 /// The load that stored a value. A field is empty if it is not known.
@@ -75,7 +75,7 @@ impl Survey {
     fn note(&mut self, Table { schema, is_collected, .. }: &Table, item: &Item) {
         let Some(prefix) = part::prefix_of(schema, item) else {
             for (_, value) in item {
-                self.note_names(&schema.table, value);
+                for_each_name(value, &mut |text| self.note_name(&schema.table, text));
             }
             return;
         };
@@ -88,22 +88,8 @@ impl Survey {
         }
     }
 
-    /// Notes every text that could name a stored value, at any depth, as an application may have moved a pointer or
-    /// kept only a part of it.
-    fn note_names(&mut self, table: &str, value: &Value) {
-        let mut note = |text: &String| {
-            if text.starts_with("s3://") && text.contains(VALUES) {
-                self.named.insert(ValueName { table: None, place: text.clone() });
-            } else if text.starts_with(part::RESERVED_PREFIX) {
-                self.named.insert(ValueName { table: Some(table.to_owned()), place: text.clone() });
-            }
-        };
-        match value {
-            Value::S(text) => note(text),
-            Value::Ss(texts) => texts.iter().for_each(note),
-            Value::L(values) => values.iter().for_each(|value| self.note_names(table, value)),
-            Value::M(map) => map.iter().for_each(|(_, value)| self.note_names(table, value)),
-            _ => {}
-        }
+    fn note_name(&mut self, table: &str, text: &str) {
+        let is_of_parts = text.starts_with(part::RESERVED_PREFIX);
+        self.named.insert(ValueName { table: is_of_parts.then(|| table.to_owned()), place: text.to_owned() });
     }
 }

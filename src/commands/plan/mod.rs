@@ -39,7 +39,7 @@ pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
 async fn survey(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
     let (schema, capacity) = clients.describe_table(&dry_run.table()?).await?;
     let mut survey = Survey::new(&schema, &dry_run.settings(), &dry_run.tracker);
-    dry_run.run(&schema, false, None, &mut survey).await?;
+    dry_run.run(&schema, Some(&capacity), None, &mut survey).await?;
     // Only a suggestion needs the TTL attribute, so a role that may not ask for it is no failure.
     let ttl = clients.ttl_attribute(&schema.table).await.ok().flatten();
     let preview = survey.sample.preview(clients, &schema).await.unwrap_or_else(|failure| {

@@ -10,8 +10,8 @@ use super::unknown::UnknownFields;
 use crate::aws::Timestamp;
 use crate::error::{Failure, FailureCode};
 use crate::load::state::{Effect, Event, Stage, State, Work, transition};
-use crate::model::Schema;
-use crate::pipeline::{Tally, WriteOrder};
+use crate::model::{Items, Schema};
+use crate::pipeline::{Comparison, Tally, WriteOrder};
 use crate::read::Pinned;
 use crate::report::Report;
 use crate::settings::Settings;
@@ -43,6 +43,8 @@ pub(crate) struct Entry {
     pub(crate) started_at: Timestamp,
     /// The time of the last checkpoint, by its holder's clock.
     pub(crate) worked_at: Timestamp,
+    /// When a command began this mirror, in seconds since 1970 by S3's clock. An event's goes by its upload.
+    pub(crate) ordered_at: Option<i64>,
     /// When it was read, it had not been saved for at least this long.
     pub(crate) age: Duration,
     pub(crate) attempts: u32,
@@ -115,6 +117,7 @@ impl Entry {
             lease: LeaseRecord::default(),
             started_at: now,
             worked_at: now,
+            ordered_at: None,
             age: Duration::ZERO,
             attempts: 1,
             workers: 0,
@@ -144,12 +147,47 @@ impl Entry {
         for_the_caller
     }
 
-    /// Becomes the new entry `fresh`, but keeps what fences off the earlier attempts.
+    /// Becomes the new entry `fresh`, but keeps what fences off the earlier attempts, and their undo data.
     pub(crate) fn start_afresh(&mut self, fresh: Self) {
         let old = mem::replace(self, fresh);
         self.lease = old.lease;
         self.attempts = old.attempts;
+        self.order.undo = old.order.undo;
         self.tally.checkpoint.settled_at = old.tally.checkpoint.settled_at;
+    }
+
+    /// Forgets what has been read, compared and counted, so that the next step reads the source from its start.
+    pub(crate) fn begin_comparison(&mut self, writes_before: u64) {
+        let Tally { checkpoint, counts, diagnostics } = mem::take(&mut self.tally);
+        self.order = WriteOrder { is_comparing: true, undo: mem::take(&mut self.order.undo), ..WriteOrder::default() };
+        self.reject_objects.clear();
+        let fresh = &mut self.tally;
+        fresh.checkpoint.comparison = Some(Comparison { writes_before, ..Comparison::default() });
+        fresh.checkpoint.settled_at = checkpoint.settled_at;
+        fresh.counts.read_units = counts.read_units;
+        fresh.counts.write_units = counts.write_units;
+        fresh.counts.throttled_writes = counts.throttled_writes;
+        fresh.diagnostics.warnings = diagnostics.warnings;
+        if checkpoint.comparison.is_some() {
+            // Those about the source come again, but not those with which the load began.
+            fresh.diagnostics.warnings.retain(|warning| warning.first_line.is_none());
+        }
+        let Items { written, deleted, .. } = counts.items;
+        if written + deleted > 0 {
+            let what =
+                format!("the counts leave out the {written} items written and the {deleted} deleted before that");
+            fresh.diagnostics.warn(None, &format!("the table was compared again, and {what}"));
+        }
+    }
+
+    /// Until when the load can be undone, if it has undo data.
+    pub(crate) fn undo_until(&self) -> Option<Timestamp> {
+        self.settings.undo_time().filter(|_| !self.order.undo.0.is_empty()).map(|time| self.worked_at + time)
+    }
+
+    /// Whether a holder or a worker may be at work, or is expected.
+    pub(crate) fn is_active(&self) -> bool {
+        self.state.is_running() || !self.state.shares().is_empty()
     }
 
     /// A worker's entry for a part of this load.
@@ -181,7 +219,7 @@ impl Entry {
     }
 
     pub(crate) fn has_written(&self) -> bool {
-        self.tally.counts.records().written > 0
+        self.tally.counts.records().written > 0 || self.tally.counts.items.deleted > 0
     }
 
     pub(crate) fn can_resume(&self) -> bool {
@@ -257,6 +295,8 @@ impl Entry {
             status: self.state.status(),
             rejects: bucket.map(|bucket| format!("s3://{bucket}/{}", self.name.rejects_prefix())),
             seconds: self.worked_at.since(self.started_at).as_millis() as f64 / 1000.0,
+            undo_until: self.undo_until().map(Timestamp::to_rfc3339),
+            undoes: self.settings.undoes.clone(),
             attempts: self.attempts,
             workers: self.workers,
             ..self.tally.to_report(&self.settings)

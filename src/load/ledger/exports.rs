@@ -147,8 +147,7 @@ impl Applied {
 
 /// A stopped load needs no waiting for, as its resume is refused once a later export has begun.
 fn may_write(entry: &Entry) -> bool {
-    let is_at_work = entry.state().is_running() || !entry.state().shares().is_empty();
-    is_at_work && !entry.is_all_written()
+    entry.is_active() && !entry.is_all_written()
 }
 
 fn time(millis: i64) -> String {

@@ -113,8 +113,10 @@ impl Ledger {
             match (decide(&entry, holder), holder) {
                 (Decision::Leave, _) => return Ok(Claim::Left(entry)),
                 (Decision::Take | Decision::AskToStop, Holder::Nobody | Holder::Crashed) => {
-                    // No write is sent before the first segment is fixed.
-                    if holder == Holder::Crashed && !entry.order.segments.is_empty() {
+                    if let Some(comparison) = &mut entry.tally.checkpoint.comparison {
+                        comparison.idle = comparison.idle.saturating_add(entry.age);
+                    }
+                    if holder == Holder::Crashed && entry.order.may_have_been_sent() {
                         let since_lease_ended = entry.age.saturating_sub(self.timing.lease);
                         let settling = self.timing.settling.saturating_sub(since_lease_ended);
                         entry.apply(Event::HolderCrashed { settling }, self.clock.now());

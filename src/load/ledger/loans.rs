@@ -1,8 +1,8 @@
 //! Keeps `gc` from deleting the stored values of one load while the file of another points to them.
 //!
 //! A load stores a loan, waits for any `gc` that is deleting, and then looks which objects are left. `gc` stores its
-//! marker, and then looks for loans. So of two that race, at least one sees the other. Parts are not looked for, so
-//! their loan needs no wait.
+//! marker, and then looks for loans. So of two that race, at least one sees the other. A pointer does not say which load
+//! stored its parts, so their loan waits for every `gc`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::model::{Object, VALUES};
 use crate::pipeline::Lender;
 
 const LOANS: &str = "ledger/loans/";
+const COLLECTING: &str = "ledger/collecting/";
 
 /// Says that a load, or prepared files, may name some values. It is an empty object that stays for good.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +38,7 @@ impl Loan {
 }
 
 fn collectors_prefix(owner: &str) -> String {
-    format!("ledger/collecting/{}/", hash(&json!(owner)))
+    format!("{COLLECTING}{}/", hash(&json!(owner)))
 }
 
 impl Ledger {
@@ -69,8 +70,12 @@ impl Ledger {
 
     /// Waits until no delete of this load's values can land any more, unless it comes from a `gc` that starts later.
     pub(crate) async fn wait_for_collectors(&self, owner: &str) -> Result<()> {
+        self.wait_for_markers(&collectors_prefix(owner)).await
+    }
+
+    async fn wait_for_markers(&self, prefix: &str) -> Result<()> {
         let longest = self.timing.lease + self.timing.settling;
-        for marker in self.bucket.list(&collectors_prefix(owner)).await? {
+        for marker in self.bucket.list(prefix).await? {
             let mut e_tag = String::new();
             let mut watched_for = Duration::ZERO;
             while let Some(stored) = self.bucket.read(&marker.key, None).await? {
@@ -116,6 +121,7 @@ impl Lender for Borrower {
     }
 
     async fn lend_parts(&self) -> Result<()> {
-        self.store_loan(Loan::PARTS).await
+        self.store_loan(Loan::PARTS).await?;
+        self.ledger.wait_for_markers(COLLECTING).await
     }
 }

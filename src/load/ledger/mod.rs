@@ -8,6 +8,8 @@
 //! | `ledger/waiting/<hash>.json` | An uploaded file that waits for its marker |
 //! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
+//! | `ledger/mirrors/<hash>.json` | Whose turn it is among the mirrors of one table and scope, and which last wrote |
+//! | `ledger/holds/<id>/<attempt>` | A marker for each comparison, and beside it the names of its old items' values |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
 //! | `ledger/loans/<hash>/<id>` | A marker for each load whose file points to values that another stored |
 //! | `ledger/collecting/<hash>/<id>` | A marker for each `gc` that is deleting a load's values |
@@ -19,10 +21,12 @@
 mod entries;
 mod entry;
 mod exports;
+mod holds;
 mod lease;
 mod lists;
 mod loans;
 mod markers;
+mod mirrors;
 mod name;
 mod outbox;
 mod reports;
@@ -35,9 +39,11 @@ mod waiting;
 
 pub(crate) use entry::{Entry, ListNote, UploadOrder, abandoned_for};
 pub(crate) use exports::{ExportStep, Rejected, order_export};
+pub(crate) use holds::Held;
 pub(crate) use lease::{Claim, Decision, Holder, Lease, TAKEN_OVER};
 pub(crate) use lists::NamedList;
 pub(crate) use loans::Loan;
+pub(crate) use mirrors::Turn;
 pub(crate) use name::{Name, hash};
 pub(crate) use retention::Retention;
 pub(crate) use store::Ledger;

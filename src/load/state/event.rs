@@ -44,6 +44,8 @@ pub(crate) enum Event {
     Overtaken,
     /// The object could not be opened, and a later try of the event loads it under another id.
     Retried,
+    /// This stopped load is about to be undone, so it must never resume.
+    Undone,
     /// The load takes this share back from its worker.
     Withdrawn,
 }

@@ -36,8 +36,12 @@ pub(crate) fn transition(state: State, event: Event, now: Timestamp) -> (State, 
 
         (State::Failed(failure, _), Event::Withdrawn) => (State::Closed(End::Failed(failure)), Vec::new()),
         (State::Cancelled(_), Event::Withdrawn) => (State::Closed(End::Cancelled), Vec::new()),
-        (State::Failed(failure, _), Event::Overtaken) => overtake(End::Failed(Failure { retryable: false, ..failure })),
-        (State::Cancelled(_), Event::Overtaken) => overtake(End::Cancelled),
+        (stopped @ (State::Failed(..) | State::Cancelled(_)), Event::Overtaken) => {
+            close_stopped(stopped, "a newer upload of the same key came")
+        }
+        (stopped @ (State::Failed(..) | State::Cancelled(_)), Event::Undone) => {
+            close_stopped(stopped, "an undo has begun")
+        }
         // A later upload ran out of time before it could close this stopped load.
         (stopped, Event::Paused { .. }) => (stopped, vec![Effect::Continue]),
 
@@ -124,8 +128,10 @@ fn finish(work: Work, verdict: Result<Status>) -> State {
 
 /// A bad file that has been partly written would fail the same way again, so its load is closed.
 /// One whose workers are still out stays open, so that their counts can be collected.
+/// A mirror that a later one has overtaken can never go on.
 fn fail(work: Work, failure: Failure, has_written: bool) -> State {
-    if !failure.retryable && has_written && !matches!(work.stage, Stage::WithWorkers(_)) {
+    let is_final = has_written || failure.code == FailureCode::MirrorOutOfOrder;
+    if !failure.retryable && is_final && !matches!(work.stage, Stage::WithWorkers(_)) {
         State::Closed(End::Failed(failure))
     } else {
         State::Failed(failure, work)
@@ -133,6 +139,9 @@ fn fail(work: Work, failure: Failure, has_written: bool) -> State {
 }
 
 /// The load's end was announced when it stopped, so it is not announced again.
-fn overtake(end: End) -> (State, Vec<Effect>) {
-    (State::Closed(end), vec![warn("a newer upload of the same key came, so the load can no longer be resumed")])
+fn close_stopped(stopped: State, cause: &str) -> (State, Vec<Effect>) {
+    let end = stopped
+        .failure()
+        .map_or(End::Cancelled, |failure| End::Failed(Failure { retryable: false, ..failure.clone() }));
+    (State::Closed(end), vec![warn(&format!("{cause}, so the load can no longer be resumed"))])
 }

@@ -103,7 +103,7 @@ impl Shuffle {
         self.scratch.is_some()
     }
 
-    fn is_memory_full(&self) -> bool {
+    pub(crate) fn is_memory_full(&self) -> bool {
         self.frames.len() + self.places.len() * ORDERING_BYTES >= self.budget.memory_bytes
     }
 

@@ -4,6 +4,7 @@
 //! here ever changes, and a new field must be optional. The report's public types, such as `Items`, are used
 //! as they are, since their names are promised too.
 
+mod comparison;
 mod entry;
 mod list;
 mod order;

@@ -18,6 +18,10 @@ pub(super) struct StoredOrder {
     export: Option<StoredWindow>,
     #[serde(default, skip_serializing_if = "Not::not")]
     has_several_files: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_comparing: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    undo: Vec<(u32, Range<u32>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +42,7 @@ struct StoredStaging {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Summary")]
-struct StoredSummary {
+pub(super) struct StoredSummary {
     digest: u64,
     records: u64,
     bytes: u64,
@@ -109,6 +113,8 @@ impl StoredOrder {
             only_bins: self.only,
             export: self.export.map(|StoredWindow { table, from, to }| ExportWindow { table, from, to }),
             has_several_files: self.has_several_files,
+            is_comparing: self.is_comparing,
+            undo: Runs(self.undo),
         }
     }
 }
@@ -130,6 +136,8 @@ impl From<WriteOrder> for StoredOrder {
             only: order.only_bins,
             export: order.export.map(|ExportWindow { table, from, to }| StoredWindow { table, from, to }),
             has_several_files: order.has_several_files,
+            is_comparing: order.is_comparing,
+            undo: order.undo.0,
         }
     }
 }

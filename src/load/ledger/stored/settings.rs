@@ -14,6 +14,8 @@ type Fields = BTreeMap<String, Box<RawValue>>;
 /// Marks a load of several files. A release that cannot read those takes it for an unknown setting, and so leaves
 /// the load alone.
 const TOGETHER: &str = "together";
+/// Holds the id of the load that an undo takes back. No rule can have it.
+const UNDOES: &str = "undoes";
 
 /// Holds only the settings that are set, so that an entry that uses no new one stays readable by earlier releases.
 #[derive(Serialize, Deserialize)]
@@ -25,6 +27,9 @@ impl StoredSettings {
         if has_several_files {
             fields.insert(TOGETHER.to_owned(), serde_json::value::to_raw_value(&true)?);
         }
+        if let Some(id) = &settings.undoes {
+            fields.insert(UNDOES.to_owned(), serde_json::value::to_raw_value(id)?);
+        }
         if let Some(items) = fields.get_mut("item") {
             let shapes = settings.items.iter().map(set_fields).collect::<Result<Vec<_>, _>>()?;
             *items = serde_json::value::to_raw_value(&shapes)?;
@@ -35,12 +40,14 @@ impl StoredSettings {
     /// Fails on a setting that this release lacks, as a load that ignored it would write other items.
     pub(super) fn into_settings(mut self) -> Result<Settings, Unreadable> {
         self.0.remove(TOGETHER);
+        let undoes = self.0.remove(UNDOES).map(|id| serde_json::from_str(id.get())).transpose()?;
         let known = fields_of(&Settings::default())?;
         if let Some(name) = self.0.keys().find(|name| !known.contains_key(*name)) {
             return Err(Unreadable::LaterSetting(quoted(name)));
         }
         let json = serde_json::to_string(&self.0)?;
-        serde_json::from_str(&json).map_err(|error| Unreadable::LaterSetting(error.to_string()))
+        let settings = serde_json::from_str(&json).map_err(|error| Unreadable::LaterSetting(error.to_string()))?;
+        Ok(Settings { undoes, ..settings })
     }
 }
 

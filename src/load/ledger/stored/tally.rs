@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::comparison::StoredComparison;
 use super::progress::StoredProgress;
 use crate::aws::Timestamp;
 use crate::model::{Items, LargeItem};
@@ -25,6 +26,12 @@ pub(super) struct StoredTally {
     has_loose_parts: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rejected_deletes: Option<NonZeroU64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    comparison: Option<StoredComparison>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spared: Option<NonZeroU64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    read_units: Option<f64>,
     write_units: f64,
     throttled_writes: u64,
     held_back: Option<HeldBack>,
@@ -90,6 +97,9 @@ impl From<Tally> for StoredTally {
             settled_at: checkpoint.settled_at.0,
             has_loose_parts: checkpoint.has_loose_parts,
             rejected_deletes: NonZeroU64::new(checkpoint.rejected_deletes),
+            comparison: checkpoint.comparison.map(Into::into),
+            spared: NonZeroU64::new(counts.spared),
+            read_units: Some(counts.read_units).filter(|units| *units > 0.0),
             write_units: counts.write_units,
             throttled_writes: counts.throttled_writes,
             held_back: diagnostics.held_back,
@@ -117,6 +127,7 @@ impl From<StoredTally> for Tally {
             has_loose_parts: stored.has_loose_parts,
             rejected_deletes: stored.rejected_deletes.map_or(0, NonZeroU64::get),
             read_as: stored.read_as,
+            comparison: stored.comparison.map(Into::into),
         };
         let Records { read, written, superseded, skipped, rejected, .. } = stored.records;
         let (earlier_source, later_source) = stored.collision_sources.unzip();
@@ -136,6 +147,8 @@ impl From<StoredTally> for Tally {
             partly_rejected: to_ranges(stored.partly_refused).collect(),
             items: stored.items,
             largest_items: stored.largest_items.into_iter().map(largest).collect(),
+            spared: stored.spared.map_or(0, NonZeroU64::get),
+            read_units: stored.read_units.unwrap_or_default(),
             write_units: stored.write_units,
             throttled_writes: stored.throttled_writes,
         };

@@ -1,0 +1,60 @@
+//! Readies an attempt of a load that compares: takes a mirror's turn, and decides whether to compare anew.
+
+use tokio_util::sync::CancellationToken;
+
+use super::journal::LoadJournal;
+use super::ledger::{Entry, Ledger, Turn};
+use crate::aws::Clients;
+use crate::error::Result;
+use crate::model::Schema;
+use crate::runtime::{sleep_unless_stopped, unless_stopped};
+
+pub(super) struct Readying<'a> {
+    pub(super) clients: &'a Clients,
+    pub(super) journal: &'a LoadJournal,
+    pub(super) stop: &'a CancellationToken,
+}
+
+impl Readying<'_> {
+    pub(super) async fn run(&self, schema: &Schema) -> Result<()> {
+        let entry = self.journal.entry().await;
+        let is_writing = entry.order.may_have_been_sent();
+        // A load that is all written may end even though a later mirror has begun.
+        if !entry.settings.compares() || entry.is_all_written() {
+            return Ok(());
+        }
+        let writes_before = match self.journal.ledger.as_ref().filter(|_| entry.settings.delete_missing) {
+            Some(ledger) => self.wait_for_turn(ledger, &entry, schema, is_writing).await?,
+            None => 0,
+        };
+        if entry.is_share() {
+            return Ok(());
+        }
+        let is_usable = entry.tally.checkpoint.comparison.as_ref().is_some_and(|comparison| {
+            let is_fresh = !comparison.is_outdated && comparison.idle < self.clients.timing.abandonment;
+            is_fresh && (is_writing || comparison.writes_before == writes_before)
+        });
+        let entry = self.journal.lock().await.go_on_comparing((!is_usable).then_some(writes_before));
+        if entry.order.is_comparing {
+            if let Some(ledger) = &self.journal.ledger {
+                // `gc` must find the entry comparing before it can rely on the hold.
+                self.journal.checkpoint(None).await?;
+                unless_stopped(self.stop, ledger.hold_values(&entry)).await?;
+            }
+            // A write of an earlier comparison must not land after its key has been read again.
+            sleep_unless_stopped(self.stop, entry.left_to_settle(self.clients.clock.now())).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the number of times that a mirror had begun to write before.
+    async fn wait_for_turn(&self, ledger: &Ledger, entry: &Entry, schema: &Schema, will_write: bool) -> Result<u64> {
+        loop {
+            match unless_stopped(self.stop, ledger.take_turn(entry, schema, will_write)).await? {
+                Turn::Taken(writes_before) => return Ok(writes_before),
+                Turn::WithOther(id) => self.journal.lock().await.note_wait_for(&id),
+            }
+            sleep_unless_stopped(self.stop, ledger.timing.heartbeat()).await?;
+        }
+    }
+}

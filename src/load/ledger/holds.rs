@@ -1,0 +1,157 @@
+//! Keeps the old items of a comparison, and keeps from `gc` the large values that they name.
+//!
+//! A load stores a hold before it reads the table, and the names of the values before it writes. `gc` looks for holds
+//! after its scan. So a value that the load saw named is either named in that scan too, or covered by a hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::name::Name;
+use super::store::{Ledger, VERSION};
+use crate::aws::Listed;
+use crate::compare::OldItems;
+use crate::error::{FailureCode, Result};
+use crate::model::{Object, table_name};
+
+const HOLDS: &str = "ledger/holds/";
+
+/// A stored format.
+#[derive(Serialize, Deserialize)]
+struct StoredNames {
+    version: u32,
+    names: BTreeSet<String>,
+}
+
+/// The values that loads may point to again.
+#[derive(Default)]
+pub(crate) struct Held {
+    /// The tables in which a load has yet to find out which.
+    tables: BTreeSet<String>,
+    names: BTreeSet<String>,
+}
+
+impl Held {
+    /// `name` is an object's address, or the prefix of parts in `table`. An object may be of any table.
+    pub(crate) fn covers(&self, table: Option<&str>, name: &str) -> bool {
+        let is_compared = table.map_or(!self.tables.is_empty(), |table| self.tables.contains(table_name(table)));
+        is_compared || self.names.contains(name)
+    }
+}
+
+impl Name {
+    pub(crate) fn undo_prefix(&self) -> String {
+        format!("undo/{}/", self.id)
+    }
+
+    fn undo_key(&self, (attempt, number): (u32, u32)) -> String {
+        format!("{}{attempt:04}-{number:05}.jsonl", self.undo_prefix())
+    }
+}
+
+fn hold_key(entry: &Entry) -> String {
+    format!("{HOLDS}{}/{:04}", entry.name.id, entry.attempts)
+}
+
+/// The attempt that stored a hold, a file of names or a file of undo data.
+fn attempt_of(key: &str) -> Option<u32> {
+    key.rsplit('/').next()?.split('-').next()?.parse().ok()
+}
+
+impl Ledger {
+    pub(crate) async fn hold_values(&self, entry: &Entry) -> Result<()> {
+        self.mark(hold_key(entry)).await
+    }
+
+    /// Gives the attempt and the number of the file of undo data, if the old items make one.
+    pub(crate) async fn keep_old_items(
+        &self,
+        entry: &Entry,
+        number: u32,
+        old_items: OldItems,
+    ) -> Result<Option<(u32, u32)>> {
+        let OldItems { lines, value_names: names } = old_items;
+        if !names.is_empty() {
+            let key = format!("{}-{number:05}.json", hold_key(entry));
+            self.bucket.store(&Object::json(key, &StoredNames { version: VERSION, names })?).await?;
+        }
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        let file = (entry.attempts, number);
+        self.bucket.store(&Object::new(entry.name.undo_key(file), "application/x-ndjson", lines)).await?;
+        Ok(Some(file))
+    }
+
+    /// The files of a load's undo data that have not expired, the oldest first. A crash may have left others beside them.
+    pub(crate) async fn undo_files(&self, entry: &Entry) -> Result<Vec<Listed>> {
+        let listed = self.bucket.list(&entry.name.undo_prefix()).await?;
+        let mut by_key = BTreeMap::from_iter(listed.into_iter().map(|object| (object.key.clone(), object)));
+        Ok(entry.order.undo.iter().filter_map(|file| by_key.remove(&entry.name.undo_key(file))).collect())
+    }
+
+    /// The keys of each load's holds and files of names, by its id.
+    async fn holds(&self) -> Result<BTreeMap<String, Vec<String>>> {
+        let mut holds = BTreeMap::<_, Vec<_>>::new();
+        for Listed { key, .. } in self.bucket.list(HOLDS).await? {
+            let id = key.strip_prefix(HOLDS).and_then(|rest| rest.split('/').next()).unwrap_or_default();
+            holds.entry(id.to_owned()).or_default().push(key);
+        }
+        Ok(holds)
+    }
+
+    pub(crate) async fn held_values(&self) -> Result<Held> {
+        let mut held = Held::default();
+        for id in self.holds().await?.into_keys() {
+            let entry = match self.entry(&Name::load(&id)).await {
+                Err(failure) if failure.code == FailureCode::LedgerUnreadable => None,
+                entry => entry?,
+            };
+            if let Some(entry) = entry.filter(|entry| entry.order.is_comparing && self.may_go_on(entry)) {
+                held.tables.insert(table_name(entry.table()).to_owned());
+            }
+            // The names are listed after the entry is read, as a load stores them before it stops comparing.
+            for object in self.bucket.list(&format!("{HOLDS}{id}/")).await?.iter().filter(|object| object.bytes > 0) {
+                held.names
+                    .extend(self.read_large::<StoredNames>(&object.key).await?.into_iter().flat_map(|it| it.names));
+            }
+        }
+        Ok(held)
+    }
+
+    /// Deletes the undo data that has expired, and the holds that no load needs.
+    pub(crate) async fn release_expired(&self) -> Result<()> {
+        for (id, holds) in self.holds().await? {
+            let name = Name::load(&id);
+            let last_attempt = match self.entry(&name).await {
+                Ok(Some(entry)) if self.needs_hold(&entry) => continue,
+                Ok(entry) => entry.map_or(u32::MAX, |entry| entry.attempts),
+                Err(failure) if failure.code == FailureCode::LedgerUnreadable => continue,
+                Err(failure) => return Err(failure),
+            };
+            // A resume may have begun since, and what it stores bears a later attempt's number.
+            let is_expired = |key: &String| attempt_of(key).is_some_and(|attempt| attempt <= last_attempt);
+            let files = self.bucket.list(&name.undo_prefix()).await?.into_iter().map(|object| object.key);
+            self.bucket.delete(files.filter(is_expired).collect()).await?;
+            self.bucket.delete(holds.into_iter().filter(is_expired).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether a load may go on from its comparison. After `abandonment` it compares again, and this waits twice as long.
+    fn may_go_on(&self, entry: &Entry) -> bool {
+        let idle = entry.tally.checkpoint.comparison.as_ref().map_or(Duration::ZERO, |comparison| comparison.idle);
+        let is_recent = idle.saturating_add(entry.age) < 2 * self.timing.abandonment;
+        let is_outdated = entry.state().failure().is_some_and(|failure| failure.code == FailureCode::BrakeTripped);
+        !entry.state().shares().is_empty() || (!entry.state().is_closed() && is_recent && !is_outdated)
+    }
+
+    /// An undo that begins at the last moment gets `abandonment` to read its data and borrow the values.
+    fn needs_hold(&self, entry: &Entry) -> bool {
+        let undo_time = entry.settings.undo_time().filter(|_| entry.undo_until().is_some());
+        let may_be_undone = undo_time.is_some_and(|time| entry.age < time.saturating_add(self.timing.abandonment));
+        may_be_undone || self.may_go_on(entry) || entry.is_settling(self.clock.now())
+    }
+}

@@ -1,0 +1,120 @@
+//! Reads the stored items that a comparison needs into a pile, and saves how far that has come.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::comparison::{Reading, SaveTimer, Staged};
+use super::frames::Frames;
+use super::pile::Pile;
+use super::setup::Pipeline;
+use crate::compare::{Rules, keys_to_look_up};
+use crate::error::{FailureCode, Result};
+use crate::model::Item;
+use crate::order::{Portion, Summary};
+use crate::readback::{ReadPace, look_up, read_stretches};
+use crate::runtime::unless_stopped;
+
+/// A scan with a budget keeps its requests to this share of it, as those in flight are paid for even if it is given up.
+const REQUEST_SHARE: f64 = 1.0 / 32.0;
+
+pub(super) struct TableReader<'p, 'a> {
+    pipeline: &'p Pipeline<'a>,
+    rules: &'p Rules,
+    pace: &'p Arc<ReadPace>,
+    pile: Pile<'a>,
+    /// What is left to read beside the items in the pile.
+    reading: Reading,
+    timer: SaveTimer,
+}
+
+impl<'p, 'a> TableReader<'p, 'a> {
+    pub(super) fn new(pipeline: &'p Pipeline<'a>, rules: &'p Rules, pace: &'p Arc<ReadPace>) -> Self {
+        let comparison = pipeline.tracker.comparison();
+        let pile = Pile::new(pipeline, pipeline.stored_run_bytes(), comparison.stored);
+        Self { pipeline, rules, pace, pile, reading: comparison.reading, timer: SaveTimer::start(pipeline.clients) }
+    }
+
+    /// `source` has this many `bins`.
+    pub(super) async fn read(mut self, source: &mut Frames<'_>, bins: u32) -> Result<(Summary, Frames<'a>)> {
+        let read = self.read_what_is_left(source, bins).await;
+        if read.as_ref().err().is_none_or(|failure| failure.code == FailureCode::Stopped) {
+            self.save().await?;
+        }
+        read?;
+        unless_stopped(self.pipeline.stop, self.pile.finish()).await
+    }
+
+    async fn read_what_is_left(&mut self, source: &mut Frames<'_>, bins: u32) -> Result<()> {
+        let pipeline = self.pipeline;
+        loop {
+            match self.reading {
+                Reading::Unplanned => {
+                    self.reading =
+                        unless_stopped(pipeline.stop, pipeline.plan_reading(self.rules, source, bins)).await?;
+                }
+                Reading::Stretches { .. } => self.read_stretches().await?,
+                Reading::Keys { bin, .. } if bin >= bins => self.reading = Reading::Done,
+                Reading::Keys { bin, first } => {
+                    let frames = source.read(Portion { number: bin, count: bins }, &*pipeline.clients.machine);
+                    let mut keys = keys_to_look_up(self.rules, &unless_stopped(pipeline.stop, frames).await?)?;
+                    self.read_keys(keys.split_off(first.min(keys.len())), bin, first).await?;
+                }
+                Reading::Done => return Ok(()),
+            }
+        }
+    }
+
+    async fn read_stretches(&mut self) -> Result<()> {
+        let Reading::Stretches { mut left, mut units_left } = self.reading.clone() else { return Ok(()) };
+        self.pace.limit_requests(units_left.map(|units| units * REQUEST_SHARE));
+        let mut pages = read_stretches(self.pace, left.clone());
+        while let Some((range, page)) = unless_stopped(self.pipeline.stop, pages.try_next()).await? {
+            left.retain_mut(|stretch| {
+                if stretch.range == range {
+                    stretch.after.clone_from(&page.last_key);
+                }
+                stretch.range != range || page.last_key.is_some()
+            });
+            units_left = units_left.map(|units| units - page.read_units);
+            if units_left.is_some_and(|units| units < 0.0) && !left.is_empty() {
+                self.pipeline.tracker.count_reads(0, page.read_units);
+                self.pace.limit_requests(None);
+                self.pile = Pile::new(self.pipeline, self.pipeline.stored_run_bytes(), Staged::default());
+                self.reading = Reading::Keys { bin: 0, first: 0 };
+                return Ok(());
+            }
+            self.add(page.items, page.read_units, Reading::Stretches { left: left.clone(), units_left }).await?;
+        }
+        self.reading = Reading::Done;
+        Ok(())
+    }
+
+    async fn read_keys(&mut self, keys: Vec<Item>, bin: u32, mut first: usize) -> Result<()> {
+        let mut batches = look_up(self.pace, keys);
+        while let Some(found) = unless_stopped(self.pipeline.stop, batches.try_next()).await? {
+            first += found.keys;
+            self.add(found.items, found.read_units, Reading::Keys { bin, first }).await?;
+        }
+        self.reading = Reading::Keys { bin: bin + 1, first: 0 };
+        Ok(())
+    }
+
+    async fn add(&mut self, items: Vec<Item>, read_units: f64, left: Reading) -> Result<()> {
+        self.pipeline.tracker.count_reads(items.len(), read_units);
+        self.pile.add(&self.rules.deal(items)?).await?;
+        self.reading = left;
+        if self.pile.is_full() || self.timer.is_due() { self.save().await } else { Ok(()) }
+    }
+
+    async fn save(&mut self) -> Result<()> {
+        self.pile.stage().await?;
+        self.pipeline.tracker.update_comparison(|comparison| {
+            comparison.reading = self.reading.clone();
+            comparison.stored = self.pile.staged.clone();
+        });
+        self.pipeline.save().await?;
+        self.timer.reset();
+        Ok(())
+    }
+}
