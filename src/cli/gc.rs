@@ -59,7 +59,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
         remark("with no --work-bucket, only parts are looked for");
     }
     if let Some(ledger) = ledger.as_ref().filter(|_| delete) {
-        ledger.release_expired().await?;
+        ledger.release_holds(None).await?;
     }
     let collector = Collector::new(clients, ledger, &table, &also_check, max_rcu).await?;
     let (orphans, mut spared) = collector.find(older_than).await?;

@@ -138,7 +138,7 @@ impl Function {
                 if let Err(error) = publish_outbox(&self.clients, self.event_bus.as_deref(), &ledger).await {
                     tracing::error!(%error, "the ends of some loads are still not published");
                 }
-                if let Err(error) = ledger.release_expired().await {
+                if let Err(error) = ledger.release_holds(None).await {
                     tracing::error!(%error, "undo data that has expired is still not deleted");
                 }
                 let mut answer = sweep(&self.clients, &ledger, deadline).await?;

@@ -47,7 +47,7 @@ impl Readying<'_> {
         Ok(())
     }
 
-    /// Gives the number of times that a mirror had begun to write before.
+    /// Gives the number of times that a mirror has begun to write.
     async fn wait_for_turn(&self, ledger: &Ledger, entry: &Entry, schema: &Schema, will_write: bool) -> Result<u64> {
         loop {
             match unless_stopped(self.stop, ledger.take_turn(entry, schema, will_write)).await? {

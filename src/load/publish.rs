@@ -92,7 +92,7 @@ async fn clear_up(ledger: &Ledger, entry: &Entry) {
     }
     if entry.settings.compares()
         && !entry.is_share()
-        && let Err(error) = ledger.release_expired().await
+        && let Err(error) = ledger.release_holds(Some(&entry.name.id)).await
     {
         tracing::warn!(id = entry.name.id, %error, "undo data that has expired was left for the sweep or gc");
     }

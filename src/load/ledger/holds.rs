@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::name::Name;
 use super::store::{Ledger, VERSION};
-use crate::aws::Listed;
+use crate::aws::{Listed, Timestamp};
 use crate::compare::OldItems;
 use crate::error::{FailureCode, Result};
 use crate::model::{Object, table_name};
@@ -51,8 +51,15 @@ impl Name {
     }
 }
 
-fn hold_key(entry: &Entry) -> String {
-    format!("{HOLDS}{}/{:04}", entry.name.id, entry.attempts)
+/// The start of the keys of the current attempt's hold, and of its files of names.
+fn attempt_prefix(entry: &Entry) -> String {
+    format!("{HOLDS}{}/{:04}-", entry.name.id, entry.attempts)
+}
+
+/// A hold's key ends with its load's `--undo-for`, so that a listing tells which holds may have expired.
+fn is_within_undo_time(hold: &Listed, now: Timestamp) -> bool {
+    let seconds = hold.key.strip_suffix('s').and_then(|key| key.rsplit('-').next()?.parse().ok());
+    seconds.is_some_and(|seconds| now < hold.modified + Duration::from_secs(seconds))
 }
 
 /// The attempt that stored a hold, a file of names or a file of undo data.
@@ -62,7 +69,8 @@ fn attempt_of(key: &str) -> Option<u32> {
 
 impl Ledger {
     pub(crate) async fn hold_values(&self, entry: &Entry) -> Result<()> {
-        self.mark(hold_key(entry)).await
+        let seconds = entry.settings.undo_time().unwrap_or_default().as_secs();
+        self.mark(format!("{}{seconds}s", attempt_prefix(entry))).await
     }
 
     /// Gives the attempt and the number of the file of undo data, if the old items make one.
@@ -74,7 +82,7 @@ impl Ledger {
     ) -> Result<Option<(u32, u32)>> {
         let OldItems { lines, value_names: names } = old_items;
         if !names.is_empty() {
-            let key = format!("{}-{number:05}.json", hold_key(entry));
+            let key = format!("{}{number:05}.json", attempt_prefix(entry));
             self.bucket.store(&Object::json(key, &StoredNames { version: VERSION, names })?).await?;
         }
         if lines.is_empty() {
@@ -92,12 +100,12 @@ impl Ledger {
         Ok(entry.order.undo.iter().filter_map(|file| by_key.remove(&entry.name.undo_key(file))).collect())
     }
 
-    /// The keys of each load's holds and files of names, by its id.
-    async fn holds(&self) -> Result<BTreeMap<String, Vec<String>>> {
+    /// Each load's holds and files of names, by its id.
+    async fn holds(&self) -> Result<BTreeMap<String, Vec<Listed>>> {
         let mut holds = BTreeMap::<_, Vec<_>>::new();
-        for Listed { key, .. } in self.bucket.list(HOLDS).await? {
-            let id = key.strip_prefix(HOLDS).and_then(|rest| rest.split('/').next()).unwrap_or_default();
-            holds.entry(id.to_owned()).or_default().push(key);
+        for object in self.bucket.list(HOLDS).await? {
+            let id = object.key.strip_prefix(HOLDS).and_then(|rest| rest.split('/').next()).unwrap_or_default();
+            holds.entry(id.to_owned()).or_default().push(object);
         }
         Ok(holds)
     }
@@ -121,21 +129,27 @@ impl Ledger {
         Ok(held)
     }
 
-    /// Deletes the undo data that has expired, and the holds that no load needs.
-    pub(crate) async fn release_expired(&self) -> Result<()> {
+    /// Deletes the undo data that has expired, and the holds that no load needs. The load that has `ended` is looked at
+    /// even within its undo time, as it may have changed nothing.
+    pub(crate) async fn release_holds(&self, ended: Option<&str>) -> Result<()> {
         for (id, holds) in self.holds().await? {
-            let name = Name::load(&id);
-            let last_attempt = match self.entry(&name).await {
-                Ok(Some(entry)) if self.needs_hold(&entry) => continue,
-                Ok(entry) => entry.map_or(u32::MAX, |entry| entry.attempts),
-                Err(failure) if failure.code == FailureCode::LedgerUnreadable => continue,
-                Err(failure) => return Err(failure),
-            };
-            // A resume may have begun since, and what it stores bears a later attempt's number.
-            let is_expired = |key: &String| attempt_of(key).is_some_and(|attempt| attempt <= last_attempt);
-            let files = self.bucket.list(&name.undo_prefix()).await?.into_iter().map(|object| object.key);
-            self.bucket.delete(files.filter(is_expired).collect()).await?;
-            self.bucket.delete(holds.into_iter().filter(is_expired).collect()).await?;
+            if ended == Some(&id) || !holds.iter().any(|hold| is_within_undo_time(hold, self.clock.now())) {
+                self.release_unless_needed(&Name::load(&id), holds).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn release_unless_needed(&self, name: &Name, holds: Vec<Listed>) -> Result<()> {
+        let last_attempt = match self.entry(name).await {
+            Ok(Some(entry)) if self.needs_hold(&entry) => return Ok(()),
+            Err(failure) if failure.code == FailureCode::LedgerUnreadable => return Ok(()),
+            entry => entry?.map_or(u32::MAX, |entry| entry.attempts),
+        };
+        // A resume may have begun since, and what it stores bears a later attempt's number.
+        let is_expired = |key: &String| attempt_of(key).is_some_and(|attempt| attempt <= last_attempt);
+        for objects in [self.bucket.list(&name.undo_prefix()).await?, holds] {
+            self.bucket.delete(objects.into_iter().map(|object| object.key).filter(is_expired).collect()).await?;
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ struct Rank {
 
 /// What came of asking for the turn.
 pub(crate) enum Turn {
-    /// It has the number of times that a mirror had begun to write before.
+    /// It has the number of times that a mirror has begun to write.
     Taken(u64),
     /// The load with this id has the turn, and may still write.
     WithOther(String),
@@ -120,13 +120,12 @@ impl Ledger {
             turn.writer = stored.writer;
             turn.writes = stored.writes;
         }
-        let writes_before = turn.writes;
         if will_write {
             turn.writer = Some(rank);
             turn.writes += 1;
         }
         let swapped = self.bucket.swap(&Object::json(key.to_owned(), &turn)?, e_tag.as_deref()).await?;
-        Ok(swapped.map(|_| Turn::Taken(writes_before)))
+        Ok(swapped.map(|_| Turn::Taken(turn.writes)))
     }
 
     /// Whether no write of a load can land any more, until it takes the turn again. One that is between two attempts

@@ -9,7 +9,7 @@
 //! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
 //! | `ledger/mirrors/<hash>.json` | Whose turn it is among the mirrors of one table and scope, and which last wrote |
-//! | `ledger/holds/<id>/<attempt>` | A marker for each comparison, and beside it the names of its old items' values |
+//! | `ledger/holds/<id>/<attempt>-<time>` | A marker for each comparison, and beside it the names of its old items' values |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
 //! | `ledger/loans/<hash>/<id>` | A marker for each load whose file points to values that another stored |
 //! | `ledger/collecting/<hash>/<id>` | A marker for each `gc` that is deleting a load's values |
