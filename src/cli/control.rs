@@ -1,4 +1,4 @@
-//! `riffle cancel` and `riffle resume`
+//! `riffle cancel`, `riffle resume` and `riffle undo`
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::account::Account;
 use super::output::{Exit, Stop, print};
 use super::running::Runner;
-use super::sources::{check_rejects_file, start_rejects_file};
+use super::sources::{check_output_file, start_rejects_file};
 use super::status::Common;
 use super::summary;
 use crate::error::{FailureCode, Result};
 use crate::load::{Ledger, Load};
 use crate::read::{Pinned, Source};
 use crate::report::{RejectsFile, Status};
-use crate::settings::parse_units;
+use crate::settings::{Allowance, parse_units};
 
 #[derive(clap::Args)]
 pub(super) struct CancelArguments {
@@ -36,9 +36,46 @@ pub(super) struct ResumeArguments {
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
 
+    #[command(flatten)]
+    ceilings: Ceilings,
+    /// The most items to delete, in place of the brake that the mirror had; it compares again
+    #[arg(long, value_name = "N|P%")]
+    max_deletes: Option<Allowance>,
+    /// The most items to change, in place of the brake that the load had; it compares again
+    #[arg(long, value_name = "N|P%")]
+    max_changes: Option<Allowance>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct UndoArguments {
+    /// The id of the load to take back, which riffle status lists
+    id: String,
+    /// Needed, as an undo deletes the items that the load added
+    #[arg(long)]
+    allow_deletes: bool,
+    #[command(flatten)]
+    common: Common,
+    /// Write the undo data of the items that have changed since to this file; loading it puts them back all the same
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    #[command(flatten)]
+    ceilings: Ceilings,
+}
+
+#[derive(clap::Args)]
+struct Ceilings {
     /// The most write units a second, in place of the ceiling that the load had
     #[arg(long, value_name = "N", value_parser = parse_units)]
     max_wcu: Option<NonZeroU32>,
+    /// The most read units a second, in place of the ceiling that the load had
+    #[arg(long, value_name = "N", value_parser = parse_units)]
+    max_rcu: Option<NonZeroU32>,
+}
+
+impl Ceilings {
+    fn set_for(&self, load: Load) -> Load {
+        load.max_wcu(self.max_wcu).max_rcu(self.max_rcu)
+    }
 }
 
 pub(super) async fn cancel(account: Account, CancelArguments { id, common }: CancelArguments) -> Result<Exit, Stop> {
@@ -54,17 +91,23 @@ pub(super) async fn cancel(account: Account, CancelArguments { id, common }: Can
 }
 
 pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Result<Exit, Stop> {
-    let ResumeArguments { id, common, rejects, max_wcu } = arguments;
+    let ResumeArguments { id, common, rejects, ceilings, max_deletes, max_changes } = arguments;
     let ledger = account.ledger(common.work_bucket)?;
     let entry = ledger.known_load(&id).await?;
+    if (max_deletes.is_some() && !entry.settings.delete_missing)
+        || (max_changes.is_some() && !entry.settings.compares())
+    {
+        return Err(Stop::usage(format!("load {id} has no such brake to set")));
+    }
     if let (Some(rejects), Pinned::File { path, .. }) = (&rejects, &entry.pinned) {
-        check_rejects_file(rejects, [Source::Path(path.into())].iter())?;
+        check_output_file("--rejects", rejects, [Source::Path(path.into())].iter())?;
     }
     if let (Some(rejects), Some(list)) = (&rejects, &entry.list) {
-        check_rejects_file(rejects, ledger.list(&list.key).await?.files().iter().map(|file| &file.source))?;
+        check_output_file("--rejects", rejects, ledger.list(&list.key).await?.files().iter().map(|file| &file.source))?;
     }
     let runner = Runner::new(&account)?;
-    let result = runner.run(Load::resume(&ledger.bucket.name, &id).max_wcu(max_wcu)).await;
+    let load = Load::resume(&ledger.bucket.name, &id).max_deletes(max_deletes).max_changes(max_changes);
+    let result = runner.run(ceilings.set_for(load)).await;
     let report = &result.report;
     print(&summary::render(report, common.json, rejects.as_deref()))?;
     runner.say_how_to_go_on(&result, Some(&ledger.bucket.name));
@@ -74,6 +117,23 @@ pub(super) async fn resume(account: Account, arguments: ResumeArguments) -> Resu
         copy_rejects(&ledger, &id, path).await?;
     }
     Ok(report.status.into())
+}
+
+pub(super) async fn undo(account: Account, arguments: UndoArguments) -> Result<Exit, Stop> {
+    let UndoArguments { id, allow_deletes, common, rejects, ceilings } = arguments;
+    if !allow_deletes {
+        return Err(Stop::usage("riffle undo needs --allow-deletes, as it deletes the items that the load added"));
+    }
+    let ledger = account.ledger(common.work_bucket)?;
+    rejects.as_deref().map(start_rejects_file).transpose()?;
+    let runner = Runner::new(&account)?;
+    let load = Load::undo(&ledger.bucket.name, &id).rejects_file(rejects.clone());
+    let result = runner.run(ceilings.set_for(load)).await;
+    print(&summary::render(&result.report, common.json, rejects.as_deref()))?;
+    if result.can_resume {
+        runner.say_how_to_go_on(&result, Some(&ledger.bucket.name));
+    }
+    Ok(result.report.status.into())
 }
 
 async fn copy_rejects(ledger: &Ledger, id: &str, path: &Path) -> Result<()> {

@@ -34,6 +34,8 @@ pub(super) struct Finder<'a> {
     account: &'a Account,
     arguments: &'a Arguments,
     rules: Option<&'a Rules>,
+    /// All files are to be one load.
+    pub(super) is_together: bool,
     /// The settings worked out so far, by the number of their rule.
     settings: HashMap<Option<usize>, Arc<Settings>>,
     /// A report for each source that was named and holds nothing to load.
@@ -42,16 +44,26 @@ pub(super) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub(super) fn new(account: &'a Account, arguments: &'a Arguments, rules: Option<&'a Rules>) -> Self {
-        Self { account, arguments, rules, settings: HashMap::new(), ignored: Vec::new() }
+        Self { account, arguments, rules, is_together: false, settings: HashMap::new(), ignored: Vec::new() }
     }
 
-    pub(super) async fn group_of(&mut self, source: &Source) -> Result<Group, Stop> {
+    /// A group for each source.
+    pub(super) async fn groups(&mut self) -> Result<Vec<Group>, Stop> {
+        self.ignored.clear();
+        let mut groups = Vec::new();
+        for source in &self.arguments.sources {
+            groups.push(self.group_of(source).await?);
+        }
+        Ok(groups)
+    }
+
+    async fn group_of(&mut self, source: &Source) -> Result<Group, Stop> {
         let clients = &self.account.clients;
         if self.is_side(source) {
             return Ok(self.pass_over(source, "it is a side file, which holds no data to load"));
         }
         let mut group = Group::default();
-        let files = if let Some(folder) = read_folder(clients, source, self.arguments.together).await? {
+        let files = if let Some(folder) = read_folder(clients, source, self.is_together).await? {
             group.warnings.extend(folder.warning);
             self.without_lists(folder.files, &mut group.warnings).await?
         } else if let Some(manifest) = self.manifest(source).await? {
@@ -104,7 +116,7 @@ impl<'a> Finder<'a> {
     async fn without_lists(&self, files: Vec<FoundFile>, warnings: &mut Vec<String>) -> Result<Vec<FoundFile>> {
         let mut kept = Vec::with_capacity(files.len());
         for file in files {
-            if self.arguments.together && self.manifest(&file.source).await?.is_some() {
+            if self.is_together && self.manifest(&file.source).await?.is_some() {
                 warnings.push(format!(
                     "the manifest {} was passed over; name it to load only the files that it lists",
                     file.source
@@ -164,6 +176,9 @@ impl<'a> Finder<'a> {
             self.arguments.settings.clone().or(rule.map(|rule| rule.settings.clone()).unwrap_or_default());
         settings.work_bucket = self.account.work_bucket(settings.work_bucket);
         settings.table = self.account.table(settings.table).ok();
+        if settings.lists_missing {
+            settings = settings.without_mirroring();
+        }
         settings.check().map_err(|mistake| Stop::usage(settings.locate(mistake)))?;
         settings.check_mode().map_err(Stop::usage)?;
         Ok(Arc::clone(self.settings.entry(number).or_insert(Arc::new(settings))))

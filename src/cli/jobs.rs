@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::finder::{Finder, Group, RuledFile};
 use super::output::Stop;
-use super::sources::{Arguments, check_rejects_file, start_rejects_file};
+use super::sources::{Arguments, check_output_file, start_rejects_file};
 use crate::error::{FailureCode, Result};
 use crate::load::Input;
 use crate::read::{FileList, Source, comes_first, is_export_summary};
@@ -24,6 +24,8 @@ pub(super) struct Jobs {
     pub(super) to_do: Vec<Job>,
     /// A report for each source that was named and holds nothing to load.
     pub(super) ignored: Vec<Report>,
+    /// Every file that will be read.
+    pub(super) inputs: Vec<Source>,
     /// Whether `--together` would take the same files.
     pub(super) could_be_together: bool,
 }
@@ -35,19 +37,23 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
         None => None,
     };
     let mut finder = Finder::new(account, arguments, rules.as_ref());
-    let mut groups = Vec::new();
-    for source in &arguments.sources {
-        groups.push(finder.group_of(source).await?);
+    finder.is_together = arguments.together || arguments.settings.finds_missing();
+    let mut groups = finder.groups().await?;
+    // Loaded apart, each file of a mirror would delete the items of the others.
+    if !finder.is_together && groups.iter().flat_map(|group| &group.files).any(|file| file.settings.delete_missing) {
+        finder.is_together = true;
+        groups = finder.groups().await?;
     }
     let files = || groups.iter().flat_map(|group| &group.files);
+    let inputs = Vec::from_iter(files().map(|ruled| &ruled.file.source).chain(&arguments.config).cloned());
     if let Some(path) = &arguments.rejects {
-        check_rejects_file(path, files().map(|ruled| &ruled.file.source).chain(&arguments.config))?;
+        check_output_file("--rejects", path, inputs.iter())?;
         start_rejects_file(path)?;
     }
     let is_apart = |ruled: &RuledFile| ruled.file.source == Source::Stdin || is_export_summary(&ruled.file.path);
-    let could_be_together = !arguments.together && check_alike(files()).is_ok() && !files().any(is_apart);
+    let could_be_together = !finder.is_together && check_alike(files()).is_ok() && !files().any(is_apart);
     let mut to_do = Vec::new();
-    if arguments.together {
+    if finder.is_together {
         let address = match arguments.sources.as_slice() {
             [only] => only.to_string(),
             _ => format!("{} files", files().count()),
@@ -64,7 +70,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
         }
     }
     to_do.sort_by_key(|job| !matches!(&job.input, Input::File(file) if comes_first(&file.name(), &job.settings)));
-    Ok(Jobs { to_do, ignored: finder.ignored, could_be_together })
+    Ok(Jobs { to_do, ignored: finder.ignored, inputs, could_be_together })
 }
 
 /// `None` if there are no files.

@@ -13,7 +13,7 @@ use crate::report::Status;
 use crate::settings::Settings;
 
 pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
-    let Jobs { to_do, ignored, could_be_together } = find_jobs(&account, &arguments).await?;
+    let Jobs { to_do, ignored, could_be_together, .. } = find_jobs(&account, &arguments).await?;
     summary::print_all(&ignored, arguments.json)?;
     let mut turns = Turns::new(to_do);
     let mut total = Total::default();

@@ -3,6 +3,7 @@
 mod account;
 mod connect;
 mod control;
+mod diff;
 mod finder;
 mod folders;
 mod gc;
@@ -39,7 +40,7 @@ use output::{Exit, Stop, print, remark};
   riffle load orders.csv --table orders
   riffle status --stack my-stack
 
-Exit status: 0 loaded, 1 failed, 2 usage, 3 loaded with rejects"
+Exit status: 0 loaded, 1 failed, 2 usage, 3 loaded with rejects, 4 diff found differences"
 )]
 struct Line {
     #[command(subcommand)]
@@ -55,6 +56,7 @@ enum Command {
     #[command(after_help = "Examples:
   riffle load orders.csv.gz --table orders --type total=N
   riffle load s3://data/2026/ --together --stack my-stack --max-wcu 2000
+  riffle load catalogue.csv --stack my-stack --delete-missing --scope true --allow-deletes
   riffle load users.xlsx --table shop --set 'pk=USER#{id}' --set sk=PROFILE --mode merge")]
     Load(sources::Arguments),
 
@@ -62,6 +64,14 @@ enum Command {
     #[command(after_help = "Examples:\n  riffle plan prices.csv --table shop --mode update")]
     Plan(sources::Arguments),
 
+    /// Show how a table differs from a source, and exit with 4 if it does
+    #[command(
+        after_help = "Examples:\n  riffle diff catalogue.csv --table shop --scope \"begins_with(pk, 'PRODUCT#')\""
+    )]
+    Diff(diff::Arguments),
+    /// Put back what a load changed or deleted, and delete what it added
+    #[command(after_help = "Examples:\n  riffle undo ID --stack my-stack --allow-deletes")]
+    Undo(control::UndoArguments),
     /// Write files for DynamoDB's own bulk put, which is slower and costs about a sixth
     #[command(after_help = "Examples:\n  riffle prepare orders/ --table orders --to s3://staging/orders/")]
     Prepare(prepare::Arguments),
@@ -131,6 +141,7 @@ pub fn main() -> ExitCode {
         Exit::Failed => 1,
         Exit::Usage => 2,
         Exit::Rejects => 3,
+        Exit::Differences => 4,
     })
 }
 
@@ -140,6 +151,8 @@ impl Line {
         match command {
             Command::Load(arguments) => load::run(account.open().await?, arguments).await,
             Command::Plan(arguments) => plan::run(account.open().await?, arguments).await,
+            Command::Diff(arguments) => diff::run(account.open().await?, arguments).await,
+            Command::Undo(arguments) => control::undo(account.open().await?, arguments).await,
             Command::Prepare(arguments) => prepare::run(account.open().await?, arguments).await,
             Command::Status(arguments) => status::run(account.open().await?, arguments).await,
             Command::Cancel(arguments) => control::cancel(account.open().await?, arguments).await,

@@ -3,14 +3,20 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use serde_json::Value as Json;
+
 use crate::error::Failure;
 use crate::report::Status;
+
+const SHOWN_CHARS: usize = 60;
+const SHOWN_ENTRIES: usize = 12;
 
 /// The kinds of exit, from the least severe to the most. With several files, the most severe counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exit {
     Success,
     Rejects,
+    Differences,
     Failed,
     Usage,
 }
@@ -98,5 +104,26 @@ mod tests {
         assert_eq!(inert(text), r"é\u{202e}\u{2067}\u{9b}");
         let json = serde_json::to_string(text).unwrap();
         assert_eq!(inert_json(&json), r#""é\u202e\u2067\u009b""#);
+    }
+}
+
+/// Shortens long strings, lists and maps for the screen, and marks what was left out.
+pub(super) fn shortened(json: &Json) -> Json {
+    let more = |count: usize| {
+        count.checked_sub(SHOWN_ENTRIES).filter(|more| *more > 0).map(|more| Json::from(format!("{more} more")))
+    };
+    match json {
+        Json::String(text) if text.chars().nth(SHOWN_CHARS).is_some() => {
+            (text.chars().take(SHOWN_CHARS).collect::<String>() + "...").into()
+        }
+        Json::Array(list) => list.iter().take(SHOWN_ENTRIES).map(shortened).chain(more(list.len())).collect(),
+        Json::Object(map) if map.len() <= 4 * SHOWN_ENTRIES => {
+            map.iter().map(|(name, value)| (name, shortened(value))).collect()
+        }
+        Json::Object(map) => {
+            let shown = map.iter().take(SHOWN_ENTRIES).map(|(name, value)| (name.clone(), shortened(value)));
+            shown.chain(more(map.len()).map(|more| ("...".to_owned(), more))).collect()
+        }
+        other => other.clone(),
     }
 }

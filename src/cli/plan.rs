@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::account::Account;
 use super::jobs::{Jobs, find_jobs};
-use super::output::{Exit, Stop, for_shell, print};
+use super::output::{Exit, Stop, for_shell, print, shortened};
 use super::running::Runner;
 use super::sources::Arguments;
 use super::summary::{Lines, print_all};
@@ -17,8 +17,6 @@ use crate::error::quoted;
 use crate::report::{Line, Report, Status};
 use crate::settings::Settings;
 
-const SHOWN_CHARS: usize = 60;
-const SHOWN_ENTRIES: usize = 12;
 const BAR_WIDTH: u64 = 30;
 
 pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
@@ -137,26 +135,5 @@ fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. 
             "",
             &format!("  after  {}", if before == after { "the same".to_owned() } else { show(after, before) }),
         );
-    }
-}
-
-/// Shortens long strings, lists and maps for the screen, and marks what was left out.
-fn shortened(json: &Json) -> Json {
-    let more = |count: usize| {
-        count.checked_sub(SHOWN_ENTRIES).filter(|more| *more > 0).map(|more| Json::from(format!("{more} more")))
-    };
-    match json {
-        Json::String(text) if text.chars().nth(SHOWN_CHARS).is_some() => {
-            (text.chars().take(SHOWN_CHARS).collect::<String>() + "...").into()
-        }
-        Json::Array(list) => list.iter().take(SHOWN_ENTRIES).map(shortened).chain(more(list.len())).collect(),
-        Json::Object(map) if map.len() <= 4 * SHOWN_ENTRIES => {
-            map.iter().map(|(name, value)| (name, shortened(value))).collect()
-        }
-        Json::Object(map) => {
-            let shown = map.iter().take(SHOWN_ENTRIES).map(|(name, value)| (name.clone(), shortened(value)));
-            shown.chain(more(map.len()).map(|more| ("...".to_owned(), more))).collect()
-        }
-        other => other.clone(),
     }
 }

@@ -109,6 +109,8 @@ fn check(Job { input, settings, .. }: &Job, first: &Settings, is_table_new: bool
         Err(Stop::usage(format!("{} has another table, work bucket or mode; prepare it apart", input.address())))
     } else if settings.allow_deletes || !matches!(settings.mode, None | Some(Mode::Put | Mode::Insert | Mode::Newer)) {
         Err(Stop::usage("bulk put can neither merge nor delete; use mode put, insert or newer, or riffle load"))
+    } else if settings.compares() {
+        Err(Stop::usage("prepare does not compare with the table; use riffle load"))
     } else if settings.max_wcu.is_some_and(|most| most.get() < LEAST_UNITS) {
         Err(Stop::usage(format!("bulk put takes no --max-wcu under {LEAST_UNITS}")))
     } else if is_table_new && settings.mode.is_some_and(|mode| mode != Mode::Put) {

@@ -8,11 +8,12 @@ use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 
 use super::account::Account;
-use super::output::{Exit, Stop, remark};
+use super::output::{Exit, Stop, for_shell, remark};
 use crate::aws::Clients;
+use crate::compare::Brake;
 use crate::error::FailureCode;
 use crate::load::{AttemptResult, Load};
-use crate::report::{Progress, Snapshot, Status};
+use crate::report::{Progress, Report, Snapshot, Status};
 
 pub(super) struct Runner {
     clients: Clients,
@@ -84,12 +85,15 @@ impl Runner {
         let report = &result.report;
         let may_pass = report.retryable || report.code.as_deref() == Some(FailureCode::NoProgress.name());
         match (report.status, work_bucket.filter(|_| result.can_resume)) {
+            (Status::Failed, Some(bucket)) if has_tripped(report) => {
+                remark(&how_to_resume(report, bucket, &self.flags))
+            }
+            (Status::Failed, None) if has_tripped(report) => remark(&how_to_repeat(&report.brakes)),
+            (Status::Failed, _) if report.code.as_deref() == Some(FailureCode::MirrorOutOfOrder.name()) => {}
             // Without a work bucket there is nothing to resume, and the error has already named the cure.
             (Status::Failed, _) if !may_pass && work_bucket.is_none() => {}
             (Status::Failed, _) if !may_pass => remark("to go on, mend the cause and load the file anew"),
-            (Status::Failed | Status::Cancelled, Some(bucket)) => {
-                remark(&how_to_resume(&report.id, bucket, &self.flags))
-            }
+            (Status::Failed | Status::Cancelled, Some(bucket)) => remark(&how_to_resume(report, bucket, &self.flags)),
             (Status::Failed | Status::Cancelled, None) if work_bucket.is_some() => {
                 remark("to go on, load it again from the start");
             }
@@ -101,8 +105,30 @@ impl Runner {
     }
 }
 
-pub(super) fn how_to_resume(id: &str, work_bucket: &str, flags: &str) -> String {
-    format!("to go on: riffle resume {id} --work-bucket {work_bucket}{flags}")
+pub(super) fn has_tripped(report: &Report) -> bool {
+    report.code.as_deref() == Some(FailureCode::BrakeTripped.name())
+}
+
+pub(super) fn how_to_resume(report: &Report, work_bucket: &str, flags: &str) -> String {
+    let release = if has_tripped(report) { format!(" {}", Brake::release(&report.brakes)) } else { String::new() };
+    format!("to go on: riffle resume {}{release} --work-bucket {work_bucket}{flags}", report.id)
+}
+
+/// This process's own command, with flags that let it past the brakes.
+fn how_to_repeat(brakes: &[Brake]) -> String {
+    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut kept = Vec::new();
+    while let Some(word) = given.next() {
+        let flag = word.split('=').next().unwrap_or_default();
+        if !brakes.iter().any(|brake| brake.flag() == flag) {
+            kept.push(for_shell(&word));
+        } else if flag == word {
+            given.next();
+        }
+    }
+    // What follows `--` is no flag.
+    kept.insert(kept.iter().position(|word| word == "--").unwrap_or(kept.len()), Brake::release(brakes));
+    format!("to go on: riffle {}", kept.join(" "))
 }
 
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! The arguments that `load`, `plan` and `prepare` share, and their file of rejects.
+//! The arguments that `load`, `plan`, `diff` and `prepare` share, and their file of rejects.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -46,7 +46,11 @@ pub(super) fn start_rejects_file(path: &Path) -> Result<(), Stop> {
     File::create(path).map(drop).map_err(|error| Stop::usage(format!("cannot create {}: {error}", path.display())))
 }
 
-pub(super) fn check_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Source>) -> Result<(), Stop> {
+pub(super) fn check_output_file<'a>(
+    flag: &str,
+    path: &Path,
+    mut inputs: impl Iterator<Item = &'a Source>,
+) -> Result<(), Stop> {
     let existing = fs::canonicalize(path).ok().filter(|path| path.is_file());
     let path_of = |input: &Source| match input {
         Source::Path(path) => fs::canonicalize(path).ok(),
@@ -54,7 +58,7 @@ pub(super) fn check_rejects_file<'a>(path: &Path, mut inputs: impl Iterator<Item
         Source::S3(_) => None,
     };
     if existing.is_some() && inputs.any(|input| path_of(input) == existing) {
-        return Err(Stop::usage(format!("--rejects would overwrite {}, which is an input", path.display())));
+        return Err(Stop::usage(format!("{flag} would overwrite {}, which is an input", path.display())));
     }
     Ok(())
 }

@@ -11,17 +11,8 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
     if as_json {
         return serde_json::to_string(report).unwrap_or_default();
     }
-    let Report { source, table, seconds, .. } = report;
-    let mut lines = Lines::under(match report.status {
-        Status::Loaded => format!("Loaded {source} into {table} in {seconds:.1} s"),
-        Status::LoadedWithRejects => format!("Loaded {source} into {table} in {seconds:.1} s, with rejects"),
-        Status::Failed => {
-            format!("Failed to load {source} into {table}: {}", report.error.as_deref().unwrap_or_default())
-        }
-        Status::Running => format!("Loading {source} into {table}, {seconds:.0} s so far"),
-        Status::Cancelled => format!("Stopped loading {source} into {table}; what was written stays"),
-        Status::Ignored => format!("Ignored {source}"),
-    });
+    let mut lines =
+        Lines::under(report.undoes.as_deref().map_or_else(|| title(report), |id| title_of_undo(report, id)));
     lines.add_counts(report, "written");
     if report.attempts > 1 {
         lines.add("attempts", &format!("{}{}", report.attempts, unless_zero(&[(report.workers.into(), "workers")])));
@@ -30,7 +21,31 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
         lines.add("pace", &held_back.advice);
     }
     lines.add_faults(report, rejects_file);
+    if let Some(time) = &report.undo_until {
+        lines.add("undo", &format!("until {time}: riffle undo {} --allow-deletes", report.id));
+    }
     lines.join()
+}
+
+fn title(Report { source, table, seconds, status, error, .. }: &Report) -> String {
+    match status {
+        Status::Loaded => format!("Loaded {source} into {table} in {seconds:.1} s"),
+        Status::LoadedWithRejects => format!("Loaded {source} into {table} in {seconds:.1} s, with rejects"),
+        Status::Failed => format!("Failed to load {source} into {table}: {}", error.as_deref().unwrap_or_default()),
+        Status::Running => format!("Loading {source} into {table}, {seconds:.0} s so far"),
+        Status::Cancelled => format!("Stopped loading {source} into {table}; what was written stays"),
+        Status::Ignored => format!("Ignored {source}"),
+    }
+}
+
+fn title_of_undo(Report { table, seconds, status, error, .. }: &Report, id: &str) -> String {
+    match status {
+        Status::Loaded | Status::Ignored => format!("Undid load {id} in {table} in {seconds:.1} s"),
+        Status::LoadedWithRejects => format!("Undid load {id} in {table} in {seconds:.1} s, with rejects"),
+        Status::Failed => format!("Failed to undo: {}", error.as_deref().unwrap_or_default()),
+        Status::Running => format!("Undoing load {id} in {table}, {seconds:.0} s so far"),
+        Status::Cancelled => format!("Stopped undoing load {id}; what was put back stays"),
+    }
 }
 
 pub(super) fn print_all(reports: &[Report], as_json: bool) -> Result<(), Stop> {
@@ -58,12 +73,13 @@ impl Lines {
 
     pub(super) fn add_counts(&mut self, report: &Report, written: &str) {
         let Report { records, items, .. } = report;
-        if let Some(files) = report.files {
+        if let Some(files) = report.files.filter(|_| report.undoes.is_none()) {
             self.add("files", &format!("{} as one load", HumanCount(files)));
         }
         if records.read > 0 {
             self.add("records", &record_counts(records, written));
         }
+        self.add_changes(report);
         if items.written + items.deleted + items.skipped > 0 {
             let rest = unless_zero(&[
                 (items.deleted, "deleted"),
@@ -76,13 +92,31 @@ impl Lines {
             ]);
             self.add("items", &format!("{} {written}{rest}", HumanCount(items.written)));
         }
-        if report.write_units > 0 {
-            let throttled = unless_zero(&[(report.throttled_writes, "writes throttled and retried")]);
-            self.add("capacity", &format!("{} write units{throttled}", HumanCount(report.write_units)));
-        }
+        self.add_capacity(report);
         if let Some(largest) = report.largest_items.first() {
             let line = Line::new(largest.line, report.largest_item_sources.first().map(String::as_str));
             self.add("largest", &format!("{} bytes as stored, from {line}", HumanCount(largest.bytes as u64)));
+        }
+    }
+
+    pub(super) fn add_changes(&mut self, report: &Report) {
+        if let Some(changes) = report.changes {
+            let [added, changed, unchanged] = [changes.added, changes.changed, changes.unchanged].map(HumanCount);
+            let missing = unless_zero(&[(changes.missing, "missing")]);
+            self.add("changes", &format!("{added} added, {changed} changed, {unchanged} unchanged{missing}"));
+        }
+        for brake in &report.brakes {
+            let [allowed, needed] = [brake.allowed, brake.needed].map(HumanCount);
+            let heading = format!("{} allows {allowed} items, and these are among the {needed}:", brake.flag());
+            self.add_all("brake", [heading].into_iter().chain(brake.keys.iter().map(|key| format!("  {key}"))));
+        }
+    }
+
+    pub(super) fn add_capacity(&mut self, report: &Report) {
+        let throttled = (report.throttled_writes, "writes throttled and retried");
+        let units = unless_zero(&[(report.read_units, "read units"), (report.write_units, "write units"), throttled]);
+        if let Some(units) = units.strip_prefix(", ").filter(|_| report.read_units + report.write_units > 0) {
+            self.add("capacity", units);
         }
     }
 

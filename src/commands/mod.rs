@@ -1,11 +1,13 @@
 //! What Riffle does besides loading.
 
+mod diff;
 mod dry_run;
 mod export;
 mod gc;
 mod plan;
 mod prepare;
 
+pub(crate) use diff::{Diff, DifferenceLine, diff};
 pub(crate) use dry_run::DryRun;
 pub(crate) use gc::{Collector, Spared, StoredValue};
 pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup, forecast};

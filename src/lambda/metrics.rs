@@ -11,11 +11,18 @@ pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) 
     let id = &report.id;
     let table = &report.table;
     let report = if report.retryable { &uncounted } else { report };
+    // A brake's counts are of changes that were not made.
+    let changes = report.changes.filter(|_| report.brakes.is_empty()).unwrap_or_default();
     let metrics = [
         ("Records", "Count", report.records.read),
         ("Rejects", "Count", report.records.rejected),
         ("Throttles", "Count", report.throttled_writes),
         ("WriteUnits", "Count", report.write_units),
+        ("ReadUnits", "Count", report.read_units),
+        ("AddedItems", "Count", changes.added),
+        ("ChangedItems", "Count", changes.changed),
+        ("UnchangedItems", "Count", changes.unchanged),
+        ("DeletedItems", "Count", report.items.deleted),
         ("LargestItem", "Bytes", report.largest_items.first().map_or(0, |item| item.bytes as u64)),
         ("CompressedItems", "Count", report.items.compressed),
         ("SplitItems", "Count", report.items.split),

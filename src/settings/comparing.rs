@@ -37,16 +37,9 @@ impl Settings {
         Ok(())
     }
 
-    /// The settings with which `riffle diff` runs a load's comparison.
-    pub(crate) fn for_diff(self) -> Self {
-        Self {
-            lists_missing: true,
-            delete_missing: false,
-            max_deletes: None,
-            max_changes: None,
-            undo_for: None,
-            ..self
-        }
+    /// The settings without those that only matter once something is written.
+    pub(crate) fn without_mirroring(self) -> Self {
+        Self { delete_missing: false, max_deletes: None, max_changes: None, undo_for: None, ..self }
     }
 
     pub(super) fn check_comparing(&self) -> Result<(), Failure> {

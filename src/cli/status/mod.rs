@@ -9,7 +9,7 @@ use indicatif::HumanCount;
 
 use super::account::Account;
 use super::output::{Exit, Stop, inert, print, remark};
-use super::running::how_to_resume;
+use super::running::{has_tripped, how_to_resume};
 use super::summary;
 use crate::aws::Timestamp;
 use crate::error::FailureCode;
@@ -70,9 +70,10 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
     print(&summary::render(&report, common.json, None))?;
     if !common.json {
         print(&format!("  id        {}", inert(&entry.name.id)))?;
-        let is_stopped = matches!(entry.state(), State::Cancelled(_)) || entry.state().may_be_retried();
+        let is_stopped =
+            matches!(entry.state(), State::Cancelled(_)) || entry.state().may_be_retried() || has_tripped(&report);
         if is_stopped && entry.can_resume() {
-            remark(&how_to_resume(&entry.name.id, &ledger.bucket.name, &account.flags));
+            remark(&how_to_resume(&report, &ledger.bucket.name, &account.flags));
         }
     }
     Ok(if wait { report.status.into() } else { Exit::Success })
@@ -88,8 +89,9 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
         }
         return Ok(Exit::Success);
     }
-    let mut rows =
-        vec![["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "TABLE", "SOURCE"].map(String::from)];
+    let mut rows = vec![
+        ["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "UNDO UNTIL", "TABLE", "SOURCE"].map(String::from),
+    ];
     for entry in entries {
         let started = entry.started_at.to_rfc3339();
         let Some((report, is_idle)) = search.unless_unreadable(standing(ledger, entry).await)? else { continue };
@@ -98,10 +100,12 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
             continue;
         }
         let status = if is_idle { "running, but idle" } else { report.status.name() }.to_owned();
-        let Report { id, source, table, records, .. } = report;
+        let Report { id, source, table, records, undo_until, .. } = report;
+        let undo_until =
+            undo_until.filter(|time| *time > ledger.clock.now().to_rfc3339()).unwrap_or_else(|| "-".to_owned());
         let [read, written, rejected] =
             [records.read, records.written, records.rejected].map(|it| HumanCount(it).to_string());
-        rows.push([id, started, status, read, written, rejected, table, source].map(|cell| inert(&cell)));
+        rows.push([id, started, status, read, written, rejected, undo_until, table, source].map(|cell| inert(&cell)));
     }
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
     for row in rows.iter().filter(|_| !as_json) {
