@@ -12,7 +12,7 @@ use super::running::Runner;
 use super::sources::Arguments;
 use super::summary::{Lines, print_all};
 use super::turns::Turns;
-use crate::commands::{Change, DryRun, Findings, Forecast, Preview, RejectGroup, forecast};
+use crate::commands::{Change, DryRun, Estimate, Findings, Forecast, Preview, RejectGroup, forecast};
 use crate::error::quoted;
 use crate::report::{Line, Report, Status};
 use crate::settings::Settings;
@@ -62,6 +62,9 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
     let Findings { samples, reject_reasons, sizes, hottest_keys, estimate, suggested_types, preview } = findings;
     lines.add_all("rejected", reject_reasons.iter().map(describe_rejects));
     if items == 0 {
+        if estimate.full_load_dollars.is_some() {
+            lines.add("cost", &describe_cost(estimate));
+        }
         return;
     }
     match preview {
@@ -86,9 +89,7 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
     lines.add_all("hottest", keys);
     let time = humantime::format_duration(Duration::from_secs(estimate.seconds.ceil() as u64));
     lines.add("time", &format!("about {time}, held by {}", estimate.limited_by));
-    let price = |dollars: f64| if dollars < 0.01 { "under $0.01".to_owned() } else { format!("about ${dollars:.2}") };
-    let in_bulk = estimate.bulk_put_dollars.map(|it| format!("; with riffle prepare and bulk put, {}", price(it)));
-    lines.add("cost", &(price(estimate.dollars) + &in_bulk.unwrap_or_default()));
+    lines.add("cost", &describe_cost(estimate));
     lines.add_all("assuming", estimate.assumptions.iter().cloned());
     let flags: Vec<_> = suggested_types
         .iter()
@@ -100,6 +101,15 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
             ["these columns are stored as text, and every value would take a type:".to_owned(), flags.join(" ")],
         );
     }
+}
+
+fn describe_cost(Estimate { dollars, bulk_put_dollars, full_load_dollars, .. }: &Estimate) -> String {
+    let price = |dollars: f64| if dollars < 0.01 { "under $0.01".to_owned() } else { format!("about ${dollars:.2}") };
+    let in_full = full_load_dollars
+        .filter(|full| *full > 0.0)
+        .map(|full| format!(", {:.1}% of a full load's, which is {}", 100.0 * dollars / full, price(full)));
+    let in_bulk = bulk_put_dollars.map(|it| format!("; with riffle prepare and bulk put, {}", price(it)));
+    price(*dollars) + &in_full.unwrap_or_default() + &in_bulk.unwrap_or_default()
 }
 
 fn describe_rejects(group: &RejectGroup) -> String {

@@ -10,5 +10,5 @@ mod prepare;
 pub(crate) use diff::{Diff, DifferenceLine, diff};
 pub(crate) use dry_run::DryRun;
 pub(crate) use gc::{Collector, Spared, StoredValue};
-pub(crate) use plan::{Change, Findings, Forecast, Preview, RejectGroup, forecast};
+pub(crate) use plan::{Change, Estimate, Findings, Forecast, Preview, RejectGroup, forecast};
 pub(crate) use prepare::{BulkTarget, Written, prepare};

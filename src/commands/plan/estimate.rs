@@ -8,14 +8,17 @@ use super::hot_keys::Hottest;
 use super::preview::Preview;
 use crate::aws::Capacity;
 use crate::model::{Action, Mutation};
+use crate::report::Report;
 use crate::write::{DEFAULT_START, SHARE_OF_CAPACITY};
 
 const PARTITION_UNITS: f64 = 1000.0;
 /// The price of on-demand write units in us-east-1.
 const DOLLARS_A_MILLION_UNITS: f64 = 0.625;
+const DOLLARS_A_MILLION_READ_UNITS: f64 = 0.125;
 const DOLLARS_A_THOUSAND_PUTS: f64 = 0.005;
 /// The price of bulk put in its Standard tier, which counts an item as at least 1 KiB.
 const DOLLARS_A_BULK_GIB: f64 = 0.1;
+const EMPTY_TABLE: &str = "no item is there yet; replacing a larger one, or changing its index keys, costs more";
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Estimate {
@@ -24,7 +27,27 @@ pub(crate) struct Estimate {
     pub(crate) dollars: f64,
     /// The cost through `riffle prepare` and DynamoDB's bulk put, if that can make these writes.
     pub(crate) bulk_put_dollars: Option<f64>,
+    /// For a load that compares, the cost of writing every record. Bulk put's is then for that too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) full_load_dollars: Option<f64>,
     pub(crate) assumptions: Vec<String>,
+}
+
+impl Estimate {
+    /// Adds what a comparison has taken, and what it spares. `can_bulk_put` says whether the full load could be one.
+    pub(super) fn add_comparison(&mut self, report: &Report, full_write_units: u64, can_bulk_put: bool) {
+        let full_units = full_write_units as f64;
+        self.seconds += report.seconds;
+        self.dollars += report.read_units as f64 * DOLLARS_A_MILLION_READ_UNITS / 1e6;
+        self.full_load_dollars = Some(full_units * DOLLARS_A_MILLION_UNITS / 1e6);
+        // Bulk put bills by the KiB, which is what a write unit covers.
+        self.bulk_put_dollars = can_bulk_put.then(|| full_units * DOLLARS_A_BULK_GIB / f64::from(1 << 20));
+        let reads = format!(
+            "${DOLLARS_A_MILLION_READ_UNITS} a million read units, and the comparison takes as long as it did here"
+        );
+        self.assumptions.retain(|assumption| assumption != EMPTY_TABLE);
+        self.assumptions.push(reads);
+    }
 }
 
 #[derive(Default)]
@@ -88,7 +111,7 @@ pub(super) fn estimate(
             Some(_) => {
                 "the stored items are like those sampled; the counts above take every write to succeed".to_owned()
             }
-            None => "no item is there yet; replacing a larger one, or changing its index keys, costs more".to_owned(),
+            None => EMPTY_TABLE.to_owned(),
         }),
         Some("nothing else writes, the table does not scale up, and the loader keeps up with it".to_owned()),
         Some(format!(
@@ -105,6 +128,7 @@ pub(super) fn estimate(
         seconds,
         limited_by,
         dollars,
+        full_load_dollars: None,
         bulk_put_dollars: (!totals.is_beyond_bulk_put).then_some(in_bulk),
         assumptions: assumptions.into_iter().flatten().collect(),
     }

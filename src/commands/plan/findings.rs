@@ -171,6 +171,9 @@ impl Survey {
                 self.sizes[step] += 1;
             }
         }
+        if !mutation.origin.is_record() {
+            return Ok(());
+        }
         let own = mutation.own()?;
         if is_first {
             self.sample.see(own, || self.tracker.line(mutation.origin.record, mutation.origin.line));

@@ -8,6 +8,7 @@ mod suggest;
 
 use serde::Serialize;
 
+pub(crate) use estimate::Estimate;
 pub(crate) use findings::{Findings, RejectGroup};
 pub(crate) use preview::{Change, Preview};
 
@@ -15,6 +16,7 @@ use super::dry_run::DryRun;
 use crate::aws::Clients;
 use crate::error::Result;
 use crate::report::Report;
+use crate::settings::Mode;
 use findings::Survey;
 
 /// The report that the load would give, and the plan's own findings.
@@ -29,9 +31,13 @@ pub(crate) struct Forecast {
 pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
     let findings = survey(dry_run, clients).await;
     let mut report = dry_run.report(findings.as_ref().err());
-    let plan = findings.ok();
+    let mut plan = findings.ok();
     if let Some(preview) = plan.as_ref().and_then(|plan| plan.preview.as_ref()) {
         report.write_units = (report.write_units as f64 * preview.units_factor).round() as u64;
+    }
+    if let Some(plan) = plan.as_mut().filter(|_| report.changes.is_some()) {
+        let can_bulk_put = matches!(dry_run.settings().mode, None | Some(Mode::Put | Mode::Insert | Mode::Newer));
+        plan.estimate.add_comparison(&report, dry_run.tracker.comparison().findings.full_write_units, can_bulk_put);
     }
     Forecast { report, plan }
 }
