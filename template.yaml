@@ -55,6 +55,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["false", "true"]
     Description: Whether the function may delete items, where a rule sets allow_deletes too.
+  AllowReads:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether the function may read the tables, which a rule with skip_unchanged or delete_missing needs.
   KmsKeyArns:
     Type: CommaDelimitedList
     Default: ""
@@ -126,6 +131,7 @@ Conditions:
   HasRules: !Not [!Equals [!Ref RulesKey, ""]]
   HasOtherTables: !Not [!Equals [!Join ["", !Ref OtherTableArns], ""]]
   AllowsDeletes: !Equals [!Ref AllowDeletes, "true"]
+  AllowsReads: !Equals [!Ref AllowReads, "true"]
   CapsConcurrency: !Not [!Equals [!Ref MaxConcurrency, "0"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -311,6 +317,10 @@ Resources:
                   - dynamodb:DescribeTable
                   - dynamodb:DescribeTimeToLive
                   - !If [AllowsDeletes, "dynamodb:DeleteItem", !Ref AWS::NoValue]
+                  - !If [AllowsReads, "dynamodb:Scan", !Ref AWS::NoValue]
+                  - !If [AllowsReads, "dynamodb:Query", !Ref AWS::NoValue]
+                  - !If [AllowsReads, "dynamodb:BatchGetItem", !Ref AWS::NoValue]
+                  - !If [AllowsReads, "dynamodb:GetItem", !Ref AWS::NoValue]
                 Resource: !If
                   - CreatesTable
                   - !GetAtt Table.Arn
@@ -325,10 +335,14 @@ Resources:
                     - dynamodb:DescribeTable
                     - dynamodb:DescribeTimeToLive
                     - !If [AllowsDeletes, "dynamodb:DeleteItem", !Ref AWS::NoValue]
+                    - !If [AllowsReads, "dynamodb:Scan", !Ref AWS::NoValue]
+                    - !If [AllowsReads, "dynamodb:Query", !Ref AWS::NoValue]
+                    - !If [AllowsReads, "dynamodb:BatchGetItem", !Ref AWS::NoValue]
+                    - !If [AllowsReads, "dynamodb:GetItem", !Ref AWS::NoValue]
                   Resource: !Ref OtherTableArns
                 - !Ref AWS::NoValue
               - Effect: Allow
-                Action: s3:PutObject
+                Action: [s3:PutObject, !If [AllowsReads, "s3:GetObject", !Ref AWS::NoValue]]
                 Resource: !Sub ${WorkBucket.Arn}/values/*
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
@@ -336,6 +350,7 @@ Resources:
                   - !Sub ${WorkBucket.Arn}/ledger/*
                   - !Sub ${WorkBucket.Arn}/loads/*
                   - !Sub ${WorkBucket.Arn}/staged/*
+                  - !Sub ${WorkBucket.Arn}/undo/*
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt WorkBucket.Arn
@@ -604,6 +619,7 @@ Resources:
           {"type": "metric", "x": 12, "y": 0, "width": 12, "height": 6, "properties": {
             "title": "Capacity", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["Riffle", "WriteUnits", "FunctionName", "${Loader}"],
+              ["Riffle", "ReadUnits", "FunctionName", "${Loader}"],
               ["Riffle", "Throttles", "FunctionName", "${Loader}"]]}},
           {"type": "metric", "x": 0, "y": 6, "width": 12, "height": 6, "properties": {
             "title": "Failures", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
@@ -616,7 +632,13 @@ Resources:
               ["Riffle", "OffloadedItems", "FunctionName", "${Loader}"],
               ["Riffle", "SplitItems", "FunctionName", "${Loader}"],
               ["Riffle", "NearLimitItems", "FunctionName", "${Loader}"]]}},
-          {"type": "log", "x": 0, "y": 12, "width": 24, "height": 8, "properties": {
+          {"type": "metric", "x": 0, "y": 12, "width": 24, "height": 6, "properties": {
+            "title": "Changes", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+              ["Riffle", "AddedItems", "FunctionName", "${Loader}"],
+              ["Riffle", "ChangedItems", "FunctionName", "${Loader}"],
+              ["Riffle", "DeletedItems", "FunctionName", "${Loader}"],
+              ["Riffle", "UnchangedItems", "FunctionName", "${Loader}", {"yAxis": "right"}]]}},
+          {"type": "log", "x": 0, "y": 18, "width": 24, "height": 8, "properties": {
             "title": "Latest attempts", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${LoaderLogs}' | filter message = 'attempt ended' | fields @timestamp, id, status, source, written, rejected | sort @timestamp desc | limit 50"}}
         ]}
@@ -636,7 +658,7 @@ Outputs:
     Description: The bucket that files are loaded from.
     Value: !If [CreatesBucket, !Ref UploadBucket, !Ref ExistingBucket]
   WorkBucket:
-    Description: Holds reports, rejects, offloaded values and the ledger.
+    Description: Holds reports, rejects, offloaded values, undo data and the ledger.
     Value: !Ref WorkBucket
   Table:
     Description: The table that files are loaded into.
