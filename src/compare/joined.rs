@@ -34,7 +34,7 @@ pub(crate) struct OldItems {
 impl OldItems {
     pub(super) fn note(&mut self, found: Option<&Item>, left: Option<&Item>, rules: &Rules) -> Result<()> {
         for (_, value) in found.into_iter().flatten() {
-            for_each_name(value, &mut |name| drop(self.value_names.insert(name.to_owned())));
+            for_each_name(value, &mut |name| self.value_names.extend([name.to_owned()]));
         }
         let is_unchanged = found.zip(left).is_some_and(|(found, left)| found.is_same(left));
         // An undo leaves parts to `gc`, as other items may have come to point to them.

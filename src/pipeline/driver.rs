@@ -233,9 +233,9 @@ impl Driver<'_, '_> {
             return Ok(());
         }
         if let Some(doubt) = &record.doubt {
-            pipeline
-                .tracker
-                .update_comparison(|comparison| drop(comparison.doubt.get_or_insert_with(|| doubt.clone())));
+            pipeline.tracker.update_comparison(|comparison| {
+                comparison.doubt = comparison.doubt.take().or_else(|| Some(doubt.clone()))
+            });
         }
         if let Some(fields) = &record.fields {
             pipeline.destination.see_fields(fields);

@@ -19,6 +19,9 @@ use find::{Search, standing};
 use wait::ended;
 
 const LISTED_LOADS: usize = 20;
+/// The list has this column only if some load can be undone.
+const UNDO_COLUMN: usize = 6;
+const NO_UNDO: &str = "-";
 
 #[derive(clap::Args)]
 pub(super) struct Common {
@@ -89,9 +92,10 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
         }
         return Ok(Exit::Success);
     }
-    let mut rows = vec![
-        ["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "UNDO UNTIL", "TABLE", "SOURCE"].map(String::from),
-    ];
+    let headings = ["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "UNDO UNTIL", "TABLE", "SOURCE"];
+    let mut rows = vec![headings.map(String::from).to_vec()];
+    // Times in RFC 3339 sort as text.
+    let now = ledger.clock.now().to_rfc3339();
     for entry in entries {
         let started = entry.started_at.to_rfc3339();
         let Some((report, is_idle)) = search.unless_unreadable(standing(ledger, entry).await)? else { continue };
@@ -101,11 +105,15 @@ async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
         }
         let status = if is_idle { "running, but idle" } else { report.status.name() }.to_owned();
         let Report { id, source, table, records, undo_until, .. } = report;
-        let undo_until =
-            undo_until.filter(|time| *time > ledger.clock.now().to_rfc3339()).unwrap_or_else(|| "-".to_owned());
+        let undo_until = undo_until.filter(|time| *time > now).unwrap_or_else(|| NO_UNDO.to_owned());
         let [read, written, rejected] =
             [records.read, records.written, records.rejected].map(|it| HumanCount(it).to_string());
-        rows.push([id, started, status, read, written, rejected, undo_until, table, source].map(|cell| inert(&cell)));
+        rows.push(
+            [id, started, status, read, written, rejected, undo_until, table, source].map(|cell| inert(&cell)).to_vec(),
+        );
+    }
+    if rows.iter().skip(1).all(|row| row[UNDO_COLUMN] == NO_UNDO) {
+        rows.iter_mut().for_each(|row| drop(row.remove(UNDO_COLUMN)));
     }
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
     for row in rows.iter().filter(|_| !as_json) {
