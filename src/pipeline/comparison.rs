@@ -57,6 +57,10 @@ pub(crate) struct Staged {
     pub(crate) runs: Runs,
 }
 
+impl Reading {
+    pub(super) const ALL_KEYS: Self = Self::Keys { bin: 0, first: 0 };
+}
+
 impl Comparison {
     pub(crate) fn is_joined(&self) -> bool {
         self.portions > 0 && self.joined == self.portions

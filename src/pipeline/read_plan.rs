@@ -20,8 +20,6 @@ const LEAST_KEYS_EACH: u64 = 8;
 /// A larger source is not searched for its collections, as that must fit into one attempt.
 const MAX_SEARCHED_BINS: u32 = 64;
 
-const ALL_KEYS: Reading = Reading::Keys { bin: 0, first: 0 };
-
 impl Pipeline<'_> {
     /// Looking up a key costs at least a unit, for which a scan or a query reads 4 KB. The table's stated size can be
     /// out of date, so those two are given up for the keys once they have cost as much.
@@ -33,7 +31,7 @@ impl Pipeline<'_> {
         }
         let keys = self.tracker.records().pending;
         if keys <= FEW_KEYS {
-            return Ok(ALL_KEYS);
+            return Ok(Reading::ALL_KEYS);
         }
         let collections = match rules.collections() {
             None => self.collections_of(source, bins, (keys / LEAST_KEYS_EACH).min(MAX_COLLECTIONS)).await?,
@@ -42,7 +40,7 @@ impl Pipeline<'_> {
         let left = match collections {
             Some(collections) => as_stretches(collections),
             None if self.capacity.bytes as f64 / READ_UNIT_BYTES < keys as f64 => Stretch::of_table(self.capacity),
-            None => return Ok(ALL_KEYS),
+            None => return Ok(Reading::ALL_KEYS),
         };
         Ok(Reading::Stretches { left, units_left: Some(keys as f64) })
     }

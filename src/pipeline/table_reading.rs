@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use tokio_util::sync::CancellationToken;
 
 use super::comparison::{Reading, SaveTimer, Staged};
 use super::frames::Frames;
 use super::pile::Pile;
 use super::setup::Pipeline;
+use crate::aws::{KeyRange, Page};
 use crate::compare::{Rules, keys_to_look_up};
 use crate::error::{FailureCode, Result};
 use crate::model::Item;
@@ -68,7 +71,8 @@ impl<'p, 'a> TableReader<'p, 'a> {
     async fn read_stretches(&mut self) -> Result<()> {
         let Reading::Stretches { mut left, mut units_left } = self.reading.clone() else { return Ok(()) };
         self.pace.limit_requests(units_left.map(|units| units * REQUEST_SHARE));
-        let mut pages = read_stretches(self.pace, left.clone());
+        let give_up = CancellationToken::new();
+        let mut pages = read_stretches(self.pace, left.clone(), give_up.clone());
         while let Some((range, page)) = unless_stopped(self.pipeline.stop, pages.try_next()).await? {
             left.retain_mut(|stretch| {
                 if stretch.range == range {
@@ -78,15 +82,24 @@ impl<'p, 'a> TableReader<'p, 'a> {
             });
             units_left = units_left.map(|units| units - page.read_units);
             if units_left.is_some_and(|units| units < 0.0) && !left.is_empty() {
+                give_up.cancel();
                 self.pipeline.tracker.count_reads(0, page.read_units);
-                self.pace.limit_requests(None);
-                self.pile = Pile::new(self.pipeline, self.pipeline.stored_run_bytes(), Staged::default());
-                self.reading = Reading::Keys { bin: 0, first: 0 };
-                return Ok(());
+                return self.turn_to_keys(pages).await;
             }
             self.add(page.items, page.read_units, Reading::Stretches { left: left.clone(), units_left }).await?;
         }
         self.reading = Reading::Done;
+        Ok(())
+    }
+
+    /// Drops what has been read. The `last_pages` are awaited, so that their units are counted.
+    async fn turn_to_keys(&mut self, mut last_pages: BoxStream<'_, Result<(KeyRange, Page)>>) -> Result<()> {
+        self.pile = Pile::new(self.pipeline, self.pipeline.stored_run_bytes(), Staged::default());
+        self.reading = Reading::ALL_KEYS;
+        while let Some((_, page)) = unless_stopped(self.pipeline.stop, last_pages.try_next()).await? {
+            self.pipeline.tracker.count_reads(0, page.read_units);
+        }
+        self.pace.limit_requests(None);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio_util::sync::CancellationToken;
 
 use super::pace::{Cost, ReadPace};
 use crate::aws::{Capacity, KeyRange, Page, PageRequest};
@@ -39,17 +40,19 @@ impl Stretch {
     }
 }
 
-/// The pages of some stretches as they come, each with its range.
+/// The pages of some stretches as they come, each with its range. Once `give_up` is cancelled, only those that have been
+/// asked for still come.
 pub(crate) fn read_stretches(
     pace: &Arc<ReadPace>,
     stretches: Vec<Stretch>,
+    give_up: CancellationToken,
 ) -> BoxStream<'static, Result<(KeyRange, Page)>> {
     let is_scan = stretches.iter().all(|stretch| matches!(stretch.range, KeyRange::Segment { .. }));
     let at_once = if is_scan { MOST_RANGES as usize } else { QUERIES_AT_ONCE };
     let pace = Arc::clone(pace);
     let with_range = move |stretch: Stretch| {
         let range = stretch.range.clone();
-        pages(Arc::clone(&pace), stretch).map_ok(move |page| (range.clone(), page)).boxed()
+        pages(Arc::clone(&pace), stretch, give_up.clone()).map_ok(move |page| (range.clone(), page)).boxed()
     };
     stream::iter(stretches).map(with_range).flatten_unordered(at_once).boxed()
 }
@@ -60,14 +63,16 @@ pub(crate) async fn visit_table(
     capacity: &Capacity,
     visit: impl AsyncFn(Vec<Item>) -> Result<()>,
 ) -> Result<()> {
-    let visit_range = |stretch| pages(Arc::clone(pace), stretch).try_for_each(|page| visit(page.items));
+    let visit_range =
+        |stretch| pages(Arc::clone(pace), stretch, CancellationToken::new()).try_for_each(|page| visit(page.items));
     try_join_all(Stretch::of_table(capacity).into_iter().map(visit_range)).await.map(drop)
 }
 
-fn pages(pace: Arc<ReadPace>, stretch: Stretch) -> BoxStream<'static, Result<Page>> {
+fn pages(pace: Arc<ReadPace>, stretch: Stretch, give_up: CancellationToken) -> BoxStream<'static, Result<Page>> {
     let start = Some((stretch, pace.clients.clock.instant()));
     let next_page = move |left: Option<(Stretch, Instant)>| {
         let pace = Arc::clone(&pace);
+        let left = left.filter(|_| !give_up.is_cancelled());
         async move {
             let Some((stretch, due_at)) = left else { return Ok(None) };
             tokio::time::sleep_until(due_at.into()).await;
