@@ -40,7 +40,8 @@ struct Starter<'a> {
     known: &'a mut Report,
 }
 
-/// Boxed, as an attempt may call this for the load of an earlier upload.
+/// Boxed, as an attempt may call this for the load of an earlier upload. Its large futures are boxed too, so that both
+/// attempts fit on a 2 MiB stack in a debug build.
 pub(super) fn run(clients: Clients, subject: Subject, options: Options) -> BoxFuture<'static, AttemptResult> {
     async move {
         let mut known = Report::default();
@@ -48,11 +49,11 @@ pub(super) fn run(clients: Clients, subject: Subject, options: Options) -> BoxFu
         let starter = Starter { clients: &clients, options: &options, known: &mut known };
         let started = tokio::select! {
             biased;
-            started = starter.start(subject) => Ok(started),
+            started = Box::pin(starter.start(subject)) => Ok(started),
             interruption = options.interruption() => Err(interruption),
         };
         match started {
-            Ok(Ok(Start::Taken(taken))) => attempt::run(&clients, &options, *taken, run).await,
+            Ok(Ok(Start::Taken(taken))) => Box::pin(attempt::run(&clients, &options, *taken, run)).await,
             Ok(Ok(Start::Left(result))) => *result,
             Ok(Err(failure)) => AttemptResult { can_resume, ..AttemptResult::announcing(known.failed(&failure)) },
             Err(Interruption::Cancelled) => {

@@ -257,7 +257,8 @@ impl Writing<'_> {
             tracker: self.tracker,
             stop: self.stop,
         };
-        pipeline.run(Vec::from_iter(source)).await
+        // Boxed, as this future is large.
+        Box::pin(pipeline.run(Vec::from_iter(source))).await
     }
 
     /// Staging is extra work, which pays when the load will outlive this process's scratch space, or when a
