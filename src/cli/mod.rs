@@ -65,9 +65,7 @@ enum Command {
     Plan(sources::Arguments),
 
     /// Show how a table differs from a source, and exit with 4 if it does
-    #[command(
-        after_help = "Examples:\n  riffle diff catalogue.csv --table shop --scope \"begins_with(pk, 'PRODUCT#')\""
-    )]
+    #[command(after_help = "Examples:\n  riffle diff catalogue.csv --table shop --differences all.jsonl")]
     Diff(diff::Arguments),
     /// Put back what a load changed or deleted, and delete what it added
     #[command(after_help = "Examples:\n  riffle undo ID --stack my-stack --allow-deletes")]

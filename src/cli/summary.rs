@@ -107,7 +107,7 @@ impl Lines {
         }
         for brake in &report.brakes {
             let [allowed, needed] = [brake.allowed, brake.needed].map(HumanCount);
-            let heading = format!("{} allows {allowed} items, and these are among the {needed}:", brake.flag());
+            let heading = format!("{} allows {allowed} of the {needed} items, among which are:", brake.flag());
             self.add_all("brake", [heading].into_iter().chain(brake.keys.iter().map(|key| format!("  {key}"))));
         }
     }

@@ -110,7 +110,7 @@ impl Ledger {
             if let Some(later) = stored.writer.as_ref().filter(|writer| rank.is_before(writer)) {
                 let cure = "to go back to this source all the same, load it anew with riffle load";
                 return Err(FailureCode::MirrorOutOfOrder.because(format!(
-                    "load {} is a later mirror of the same scope, and has written; {cure}",
+                    "load {} is a later mirror of the same scope, and has gone ahead; {cure}",
                     later.id
                 )));
             }
