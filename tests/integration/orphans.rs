@@ -140,7 +140,10 @@ async fn parts_that_an_export_brings_back_after_the_scans_are_not_deleted() {
     let cloud = Cloud::new().await;
     cloud.load("a.csv", file("a", 1), "oversize = 'split'").await;
     delete_parent(&cloud).await;
-    let load = Load::new(Source::Path(cloud.file("export.json", raw_export(&cloud))), settings(""));
+    // With a work bucket, the load would wait for `gc` to end.
+    let mut alone = settings("");
+    alone.work_bucket = None;
+    let load = Load::new(Source::Path(cloud.file("export.json", raw_export(&cloud))), alone);
     let mut load = Some((load, cloud.clients.clone()));
     cloud.proxy.inject(move |call| match load.take_if(|_| call.operation.ends_with("Item")) {
         Some((load, clients)) => Fault::After(Box::pin(async move { drop(load.run(&clients).await) })),

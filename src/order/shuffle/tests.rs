@@ -115,6 +115,33 @@ fn the_result_equals_a_plain_map_whatever_the_budget() {
     }
 }
 
+#[test]
+fn portions_hold_each_frame_once_even_when_they_share_a_slot() {
+    for budget in [ROOMY, SPILLING] {
+        let mut shuffle = Shuffle::new(budget);
+        for record in 0..20_000 {
+            let key = Key::new(&Value::S(record.to_string()), None);
+            shuffle.push(&Frame { key: Key::from_bytes(key.as_bytes()), record, units: 1, body: b"body" });
+            if shuffle.must_spill() {
+                shuffle.spill().unwrap();
+            }
+        }
+        for count in [2, 1024, 4096] {
+            let mut records = Vec::new();
+            for number in 0..count {
+                let before = records.len();
+                let mut frames = &shuffle.read(Portion { number, count }).unwrap()[..];
+                while !frames.is_empty() {
+                    records.push(Frame::take_from(&mut frames).unwrap().record);
+                }
+                assert!(records.len() - before <= 30_000 / count as usize + 12, "portion {number} of {count}");
+            }
+            records.sort_unstable();
+            assert!(records.into_iter().eq(0..20_000), "{count} portions");
+        }
+    }
+}
+
 /// A checkpoint of one release must mean the same to the next.
 #[test]
 fn the_order_never_changes() {

@@ -49,10 +49,10 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
                 let parts = random.usize(..3).pow(5);
                 let valid = random.u8(..4) > 0;
                 let stage = (0..parts).map(|part| (format!("{record}/{part}"), random.u32(1..300))).collect();
-                versions.push(body(record as u64, objects, &[stage, vec![(key.to_string(), random.u32(1..800))]]));
+                versions.push(body(record as u64 + 1, objects, &[stage, vec![(key.to_string(), random.u32(1..800))]]));
                 records.push((objects, parts, valid));
                 if valid {
-                    expected.insert(key.to_string(), record as u64);
+                    expected.insert(key.to_string(), record as u64 + 1);
                 }
             }
             queue.admit(Instant::now(), group(versions)).unwrap();
@@ -63,7 +63,7 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
         while !queue.is_empty() {
             now += Duration::from_millis(50);
             if let Some(Upload { ticket, step, .. }) = random.bool().then(|| queue.take_upload()).flatten() {
-                records[ticket.record as usize].0 -= 1;
+                records[ticket.record as usize - 1].0 -= 1;
                 settled.extend(queue.finished(now, ticket, Some(step)).unwrap());
             }
             let from_lane = queue.lanes.take_batch(now, 1000).map(|(_, _, batch)| batch);
@@ -71,12 +71,12 @@ fn under_any_throttles_each_record_settles_once_and_in_order() {
             assert!(batch.len() == 1 || batch.iter().map(|write| write.item.units).sum::<u32>() <= MAX_BATCH_UNITS);
             assert_eq!(batch.iter().map(name).collect::<HashSet<_>>().len(), batch.len());
             let is_part = |write: &Queued| name(write).contains('/');
-            if batch.iter().any(|write| !is_part(write) && !records[write.ticket.record as usize].2) {
+            if batch.iter().any(|write| !is_part(write) && !records[write.ticket.record as usize - 1].2) {
                 settled.extend(queue.invalid(now, batch, RejectCode::RejectedByTable.because("")).unwrap());
                 continue;
             }
             for write in batch {
-                let (objects, parts, _) = &mut records[write.ticket.record as usize];
+                let (objects, parts, _) = &mut records[write.ticket.record as usize - 1];
                 assert!(*objects == 0 && (is_part(&write) || *parts == 0), "seed {seed}: written too early");
                 if random.u8(..3) == 0 {
                     queue.throttled(now, write);
