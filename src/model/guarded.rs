@@ -67,6 +67,21 @@ impl Guarded {
         }
     }
 
+    /// Makes the undo of a merge also put back the attributes that only an `earlier` one for its key touches. Each comes
+    /// with its write's item.
+    pub(crate) fn take_in(&mut self, item: &mut Item, earlier: &Self, earlier_item: &Item) {
+        let own = Vec::from_iter(self.touched(item).cloned());
+        let (GuardedKind::Merge { removals }, Some(expected)) = (&mut self.kind, &mut self.expected) else { return };
+        let (GuardedKind::Merge { .. }, Some(earlier_expected)) = (&earlier.kind, &earlier.expected) else { return };
+        for name in earlier.touched(earlier_item).filter(|name| !own.contains(name)) {
+            expected.extend(earlier_expected.get(name).map(|value| (name.clone(), value.clone())));
+            match earlier_item.get(name) {
+                Some(value) => item.extend([(name.clone(), value.clone())]),
+                None => removals.push(name.clone()),
+            }
+        }
+    }
+
     /// The attributes that the write sets or removes.
     fn touched<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a String> {
         let removals = if let GuardedKind::Merge { removals } = &self.kind { &removals[..] } else { &[] };

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::result::RecordEnd;
 use crate::error::Result;
 use crate::model::{
-    Action, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Value, item_size,
+    Action, GuardedKind, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Value, item_size,
 };
 use crate::order::body::decode_body;
 
@@ -40,6 +40,27 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
     let written = bodies.iter().zip(&ends).filter(|(_, end)| **end == RecordEnd::Written);
     let records = written.map(|(body, _)| decode_body(body)).collect::<Result<_>>()?;
     Ok((join(records, changes, schema)?, ends))
+}
+
+/// A load that compared twice can have two lines of undo data for a key. After a merge, each may have attributes of its own.
+pub(super) fn with_earlier_undos<'a>(
+    last: Mutation,
+    earlier: impl DoubleEndedIterator<Item = &'a Bytes>,
+    schema: &Schema,
+) -> Result<Mutation> {
+    let mut guarded = match last.action() {
+        Action::Guarded(guarded) if matches!(guarded.kind, GuardedKind::Merge { .. }) => guarded.clone(),
+        _ => return Ok(last),
+    };
+    let mut item = last.own()?.to_item()?;
+    for body in earlier.rev() {
+        let other = decode_body(body)?;
+        if let Action::Guarded(other_guarded) = other.action() {
+            guarded.take_in(&mut item, other_guarded, &other.own()?.to_item()?);
+        }
+    }
+    let write = ItemWrite::new(&item, ItemStats { bytes: item_size(&item), ..ItemStats::default() }, schema)?;
+    Ok(Mutation { stages: vec![vec![ItemWrite { action: Action::Guarded(guarded), ..write }]], ..last })
 }
 
 fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mutation> {

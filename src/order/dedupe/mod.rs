@@ -100,7 +100,7 @@ impl Repeats {
     /// Chooses the next write. At least one mutation must be waiting.
     fn next(&mut self, schema: &Schema) -> Result<Mutation> {
         if let Some(mutation) = self.last_unconditional()? {
-            return Ok(mutation);
+            return combine::with_earlier_undos(mutation, self.covered.iter().map(|(body, _)| body), schema);
         }
         let first = decode_body(self.waiting.front().map_or(&[][..], |body| body))?;
         match first.action() {
