@@ -67,8 +67,14 @@ impl<'a> Pipeline<'a> {
 
     async fn rules(&self) -> Result<Rules> {
         let mut schema = self.schema.clone();
-        if self.settings.oversize == Some(Oversize::Split) {
+        let ignored = &self.settings.ignore_attribute;
+        if self.settings.oversize == Some(Oversize::Split) || !ignored.is_empty() {
             schema.ttl_attribute = self.clients.ttl_attribute(&schema.table).await?;
+        }
+        if schema.ttl_attribute.as_ref().is_some_and(|ttl| ignored.contains(ttl)) {
+            let warning = "--ignore-attribute names the table's TTL, so an unchanged item expires at its old time";
+            self.settings.tolerate_warning(warning)?;
+            self.tracker.warn(None, warning);
         }
         let mut rules = Rules::new(schema, self.settings);
         rules.deletes_missing &= self.tracker.comparison().doubt.is_none();

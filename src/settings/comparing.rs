@@ -46,6 +46,7 @@ impl Settings {
         let tunes_comparison = self.scope.is_some() || self.max_changes.is_some() || !self.ignore_attribute.is_empty();
         let can_mirror = matches!(self.mode, None | Some(Mode::Put | Mode::Merge | Mode::Newer));
         let keeps_old_items = self.undo_for.is_some_and(|period| !period.0.is_zero());
+        let ignores = |name: Option<&str>| self.ignore_attribute.iter().any(|ignored| Some(ignored.as_str()) == name);
         let problem = if self.delete_missing && self.scope.is_none() {
             "--delete-missing needs --scope, the stored items that the source speaks for; --scope true is the whole table"
         } else if self.delete_missing && !self.allow_deletes {
@@ -56,6 +57,10 @@ impl Settings {
             "--max-deletes needs --delete-missing"
         } else if tunes_comparison && !self.compares() {
             "--scope, --ignore-attribute and --max-changes need --skip-unchanged or --delete-missing"
+        } else if ignores(self.compared_version()) {
+            "--ignore-attribute cannot name the version, as a late record could then replace a newer one"
+        } else if ignores(self.split_list.as_deref()) {
+            "--ignore-attribute cannot name the split list, whose count must follow its elements"
         } else if keeps_old_items && self.work_bucket.is_none() {
             "--undo-for needs --work-bucket, which keeps the old items"
         } else {
