@@ -19,6 +19,8 @@ pub(super) struct Group {
     pub(super) is_manifest: bool,
     /// Warnings about the files that were passed over or are missing. Only a load of several files reports them.
     pub(super) warnings: Vec<String>,
+    /// A sign that files are still to come.
+    pub(super) gap: Option<String>,
 }
 
 pub(super) struct RuledFile {
@@ -65,6 +67,7 @@ impl<'a> Finder<'a> {
         let mut group = Group::default();
         let files = if let Some(folder) = read_folder(clients, source, self.is_together).await? {
             group.warnings.extend(folder.warning);
+            group.gap = folder.gap;
             self.without_lists(folder.files, &mut group.warnings).await?
         } else if let Some(manifest) = self.manifest(source).await? {
             let (files, warning) = manifest.pin(clients).await?;

@@ -6,7 +6,7 @@ use crate::aws::{Clients, S3Bucket};
 use crate::error::{FailureCode, Result};
 use crate::read::{
     InExport, Lake, ListedFile, Pinned, S3Object, Source, beside, files_in, hidden_data_warning, in_export,
-    is_export_summary, is_hidden, lake_above, list_for_one_load,
+    is_export_summary, is_hidden, lake_above, list_for_one_load, unfinished_job,
 };
 
 pub(super) struct FoundFile {
@@ -24,6 +24,8 @@ pub(super) struct Folder {
     pub(super) files: Vec<FoundFile>,
     /// A warning about the files that were passed over.
     pub(super) warning: Option<String>,
+    /// A sign that files are still to come.
+    pub(super) gap: Option<String>,
 }
 
 impl FoundFile {
@@ -66,7 +68,7 @@ pub(super) async fn read_folder(clients: &Clients, source: &Source, is_one_load:
     let warning = hidden_data_warning(files.iter().map(|file| file.path.as_str()));
     files.retain(|file| !is_hidden(&file.path));
     mark_lakes(clients, &mut files, &paths).await;
-    Ok(Some(Folder { files, warning }))
+    Ok(Some(Folder { files, warning, gap: unfinished_job(&paths) }))
 }
 
 /// Marks the files of the tables whose logs are among `paths`, or lie above the folder.

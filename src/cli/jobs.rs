@@ -75,6 +75,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
 
 /// `None` if there are no files.
 async fn one_job(account: &Account, address: String, groups: Vec<Group>) -> Option<Job> {
+    let gap = groups.iter().find_map(|group| group.gap.clone());
     let (files, warnings): (Vec<_>, Vec<_>) = groups.into_iter().map(|group| (group.files, group.warnings)).unzip();
     let mut files: Vec<RuledFile> = files.into_iter().flatten().collect();
     files.sort_by_key(|ruled| !comes_first(&ruled.file.path, &ruled.settings));
@@ -87,7 +88,8 @@ async fn one_job(account: &Account, address: String, groups: Vec<Group>) -> Opti
     let first = files.iter().find(|ruled| ruled.settings.table.is_some()).or(files.first())?;
     let settings = Arc::clone(&first.settings);
     let warnings = first.rule_warning.map(str::to_owned).into_iter().chain(warnings.into_iter().flatten()).collect();
-    let list = match check_alike(files.iter()) {
+    let is_whole = gap.map_or(Ok(()), |sign| settings.tolerate_gap(sign));
+    let list = match check_alike(files.iter()).and(is_whole) {
         Ok(()) => {
             let sources = files.into_iter().map(|ruled| (ruled.file.source, ruled.file.pinned)).collect();
             FileList::pin(&account.clients, sources).await.map(Arc::new)

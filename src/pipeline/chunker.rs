@@ -11,7 +11,7 @@ use crate::aws::Clients;
 use crate::error::{Failure, FailureCode, Reason, RejectCode, Result};
 use crate::model::{Key, Origin, Reject, Value, item_size};
 use crate::order::{Frame, FrameEncoder, Summary};
-use crate::read::{Cursor, Fields, ReadAs, Record, Sink, UnseenColumns};
+use crate::read::{Cursor, Fields, Flaw, ReadAs, Record, Sink, UnseenColumns};
 use crate::report::{Fate, Progress, SourceFile};
 use crate::runtime::{Link, stopped};
 use crate::settings::{Format, Settings};
@@ -169,9 +169,9 @@ impl<'a> Chunker<'a> {
         Some(keys.len())
     }
 
-    fn doubt_about(&self, line: u64, what: &str) -> Option<String> {
+    fn about_record(&self, line: u64, what: &str) -> String {
         let place = self.position.line(line).map(|line| format!(" on {line}")).unwrap_or_default();
-        Some(format!("the record{place} {what}"))
+        format!("the record{place} {what}")
     }
 
     fn learn_ttl(&mut self) -> Result<()> {
@@ -225,15 +225,18 @@ impl Sink for Chunker<'_> {
         {
             self.warn(record.line, &warning);
         }
+        if record.fields.as_ref().is_ok_and(|fields| fields.is_of_incremental_export) {
+            self.note_gap("the file has records of an incremental export");
+        }
         self.check_warnings()?;
         let cursor = self.position.count_record(record.bookmark);
         if self.position.records_found <= self.job.start.records_before {
             self.warnings.clear();
             return Ok(());
         }
-        let Record { line, original, is_uneven, may_be_cut, .. } = record;
+        let Record { line, original, flaw, .. } = record;
         let finds_missing = self.job.settings.finds_missing();
-        let for_keys = record.fields.as_ref().ok().filter(|_| finds_missing && !is_uneven).cloned();
+        let for_keys = record.fields.as_ref().ok().filter(|_| finds_missing && flaw != Some(Flaw::Uneven)).cloned();
         let fields = record.fields.as_ref().ok().filter(|_| self.job.wants_fields).cloned().map(Box::new);
         let (fate, transformed) = match self.transform(record) {
             Ok(transformed) if transformed.mutations.is_empty() => (Fate::Skipped, transformed),
@@ -258,10 +261,9 @@ impl Sink for Chunker<'_> {
             Fate::Rejected(reject) if finds_missing => self.protect(for_keys.as_ref(), &reject.reason),
             _ => Some(0),
         };
-        let doubt = match protected {
-            None => self.doubt_about(line, "was rejected, and its key cannot be told"),
-            Some(_) if finds_missing && may_be_cut => self.doubt_about(line, "seems to be cut"),
-            Some(_) => None,
+        let doubt = match flaw.filter(|_| finds_missing) {
+            Some(flaw) => Some(flaw.description()),
+            None => protected.is_none().then_some("was rejected, and its key cannot be told"),
         };
         // The fields can be far larger than the original, as a row does not repeat its columns' names.
         if let Some(fields) = &fields {
@@ -273,7 +275,7 @@ impl Sink for Chunker<'_> {
             warnings: mem::take(&mut self.warnings),
             fate,
             frames: mutations + protected.unwrap_or_default(),
-            doubt,
+            doubt: doubt.map(|doubt| self.about_record(line, doubt)),
             digest: if mutations > 0 { Summary::digest_of_text(self.position.records_found, original) } else { 0 },
             is_loose_part: transformed.is_loose_part,
             fields,
@@ -293,8 +295,7 @@ impl Sink for Chunker<'_> {
         }
     }
 
-    fn warn_of_gap(&mut self, line: u64, warning: &str) {
-        self.warning_failure = self.warning_failure.take().or(self.job.settings.tolerate_gap(warning).err());
-        self.warn(line, warning);
+    fn note_gap(&mut self, sign: &str) {
+        self.warning_failure = self.warning_failure.take().or(self.job.settings.tolerate_gap(sign).err());
     }
 }

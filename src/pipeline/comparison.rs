@@ -17,7 +17,7 @@ pub(crate) struct Comparison {
     pub(crate) is_outdated: bool,
     /// How many times a mirror of the same scope had begun to write when the comparison began.
     pub(crate) writes_before: u64,
-    /// Why nothing may be deleted, if a record says so.
+    /// Why nothing may be deleted, if a record or a file says so.
     pub(crate) doubt: Option<String>,
     pub(crate) reading: Reading,
     pub(crate) stored: Staged,
@@ -62,6 +62,11 @@ impl Reading {
 }
 
 impl Comparison {
+    /// Keeps the first reason why nothing may be deleted.
+    pub(super) fn add_doubt(&mut self, doubt: &str) {
+        self.doubt.get_or_insert_with(|| doubt.to_owned());
+    }
+
     pub(crate) fn is_joined(&self) -> bool {
         self.portions > 0 && self.joined == self.portions
     }
@@ -69,7 +74,7 @@ impl Comparison {
     /// Why the missing items must stay, whatever the settings say.
     pub(super) fn reason_to_keep(&self) -> Option<&str> {
         let gives_no_item = self.findings.changes.of_source() == 0;
-        self.doubt.as_deref().or(gives_no_item.then_some("the source gives no item"))
+        self.doubt.as_deref().or(gives_no_item.then_some("the source gives no item that can be loaded"))
     }
 
     pub(crate) fn brakes(&self, settings: &Settings) -> Vec<Brake> {

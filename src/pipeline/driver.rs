@@ -11,7 +11,7 @@ use super::segmenter::Segmenter;
 use super::setup::{Access, Pipeline, Sent, SourceInput};
 use super::write_order::Place;
 use crate::error::{FailureCode, Result};
-use crate::read::{Export, Opened, Part, is_export_summary, is_piece};
+use crate::read::{Export, FileList, ListedFile, Opened, Part, gap_among, is_export_summary, is_piece};
 use crate::report::Fate;
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
 use crate::settings::{Period, Settings};
@@ -157,18 +157,35 @@ impl Driver<'_, '_> {
             Access::Pinned(pinned) => Opened { body: pinned.reopen(clients, 0..u64::MAX)?, pinned },
             Access::Opened(opened) => opened,
             Access::Listed(list) => {
+                self.check_is_whole(&list, settings)?;
                 return Ok((list.files().iter().cloned().map(Part::Listed).collect(), Some(list.bytes())));
             }
         };
         let length = opened.pinned.length();
         if is_piece(name) {
             settings.tolerate_gap(
-                "the file is named as one of several; load their folder, or in the function set wait_for",
+                "the file is named as one of several; load their folder, with wait_for in the function, or rename it",
             )?;
         }
         let parts =
             if is_export_summary(name) { self.list_export(opened, settings).await? } else { vec![Part::File(opened)] };
         Ok((parts, length))
+    }
+
+    /// Looks for signs that a mirror's files are not all of its source.
+    fn check_is_whole(&self, list: &FileList, settings: &Settings) -> Result<()> {
+        if !settings.delete_missing {
+            return Ok(());
+        }
+        let names = Vec::from_iter(list.files().iter().map(|file| file.source.name()));
+        gap_among(&names).into_iter().try_for_each(|sign| settings.tolerate_gap(sign))?;
+        // A writer of numbered pieces leaves one empty when it has no rows for it. Any other file is likely a failed dump.
+        let is_suspect = |file: &&ListedFile| file.pinned.length() == Some(0) && !is_piece(&file.source.name());
+        if let Some(empty) = list.files().iter().find(is_suspect) {
+            let doubt = format!("{} is empty", empty.source);
+            self.segmenter.pipeline.tracker.update_comparison(|comparison| comparison.add_doubt(&doubt));
+        }
+        Ok(())
     }
 
     async fn list_export(&mut self, opened: Opened, settings: &Settings) -> Result<Vec<Part>> {
@@ -233,9 +250,7 @@ impl Driver<'_, '_> {
             return Ok(());
         }
         if let Some(doubt) = &record.doubt {
-            pipeline.tracker.update_comparison(|comparison| {
-                comparison.doubt = comparison.doubt.take().or_else(|| Some(doubt.clone()))
-            });
+            pipeline.tracker.update_comparison(|comparison| comparison.add_doubt(doubt));
         }
         if let Some(fields) = &record.fields {
             pipeline.destination.see_fields(fields);

@@ -6,18 +6,18 @@ mod rules;
 mod source;
 
 pub(crate) use format::{
-    Bookmark, Change, Column, Columns, Event, Fields, Guard, Input, NO_LINE, Operation, RandomAccess, ReadAs, Reader,
-    Record, RejectLine, Selection, Sink, TextPosition, Typing, UnseenColumns, folder_values, likely_envelope,
+    Bookmark, Change, Column, Columns, Event, Fields, Flaw, Guard, Input, NO_LINE, Operation, RandomAccess, ReadAs,
+    Reader, Record, RejectLine, Selection, Sink, TextPosition, Typing, UnseenColumns, folder_values, likely_envelope,
     open_dms_row, read_file, reads_differently, without_compression,
 };
 pub(crate) use names::{
-    InExport, Lake, comes_first, hidden_data_warning, in_export, is_export_summary, is_hidden, is_piece, is_side_file,
-    is_side_folder, is_side_name, no_files, split_name,
+    InExport, Lake, comes_first, gap_among, hidden_data_warning, in_export, is_export_summary, is_hidden, is_piece,
+    is_side_file, is_side_folder, is_side_name, no_files, split_name,
 };
-#[cfg(feature = "cli")]
-pub(crate) use source::files_in;
 pub(crate) use source::{
     Body, Cursor, DataFile, Download, Export, ExportWindow, FileList, ListedFile, Manifest, Opened, Part, Pinned,
     PinnedObject, Standing, beside, fetch, lake_above, list_for_one_load,
 };
 pub use source::{S3Object, Source};
+#[cfg(feature = "cli")]
+pub(crate) use {names::unfinished_job, source::files_in};

@@ -33,9 +33,8 @@ pub(super) enum Opened {
 /// Finds the put or the delete inside a record's envelopes. `is_item` tells an item that merely has an
 /// attribute with an envelope's name, and `read_types` gives an item DynamoDB's types.
 pub(super) fn open(mut record: Item, is_item: impl Fn(&Item) -> bool, read_types: ReadTypes) -> Result<Opened, Reason> {
-    let envelope = |item, operation| {
-        Ok(Opened::Envelope(Fields { operation, ..Fields::put(read_types(item)?, Typing::DynamoDb) }))
-    };
+    let fields = |item, operation| read_types(item).map(|it| Fields { operation, ..Fields::put(it, Typing::DynamoDb) });
+    let envelope = |item, operation| fields(item, operation).map(Opened::Envelope);
     let mut was_wrapped = false;
     for name in ["Record", "PutRequest", "Item", "DeleteRequest"] {
         let is_envelope = matches!(record.get(name), Some(Value::M(content)) if name != "Record" || is_change(content));
@@ -54,7 +53,7 @@ pub(super) fn open(mut record: Item, is_item: impl Fn(&Item) -> bool, read_types
     }
     if is_change(&record) && !is_item(&record) {
         let (item, operation) = open_change(record);
-        return envelope(item, operation);
+        return Ok(Opened::Envelope(Fields { is_of_incremental_export: true, ..fields(item, operation)? }));
     }
     if was_wrapped { envelope(record, Operation::Put) } else { Ok(Opened::Bare(record)) }
 }

@@ -110,7 +110,7 @@ impl Sink for Guarded<'_> {
         self.sink.warn(line, warning);
     }
 
-    fn warn_of_gap(&mut self, line: u64, warning: &str) {
-        self.sink.warn_of_gap(line, warning);
+    fn note_gap(&mut self, sign: &str) {
+        self.sink.note_gap(sign);
     }
 }

@@ -86,7 +86,13 @@ impl Receiver for Records<'_> {
     }
 
     fn unfinished_scan(&mut self, line: u64, field: &str) {
-        self.sink.warn_of_gap(line, &format!("the saved scan or query is incomplete: its last page has a {field}"));
+        let sign = format!("the saved scan or query is incomplete: its last page has a {field}");
+        self.sink.note_gap(&sign);
+        self.sink.warn(line, &sign);
+    }
+
+    fn filtered_scan(&mut self) {
+        self.sink.note_gap("the saved scan or query was filtered: its Count is below its ScannedCount");
     }
 }
 

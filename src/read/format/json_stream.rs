@@ -21,10 +21,15 @@ pub(super) trait Receiver {
 
     /// The file ends with a page of a scan or a query that says that more pages follow.
     fn unfinished_scan(&mut self, line: u64, field: &str);
+
+    /// A page of a scan or a query says that a filter has left items out.
+    fn filtered_scan(&mut self);
 }
 
 /// Beside `Items`, these hold the place of the next page. The second is the AWS CLI's.
 const NEXT_PAGE_FIELDS: [&str; 2] = ["LastEvaluatedKey", "NextToken"];
+/// Beside `Items`, these count the items that were returned, and those that were read.
+const COUNT_FIELDS: [&str; 2] = ["Count", "ScannedCount"];
 /// The fields that a request may have beside `RequestItems`. They only affect the answer, so they are skipped.
 pub(super) const REQUEST_OPTIONS: [&str; 2] = ["ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
 /// The most bytes to skip on the way to the records. Skipping holds only one byte for each open bracket in memory.
@@ -179,6 +184,15 @@ impl<'a, 'e> Records<'_, 'a, 'e> {
         Ok(())
     }
 
+    /// Reads the value of one of `COUNT_FIELDS`. `None` if that is no count.
+    fn read_count<'de, A: MapAccess<'de>>(&mut self, map: &mut A) -> Result<Option<u64>, A::Error> {
+        let position = self.document.position;
+        position.keep_from_next();
+        map.next_value::<IgnoredAny>()?;
+        let kept = position.take_kept();
+        Ok(String::from_utf8_lossy(&kept).trim_matches(|it: char| !it.is_ascii_digit()).parse().ok())
+    }
+
     fn refuse_object<'de, A: MapAccess<'de>>(&mut self, mut map: A) -> Result<(), A::Error> {
         let position = self.document.position;
         let place = position.place();
@@ -246,8 +260,10 @@ impl<'de> Visitor<'de> for Records<'_, '_, '_> {
         }
         let mut is_found = false;
         let mut likely = None;
+        let mut counts = [None; 2];
         while let Some(name) = map.next_key::<String>()? {
             let next_page_field = NEXT_PAGE_FIELDS.into_iter().find(|field| *field == name);
+            let count_place = COUNT_FIELDS.iter().position(|field| *field == name);
             let next = match self.path {
                 Path::Pointer([step, rest @ ..]) if *step == name => Some(Path::Pointer(rest)),
                 Path::Pointer([step, ..]) => {
@@ -261,11 +277,15 @@ impl<'de> Visitor<'de> for Records<'_, '_, '_> {
                 _ => None,
             };
             is_found |= next.is_some();
-            match (next, next_page_field) {
-                (Some(path), _) => map.next_value_seed(self.at(path))?,
-                (None, Some(field)) => self.note_next_page(field, &mut map)?,
-                (None, None) => self.skip(|| map.next_value::<IgnoredAny>().map(drop))?,
+            match (next, next_page_field, count_place) {
+                (Some(path), ..) => map.next_value_seed(self.at(path))?,
+                (None, Some(field), _) => self.note_next_page(field, &mut map)?,
+                (None, None, Some(place)) => counts[place] = self.read_count(&mut map)?,
+                (None, None, None) => self.skip(|| map.next_value::<IgnoredAny>().map(drop))?,
             }
+        }
+        if matches!(counts, [Some(returned), Some(read)] if returned < read) {
+            self.document.receiver.filtered_scan();
         }
         match self.path {
             Path::Pointer([step, ..]) if !is_found => Err(self.lost(step, likely)),

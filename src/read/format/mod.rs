@@ -34,7 +34,8 @@ pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
 pub(crate) use record::{
-    Bookmark, Change, Event, Fields, NO_LINE, Operation, ReadAs, Record, Sink, TextPosition, Typing, reads_differently,
+    Bookmark, Change, Event, Fields, Flaw, NO_LINE, Operation, ReadAs, Record, Sink, TextPosition, Typing,
+    reads_differently,
 };
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};

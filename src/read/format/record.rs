@@ -24,10 +24,29 @@ pub(crate) struct Record<'a> {
     pub(crate) bookmark: Option<Bookmark>,
     /// For a mended reject, its number in the file that it came from, and that file.
     pub(crate) first_read: Option<(u64, &'a str)>,
-    /// The row has too few or too many cells, so its values may lie in the wrong columns.
-    pub(crate) is_uneven: bool,
-    /// The file seems to end inside the record, though that could be read.
-    pub(crate) may_be_cut: bool,
+    pub(crate) flaw: Option<Flaw>,
+}
+
+/// Why a row may not have been read as its writer meant it, whether or not it is rejected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flaw {
+    /// Its values may lie in the wrong columns.
+    Uneven,
+    /// The file seems to end inside it.
+    Cut,
+    /// A stray quote may have made one value of several rows.
+    HoldsRows,
+}
+
+impl Flaw {
+    /// Completes a sentence that begins with "the record".
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::Uneven => "has too few or too many cells",
+            Self::Cut => "seems to be cut",
+            Self::HoldsRows => "has a quoted value that seems to hold other rows",
+        }
+    }
 }
 
 impl<'a> Record<'a> {
@@ -37,7 +56,7 @@ impl<'a> Record<'a> {
         fields: Result<Fields, Reason>,
         bookmark: Option<Bookmark>,
     ) -> Self {
-        Self { line, original, fields, bookmark, first_read: None, is_uneven: false, may_be_cut: false }
+        Self { line, original, fields, bookmark, first_read: None, flaw: None }
     }
 }
 
@@ -82,6 +101,7 @@ pub(crate) struct Fields {
     pub(crate) operation: Operation,
     /// Only a record from an envelope has one.
     pub(crate) change: Option<Box<Change>>,
+    pub(crate) is_of_incremental_export: bool,
 }
 
 /// What an envelope tells of a record, beside its row.
@@ -128,12 +148,12 @@ pub(crate) enum Operation {
 impl Fields {
     /// A record that asks for a plain put, as most do.
     pub(crate) fn put(item: Item, typing: Typing) -> Self {
-        Self { item, typing, operation: Operation::Put, change: None }
+        Self { item, typing, operation: Operation::Put, change: None, is_of_incremental_export: false }
     }
 
     pub(super) fn of_change(item: Item, typing: Typing, change: Change) -> Self {
         let operation = if change.event == Event::Delete { Operation::Delete } else { Operation::Put };
-        Self { item, typing, operation, change: Some(Box::new(change)) }
+        Self { operation, change: Some(Box::new(change)), ..Self::put(item, typing) }
     }
 }
 
@@ -191,10 +211,8 @@ pub(crate) trait Sink {
     fn record(&mut self, record: Record) -> Result<()>;
     fn warn(&mut self, line: u64, warning: &str);
 
-    /// Warns that the file says of itself that it lacks records.
-    fn warn_of_gap(&mut self, line: u64, warning: &str) {
-        self.warn(line, warning);
-    }
+    /// Called with a sign that the file holds only a part of its source, which matters to a mirror alone.
+    fn note_gap(&mut self, _sign: &str) {}
 }
 
 pub(super) fn record_too_long(line: u64, likely_cause: &str) -> Failure {

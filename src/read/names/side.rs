@@ -65,6 +65,16 @@ pub(crate) fn hidden_data_warning<'a>(mut paths: impl Iterator<Item = &'a str>) 
     Some(format!("{} was passed over, as is every file or folder whose name starts with _", quoted(first)))
 }
 
+/// A sign, among the paths in a folder, that the job which wrote it has failed or is still running.
+#[cfg(feature = "cli")]
+pub(crate) fn unfinished_job(paths: &[String]) -> Option<String> {
+    let has_step = |path: &str, name: &str| path.split('/').any(|step| step == name);
+    let has_succeeded = paths.iter().any(|path| has_step(path, "_SUCCESS"));
+    let is_sign = |path: &&String| has_step(path, "_FAILURE") || (has_step(path, "_temporary") && !has_succeeded);
+    let sign = paths.iter().find(is_sign)?;
+    Some(format!("{} shows that the job which wrote the folder has not finished", quoted(sign)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -120,7 +120,7 @@ impl Mapping {
     }
 
     fn map_row(&self, fields: Fields, schema: &Schema, context: &mut Context) -> Result<Vec<Mapped>, Reason> {
-        let Fields { item: mut record, typing, operation, change } = fields;
+        let Fields { item: mut record, typing, operation, change, .. } = fields;
         let change = change.as_deref();
         let values = Values { typing, marks: self.marks };
         let marked = self.writing.take_marked(&mut record);

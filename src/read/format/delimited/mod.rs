@@ -15,7 +15,7 @@ use std::io::{self, Read};
 use super::header::{Header, Names};
 use super::input::Input;
 use super::padding::is_padding;
-use super::record::{Bookmark, Fields, ReadAs, Record, Sink, TextPosition};
+use super::record::{Bookmark, Fields, Flaw, ReadAs, Record, Sink, TextPosition};
 use super::text::Text;
 use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::settings::{Dialect, Format, Settings};
@@ -144,8 +144,14 @@ impl Body<'_> {
         }
         let bookmark = Bookmark::in_text(row.offset, row.line, row.original);
         let bookmark = bookmark.filter(|_| !self.is_set_apart && !depends_on_last_row);
-        let is_uneven = lacks_cells || row.len() > header.names.len();
-        Ok(Record { is_uneven, may_be_cut, ..Record::new(row.line, row.original, fields, bookmark) })
+        let flaw = if is_cut || may_be_cut {
+            Some(Flaw::Cut)
+        } else if lacks_cells || (fields.is_err() && row.len() > header.names.len()) {
+            Some(Flaw::Uneven)
+        } else {
+            (row.syntax.dialect.is_none() && self.signs.may_hold_rows(row)).then_some(Flaw::HoldsRows)
+        };
+        Ok(Record { flaw, ..Record::new(row.line, row.original, fields, bookmark) })
     }
 
     /// Whether this is the first row under `--columns`, and no setting says where the records start.

@@ -137,6 +137,18 @@ impl<'a> Signs<'a> {
         }
     }
 
+    /// Whether a row spans lines that could each be a row, and no setting says that its quotes are meant.
+    pub(super) fn may_hold_rows(&self, row: &Row) -> bool {
+        !self.is_declared_csv() && row.original.contains(['\r', '\n']) && self.has_only_full_lines(row)
+    }
+
+    fn has_only_full_lines(&self, row: &Row) -> bool {
+        let is_full =
+            |line: &str| line.bytes().filter(|byte| *byte == row.syntax.delimiter).count() + 1 == self.columns;
+        let mut lines = row.original.split(['\r', '\n']).filter(|line| !line.is_empty());
+        self.columns > 1 && lines.all(is_full)
+    }
+
     fn check_quotes(&self, row: &Row, sink: &mut dyn Sink) -> Result<()> {
         const CURE: &str = "if quotes are plain text in this file, set --dialect unquoted";
         let delimiter = row.syntax.delimiter;
@@ -147,9 +159,7 @@ impl<'a> Signs<'a> {
             }
             return Ok(());
         }
-        let is_full = |line: &str| line.bytes().filter(|byte| *byte == delimiter).count() + 1 == self.columns;
-        let mut lines = row.original.split(['\r', '\n']).filter(|line| !line.is_empty());
-        let holds_rows = self.columns > 1 && lines.all(is_full);
+        let holds_rows = self.has_only_full_lines(row);
         // With two columns, a value that has a line break and a delimiter looks the same.
         if holds_rows && self.columns > 2 && may_be_unquoted(delimiter) && !self.is_declared_csv() {
             return Err(FailureCode::MalformedFile.because(format!(
