@@ -1,6 +1,7 @@
 //! A table and buckets for one test, behind a proxy that can inject faults.
 
 pub mod command;
+pub mod mirror;
 pub mod proxy;
 pub mod sample;
 pub mod world;
