@@ -1,13 +1,15 @@
 //! What earlier releases stored. The fixtures never change, and every release must finish their loads.
 //!
 //! `tests/ledger-1` has ledger format 1 with staged format 1. `tests/staged-2` has staged format 2, with every
-//! action, an offloaded value, workers, and each kind of cursor. A file's name is its key, with `+` for `/`.
+//! action, an offloaded value, workers, and each kind of cursor. `tests/compared-1` has a mirror with undo format 1. A
+//! file's name is its key, with `+` for `/`.
 
 use std::path::{Path, PathBuf};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use riffle::{Load, Report, Source, Status};
 
+use crate::support::mirror::changes;
 use crate::support::{Cloud, Item, TABLE, answer, counts, rows, s, settings, text};
 
 fn fixture(name: &str) -> PathBuf {
@@ -132,4 +134,24 @@ async fn released_rejects_are_read_again_as_what_they_were() {
     assert_eq!(counts(&report), [2, 1, 0, 1, 0]);
     assert!(report.first_rejects[0].reason.starts_with("the row seems to be a note"));
     assert_eq!(text(&cloud.stored(TABLE).await[0], "n"), "x");
+}
+
+/// The mirror has changed p2 and p3 and added p6 and p7, and has yet to delete p0 and p1.
+#[tokio::test]
+async fn a_stopped_mirror_is_finished_from_its_staged_deletes_or_undone() {
+    for resumes in [true, false] {
+        let cloud = Cloud::new().await;
+        for n in 0..8 {
+            let price = if (2..4).contains(&n) { "2" } else { "1" };
+            cloud.put_item(&[("pk", &format!("p{n}")), ("sk", "item"), ("price", price)]).await;
+        }
+        restore_bucket(&cloud, "work", &fixture("compared-1")).await;
+        let id = cloud.only_load().await;
+        if resumes {
+            let report = cloud.run(Load::resume("work", &id)).await;
+            assert_eq!((report.status, changes(&report), report.items.deleted), (Status::Loaded, [2, 2, 2, 2], 2));
+        }
+        assert_eq!(cloud.run(Load::undo("work", &id)).await.status, Status::Loaded);
+        assert_eq!(cloud.prices().await, (0..6).map(|n| (format!("p{n}"), "1".to_owned())).collect());
+    }
 }
