@@ -94,19 +94,6 @@ pub(super) fn for_shell(word: &str) -> String {
     if is_plain { word.to_owned() } else { format!("'{}'", inert(word).replace('\'', r"'\''")) }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn direction_overrides_and_controls_are_spelled_out() {
-        let text = "é\u{202e}\u{2067}\u{9b}";
-        assert_eq!(inert(text), r"é\u{202e}\u{2067}\u{9b}");
-        let json = serde_json::to_string(text).unwrap();
-        assert_eq!(inert_json(&json), r#""é\u202e\u2067\u009b""#);
-    }
-}
-
 /// Shortens long strings, lists and maps for the screen, and marks what was left out.
 pub(super) fn shortened(json: &Json) -> Json {
     let more = |count: usize| {
@@ -125,5 +112,18 @@ pub(super) fn shortened(json: &Json) -> Json {
             shown.chain(more(map.len()).map(|more| ("...".to_owned(), more))).collect()
         }
         other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn direction_overrides_and_controls_are_spelled_out() {
+        let text = "é\u{202e}\u{2067}\u{9b}";
+        assert_eq!(inert(text), r"é\u{202e}\u{2067}\u{9b}");
+        let json = serde_json::to_string(text).unwrap();
+        assert_eq!(inert_json(&json), r#""é\u202e\u2067\u009b""#);
     }
 }

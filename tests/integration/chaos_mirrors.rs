@@ -44,7 +44,7 @@ fn value(kind: usize, content: &mut Rng, spelling: &mut Rng) -> Value {
 fn record(seed: u64, key: u64, edition: u64, spelling: &mut Rng) -> Value {
     let content = &mut Rng::with_seed(seed << 16 | key << 8 | edition);
     let mut item = Map::new();
-    for kind in (0..10).filter(|kind| (key + kind + edition) % 4 > 0) {
+    for kind in (0..10).filter(|kind| !(key + kind + edition).is_multiple_of(4)) {
         item.insert(format!("t{kind}"), value(kind as usize, content, spelling));
     }
     let elements = (0..content.usize(..4)).map(|_| value(content.usize(..10), content, spelling));
