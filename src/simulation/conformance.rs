@@ -176,9 +176,11 @@ async fn one_invalid_write_fails_its_whole_batch_and_a_scan_finds_each_item_once
         };
         let segment = |number| read(KeyRange::Segment { number, count: 2 });
         assert_eq!(sorted([segment(0).await, segment(1).await].concat()), items[..25]);
-        let key = ("pk".to_owned(), items[0].get("pk").unwrap().clone());
-        let sort_prefix = Some(("sk".to_owned(), "2".to_owned()));
-        assert_eq!(read(KeyRange::Collection { key, sort_prefix }).await, items[10..20]);
+        let collection = |prefix: &str| {
+            let sort_prefix = Some(("sk".to_owned(), prefix.to_owned()));
+            read(KeyRange::Collection { key: ("pk".to_owned(), text("20")), sort_prefix })
+        };
+        assert_eq!([collection("2").await, collection("0").await], [&items[10..11], &[]]);
 
         let keys: Vec<Item> = items[23..].iter().map(|item| schema.key_attributes(item)).collect();
         assert_eq!(sorted(clients.tables.get_batch(TABLE, &keys).await.unwrap().items), items[23..25]);

@@ -88,6 +88,13 @@ pub(super) fn item(key: usize, origin: &str, version: usize) -> Item {
     item
 }
 
+/// An item that lies outside a mirror's scope.
+pub(super) fn other_entity(number: usize) -> Item {
+    let mut item = item(number, "other", 0);
+    item.insert("sk".to_owned(), text(format!("x{number}")));
+    item
+}
+
 /// A tombstone, but for its TTL.
 pub(super) fn tombstone(key: usize, version: Value) -> Item {
     let mut item = key_of(key);
@@ -123,8 +130,43 @@ impl Recipe {
         records
     }
 
+    /// Snapshots, each of which keeps about half of the records of the one before. Only the last has no flaws.
+    pub(super) fn nights(&self, count: usize, random: &mut Rng) -> Vec<Vec<Record>> {
+        let mut nights: Vec<Vec<Record>> = Vec::new();
+        for night in 0..count {
+            let mut records = Vec::new();
+            for key in 0..self.keys {
+                let before = nights.last().and_then(|records| records.iter().find(|record| record.key == key));
+                let body_bytes =
+                    if self.has_huge_values && key == 0 { 410_000 } else { random.usize(..=self.body_bytes) };
+                let mut record = self.record_of(key, &format!("night{night}.{key}"), body_bytes, random);
+                if let Some(Value::L(list)) = record.item.get_mut(LIST) {
+                    list.truncate(random.usize(..6));
+                }
+                match (random.u8(..8), before) {
+                    (0..2, _) if key > 0 => continue,
+                    (2..6, Some(before)) => record = before.clone(),
+                    // The large value stays, so that the load points to the stored one.
+                    (6, Some(before)) => {
+                        record.item.extend(before.item.get(BODY).map(|it| (BODY.to_owned(), it.clone())))
+                    }
+                    _ => {}
+                }
+                records.push(record);
+            }
+            nights.push(records);
+        }
+        for records in nights.iter_mut().rev().skip(1).filter(|_| self.has_flaws) {
+            self.add_flaws(records, random);
+        }
+        nights
+    }
+
     fn record(&self, origin: &str, body_bytes: usize, random: &mut Rng) -> Record {
-        let key = random.usize(..self.keys);
+        self.record_of(random.usize(..self.keys), origin, body_bytes, random)
+    }
+
+    fn record_of(&self, key: usize, origin: &str, body_bytes: usize, random: &mut Rng) -> Record {
         // The versions are even, so that none equals one of the application's.
         let mut item = item(key, origin, 2 * random.usize(..6));
         if random.u8(..4) > 0 {

@@ -12,6 +12,7 @@ mod fakes;
 mod faults;
 mod feed;
 mod monitor;
+mod nights;
 mod pieces;
 mod process;
 mod scenario;

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::fakes::{Objects, Table};
 use super::feed::{Flaw, ORIGIN, Record, number_of};
+use super::nights::{Night, Nights};
 use crate::aws::Timestamp;
 use crate::model::{Item, Location, Pointer, Stored, Value, part};
 use crate::report::{Records, Report, Status};
@@ -31,6 +32,11 @@ pub(super) struct Monitor {
     /// The stored ends of the loads that events began.
     pub(super) ends: BTreeSet<End>,
     pub(super) announced: BTreeSet<End>,
+    /// A record that a comparison finds unchanged is skipped with no write.
+    pub(super) compares: bool,
+    pub(super) nights: Nights,
+    /// The mirror that each process has last saved an entry for.
+    night_by_process: BTreeMap<u32, Night>,
 }
 
 #[derive(Default)]
@@ -72,6 +78,7 @@ struct Entry {
     source: String,
     pinned: serde_json::Value,
     arrival: Option<IgnoredAny>,
+    settings: serde_json::Value,
     status: Status,
     attempts: u32,
     hold: Hold,
@@ -114,8 +121,12 @@ impl Monitor {
         self.holder_by_entry.values().any(|holder| *holder == process)
     }
 
+    pub(super) fn night_of(&self, process: u32) -> Option<Night> {
+        self.night_by_process.get(&process).cloned()
+    }
+
     pub(super) fn write_sent(&mut self, process: u32, items: &[Item]) {
-        let is_of_a_file = items.iter().any(|item| item.contains_key(ORIGIN));
+        let is_of_a_file = self.compares || items.iter().any(|item| item.contains_key(ORIGIN));
         if is_of_a_file && !self.files.is_empty() && !self.holds_a_lease(process) {
             self.breaches.push(format!("two holders: p{process} sends a write without a lease"));
         }
@@ -182,6 +193,11 @@ impl Monitor {
         }
         let identity = entry.pinned["object"]["e_tag"].as_str().unwrap_or(&entry.source);
         let Some(&file) = self.file_by_identity.get(identity) else { return };
+        // A mirror also saves the entry of one that it fences off, and so keeps the first night that it has saved.
+        if entry.settings["delete_missing"] == true && entry.hold.until.is_some() && holder == process {
+            let night = Night { id: entry.name.id.clone(), number: file, is_last: file + 1 == self.files.len() };
+            self.night_by_process.entry(process).or_insert(night);
+        }
         // A load that failed before its first write may start afresh, and try its records again.
         if entry.name.share.is_none() && entry.tally.records.read == 0 {
             self.files[file].latest_tried.clear();
@@ -197,7 +213,7 @@ impl Monitor {
         };
         let seen = file.records.iter().filter(is_seen).count() as u64;
         let Records { written, superseded, skipped, .. } = entry.tally.records;
-        let done = written + superseded + skipped;
+        let done = if self.compares { written } else { written + superseded + skipped };
         if done > seen {
             self.breaches
                 .push(format!("a checkpoint ahead of its writes: it has {done} records, and the table {seen}"));

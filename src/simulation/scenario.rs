@@ -25,12 +25,22 @@ pub(super) enum Story {
     Exports,
     /// The third is a raw scan of the table after the first, whose values the second has orphaned.
     Restore,
+    /// They are nightly snapshots under keys of their own, whose mirrors overlap. The last is then undone.
+    Mirrors { by_function: bool, has_state_machine: bool },
 }
 
 impl Story {
     /// Whether the files are plain uploads, which may have any mode and format.
     fn is_ordinary(self) -> bool {
         matches!(self, Self::Command | Self::Uploads { .. })
+    }
+
+    pub(super) fn is_of_mirrors(self) -> bool {
+        matches!(self, Self::Mirrors { .. })
+    }
+
+    pub(super) fn has_state_machine(self) -> bool {
+        matches!(self, Self::Uploads { has_state_machine: true, .. } | Self::Mirrors { has_state_machine: true, .. })
     }
 }
 
@@ -62,11 +72,12 @@ pub(super) struct Scenario {
 
 impl Scenario {
     pub(super) fn choose(random: &mut Rng) -> Self {
-        let story = match random.u8(..20) {
+        let story = match random.u8(..25) {
             0..6 => Story::Command,
             6..16 => Story::Uploads { is_versioned: random.bool(), has_state_machine: random.u8(..5) > 0 },
             16..18 => Story::Exports,
-            _ => Story::Restore,
+            18..20 => Story::Restore,
+            _ => return Self::of_mirrors(random),
         };
         let recipe = choose_recipe(story, random);
         let packaging = match random.u8(..8) {
@@ -82,7 +93,7 @@ impl Scenario {
         let file_count = match story {
             Story::Command => random.usize(1..=2),
             Story::Uploads { .. } => random.usize(1..=3),
-            Story::Exports => random.usize(2..=3),
+            Story::Exports | Story::Mirrors { .. } => random.usize(2..=3),
             Story::Restore => 2,
         };
         let file = |number| recipe.file(number, story == Story::Exports && number > 0, random);
@@ -107,6 +118,44 @@ impl Scenario {
                 || recipe.has_huge_values
                 || (!settings.offload.is_empty() && random.bool()),
             has_application: story != Story::Restore && random.u8(..3) == 0,
+            settings,
+        }
+    }
+
+    fn of_mirrors(random: &mut Rng) -> Self {
+        let story = Story::Mirrors { by_function: random.u8(..3) > 0, has_state_machine: random.u8(..5) > 0 };
+        let mode = random.choice([Mode::Put, Mode::Merge]).unwrap();
+        let recipe = Recipe {
+            mode,
+            has_lists: random.u8(..4) == 0,
+            has_huge_values: random.u8(..16) == 0,
+            ..choose_recipe(story, random)
+        };
+        // The second scope is read by queries.
+        let scopes =
+            ["begins_with(sk, 'k')", "begins_with(sk, 'k') AND pk IN ('p0', 'p1', 'p2', 'p3', 'p4', 'p5', 'p6')"];
+        let settings = Settings {
+            delete_missing: true,
+            scope: random.choice(scopes).unwrap().parse().ok(),
+            max_deletes: random.choice(["1", "100%", "100%"]).unwrap().parse().ok(),
+            max_rcu: NonZeroU32::new(random.choice([0, 1, 3]).unwrap()),
+            max_rejects: None,
+            ..choose_settings(story, &recipe, random)
+        };
+        let files = recipe.nights(random.usize(2..=3), random);
+        let old_items = (0..recipe.keys).filter(|_| random.bool()).map(|key| feed::item(key, "old", 4));
+        Self {
+            story,
+            recipe,
+            files,
+            packaging: Packaging::OneFile,
+            old_items: old_items.chain((0..5).map(feed::other_entity)).collect(),
+            is_gzipped: random.bool(),
+            function_timeout: between(random, 8.0, 45.0),
+            function_concurrency: random.choice([1, 3, 100, 100]).unwrap(),
+            has_meddler: random.bool(),
+            has_gc: recipe.has_huge_values || !settings.offload.is_empty(),
+            has_application: random.bool(),
             settings,
         }
     }
@@ -178,6 +227,7 @@ fn choose_settings(story: Story, recipe: &Recipe, random: &mut Rng) -> Settings 
         oversize: recipe.has_huge_values.then_some(Oversize::Split),
         offload: if offloads { vec![format!("{BODY}=50").parse().unwrap()] } else { Vec::new() },
         split_list: recipe.has_lists.then(|| LIST.to_owned()),
+        skip_unchanged: is_ordinary && !recipe.has_conditions && random.u8(..4) == 0,
         strict: is_ordinary && random.u8(..12) == 0,
         ..Settings::for_table(TABLE)
     };

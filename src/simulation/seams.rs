@@ -55,11 +55,20 @@ impl Process {
     ) -> Result<WriteAnswer, CallError> {
         let what = format!("writes {}", items.iter().map(describe).collect::<Vec<_>>().join(" "));
         let sent_at = self.world.now();
-        self.world.lock().monitor.write_sent(self.number, &items);
+        let night = {
+            let State { monitor, objects, table, .. } = &mut *self.world.lock();
+            monitor.write_sent(self.number, &items);
+            let night = monitor.night_of(self.number);
+            monitor
+                .breaches
+                .extend(night.as_ref().and_then(|it| monitor.nights.write_sent(it, writes, objects, table)));
+            night
+        };
         let watched = move |state: &mut State, _| {
             let answer = carry_out(state, &items);
             let State { monitor, objects, table, .. } = state;
             monitor.write_arrived(&items, sent_at, answer.is_ok(), objects, table);
+            monitor.breaches.extend(night.and_then(|night| monitor.nights.write_arrived(&night)));
             answer
         };
         let answer = self.call(Service::DynamoDb, what, watched).await;

@@ -40,8 +40,13 @@ pub(super) fn simulate(seed: u64) -> Outcome {
 fn set_up(scenario: &Scenario, mut random: Rng) -> World {
     let faults = Faults::choose(&mut random);
     let Scenario { story, packaging, recipe, settings, .. } = scenario;
-    let heading = format!("{story:?} {packaging:?} {recipe:?} {faults:?} at {:?} units", settings.max_wcu);
+    let heading = format!(
+        "{story:?} {packaging:?} {recipe:?} {faults:?} at {:?} units, compares: {}",
+        settings.max_wcu,
+        settings.compares()
+    );
     let mut monitor = Monitor::default();
+    monitor.compares = settings.compares();
     monitor.files = scenario.files.iter().cloned().map(WatchedFile::of).collect();
     let world = World::new(random, faults, monitor);
     world.log(heading);

@@ -13,7 +13,7 @@ fn variable(name: &str) -> Option<u64> {
 
 /// The situations that a run must reach, as it would otherwise pass without checking them. Each has its name, the
 /// text that shows it in a trace, and the number of seeds from which it is required.
-const REACHED: [(&str, &str, u64); 24] = [
+const REACHED: [(&str, &str, u64); 34] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),
     ("several segments", "in several segments", DEFAULT_SEEDS),
@@ -38,10 +38,19 @@ const REACHED: [(&str, &str, u64); 24] = [
     ("tombstones", "has_tombstones: true", DEFAULT_SEEDS),
     ("an envelope", "has_envelope: true", DEFAULT_SEEDS),
     ("a loan", "PUT ledger/loans/", DEFAULT_SEEDS),
+    ("keys that were looked up", " looks up ", DEFAULT_SEEDS),
+    ("a query", " queries ", DEFAULT_SEEDS),
+    ("undo data", "PUT undo/", DEFAULT_SEEDS),
+    ("an undo", " undoes ", DEFAULT_SEEDS),
+    ("a brake", "a brake stopped it", DEFAULT_SEEDS),
+    ("a mirror that waited", "had to wait for load", DEFAULT_SEEDS),
+    ("a mirror that came too late", "is a later mirror", DEFAULT_SEEDS),
+    ("values that an undo may need", "-00000.json\n", DEFAULT_SEEDS),
+    ("a comparison made again after writes", "was compared again", 10 * DEFAULT_SEEDS),
+    ("a delete that an application forestalled", "changed after they were read", 10 * DEFAULT_SEEDS),
 ];
 const DEFAULT_SEEDS: u64 = 300;
 
-#[derive(Default)]
 struct Findings {
     breach_by_seed: BTreeMap<u64, String>,
     /// How many seeds got to each of `REACHED`.
@@ -52,7 +61,7 @@ struct Findings {
 fn run_all(seeds: Range<u64>) -> Findings {
     let seeds = Mutex::new(seeds);
     let next_seed = || seeds.lock().unwrap().next();
-    let findings = Mutex::new(Findings::default());
+    let findings = Mutex::new(Findings { breach_by_seed: BTreeMap::new(), reached: [0; REACHED.len()] });
     let run_seeds = || {
         while let Some(seed) = next_seed() {
             let panicked = |_| Outcome { trace: Vec::new(), breach: Some("a panic: its message is above".to_owned()) };

@@ -36,6 +36,13 @@ pub(super) struct State {
     pub(super) trace: Vec<String>,
 }
 
+impl State {
+    /// Keeps the table as the last mirror has left it.
+    pub(super) fn note_mirrored(&mut self) {
+        self.monitor.nights.mirrored = self.table.items().cloned().collect();
+    }
+}
+
 impl World {
     pub(super) fn new(random: Rng, faults: Faults, monitor: Monitor) -> Self {
         let state = State {
@@ -63,6 +70,11 @@ impl World {
 
     pub(super) fn calm_at(&self) -> Instant {
         self.started_at + self.lock().faults.last_for
+    }
+
+    /// Lets the faults go on for another minute.
+    pub(super) fn renew_faults(&self) {
+        self.lock().faults.last_for = self.started_at.elapsed() + Duration::from_secs(60);
     }
 
     pub(super) fn is_calm(&self) -> bool {

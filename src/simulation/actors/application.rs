@@ -8,7 +8,7 @@ use crate::settings::Mode;
 use crate::simulation::feed::{self, VERSION, key_of, text};
 
 /// The attribute that the application adds to items, and that no file has.
-const NOTE: &str = "note";
+pub(crate) const NOTE: &str = "note";
 
 /// A write that gives the same item whether it comes before or after a load's.
 #[derive(Clone, Debug)]
@@ -40,10 +40,27 @@ impl ApplicationWrite {
 impl Run {
     /// Makes the application's writes at random times, and returns each with the number of its key.
     pub(super) async fn run_application(&self) -> Vec<(usize, ApplicationWrite)> {
+        self.write_at_random(8.0, |number| self.choose_write(number)).await
+    }
+
+    /// Replaces items that an undo may be about to put back.
+    pub(super) async fn overwrite_during_undo(&self) -> Vec<(usize, ApplicationWrite)> {
+        let choose = |number| {
+            let key = self.world.lock().random.usize(..self.scenario.recipe.keys);
+            (key, ApplicationWrite::Put(feed::item(key, &format!("application.{number}"), 0)))
+        };
+        self.write_at_random(1.5, choose).await
+    }
+
+    async fn write_at_random(
+        &self,
+        longest_pause: f64,
+        choose: impl Fn(usize) -> (usize, ApplicationWrite),
+    ) -> Vec<(usize, ApplicationWrite)> {
         let mut writes = Vec::new();
         for number in (0..10).filter(|_| self.scenario.has_application) {
-            self.world.wait_up_to(8.0).await;
-            let (key, write) = self.choose_write(number);
+            self.world.wait_up_to(longest_pause).await;
+            let (key, write) = choose(number);
             self.world.log(format_args!("the application writes k{key}"));
             let table = &mut self.world.lock().table;
             if let Some(item) = write.apply(table.get(&key_of(key)).cloned()) {
@@ -66,6 +83,9 @@ impl Run {
                 (key, ApplicationWrite::PutIfNewer(feed::item(key, &origin, 1 + 2 * random.usize(..6))))
             }
             Mode::Merge | Mode::Update => (key, ApplicationWrite::Note(text(origin))),
+            _ if self.scenario.story.is_of_mirrors() => {
+                (keys + key, ApplicationWrite::Put(feed::other_entity(keys + key)))
+            }
             // The other modes replace whatever is there, so the application keeps to keys of its own.
             _ => (keys + key, ApplicationWrite::Put(feed::item(keys + key, &origin, 0))),
         }

@@ -12,7 +12,7 @@ use super::run::Run;
 use crate::lambda::{Function, time_to_work};
 use crate::simulation::fakes::WORK_BUCKET;
 use crate::simulation::process::{Kind, Process};
-use crate::simulation::scenario::{RULES, Story};
+use crate::simulation::scenario::RULES;
 use crate::simulation::seams::clients_of;
 
 pub(super) const SWEEP_INTERVAL: Duration = Duration::from_secs(15 * 60);
@@ -29,7 +29,7 @@ impl Run {
         let process = Process::start(&self.world, Kind::Invocation);
         let timeout = self.scenario.function_timeout;
         process.crash_after(timeout);
-        let has_state_machine = matches!(self.scenario.story, Story::Uploads { has_state_machine: true, .. });
+        let has_state_machine = self.scenario.story.has_state_machine();
         let rules = self.scenario.waits_for_markers().then(|| format!("s3://{WORK_BUCKET}/{RULES}").parse().unwrap());
         let function = Function::new(clients_of(&process), self.scenario.settings.clone(), rules)
             .state_machine(has_state_machine.then(|| "machine".to_owned()))

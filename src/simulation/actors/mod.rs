@@ -7,6 +7,6 @@ mod run;
 mod stories;
 mod uploads;
 
-pub(super) use application::ApplicationWrite;
+pub(super) use application::{ApplicationWrite, NOTE};
 pub(super) use run::Run;
 pub(super) use uploads::STRAY;

@@ -23,6 +23,7 @@ pub(crate) fn is_over(load: &Entry) -> bool {
             code,
             FailureCode::TooManyRejects
                 | FailureCode::AllRejected
+                | FailureCode::BrakeTripped
                 | FailureCode::StrictWarning
                 | FailureCode::LimitExceeded
         )
@@ -32,7 +33,7 @@ pub(crate) fn is_over(load: &Entry) -> bool {
 
 impl Run {
     /// Gives the report, unless the command crashed or was stopped with Ctrl-C.
-    async fn command(&self, what: &str, load: Load) -> Option<Report> {
+    pub(super) async fn command(&self, what: &str, load: Load) -> Option<Report> {
         let process = Process::start(&self.world, Kind::Command);
         let clients = clients_of(&process);
         let is_interrupted = self.scenario.has_meddler && !self.world.is_calm() && self.world.one_in(3);

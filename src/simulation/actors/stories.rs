@@ -13,6 +13,8 @@ use super::lambda::SWEEP_INTERVAL;
 use super::operator::is_over;
 use super::run::Run;
 use crate::aws::Timing;
+use crate::load::Load;
+use crate::simulation::fakes::WORK_BUCKET;
 use crate::simulation::feed::{Record, lines, number_of};
 use crate::simulation::monitor::WatchedFile;
 use crate::simulation::scenario::Story;
@@ -30,14 +32,18 @@ impl Run {
                 Story::Uploads { .. } => self.upload_over_each_other().await,
                 Story::Exports => self.load_exports().await,
                 Story::Restore => self.restore().await,
+                Story::Mirrors { by_function, .. } => self.mirror_nights(by_function).await,
             }
         };
-        let (_, writes, _) = tokio::join!(Box::pin(telling), self.run_application(), self.keep_collecting(&done));
+        let (_, mut writes, _) = tokio::join!(Box::pin(telling), self.run_application(), self.keep_collecting(&done));
         self.wait_for_rest().await;
-        if matches!(self.scenario.story, Story::Uploads { .. }) {
+        if matches!(self.scenario.story, Story::Uploads { .. } | Story::Mirrors { .. }) {
             self.answer_alarms().await;
         } else {
             self.finish_last_load().await;
+        }
+        if self.scenario.story.is_of_mirrors() {
+            writes.extend(self.undo_last_night().await);
         }
         if self.scenario.has_gc {
             self.collect().await;
@@ -139,6 +145,64 @@ impl Run {
             self.load(file, &self.upload_export(file), false).await;
         };
         join_all((0..self.scenario.files.len()).map(load)).await;
+    }
+
+    async fn mirror_nights(self: &Arc<Self>, by_function: bool) {
+        for file in 0..self.scenario.files.len() {
+            let (input, event) = self.upload_night(file);
+            let run = Arc::clone(self);
+            if by_function {
+                self.send(&event);
+                self.tasks.spawn(async move { run.meddle(file, &CancellationToken::new()).await });
+            } else {
+                self.tasks.spawn(async move { run.load(file, &input, false).await });
+                // A command's place among the mirrors is fixed with its entry, and in whole seconds.
+                while self.loads_of(file).await.is_empty() {
+                    sleep(Duration::from_secs(1)).await;
+                }
+                sleep(Duration::from_secs(1)).await;
+            }
+            self.world.wait_up_to(if self.world.one_in(2) { 40.0 } else { 4.0 }).await;
+        }
+        self.wait_for_rest().await;
+    }
+
+    /// Lets the last night past its brake, and then takes it back. Each meets new faults. It gives the application's
+    /// writes during the undo.
+    async fn undo_last_night(&self) -> Vec<(usize, ApplicationWrite)> {
+        let last = self.scenario.files.len() - 1;
+        let Some(load) = self.loads_of(last).await.pop() else { return Vec::new() };
+        let id = &load.name.id;
+        self.world.renew_faults();
+        while self.ledger().known_load(id).await.is_ok_and(|load| !load.state().is_closed()) {
+            self.command(&format!("releases {id}"), Load::resume(WORK_BUCKET, id).max_deletes("100%".parse().ok()))
+                .await;
+            self.world.wait_up_to(20.0).await;
+        }
+        self.wait_for_rest().await;
+        sleep(Timing::default().settling).await;
+        self.world.lock().note_mirrored();
+        if self.ledger().known_load(id).await.is_ok_and(|load| load.undo_until().is_none()) {
+            return Vec::new();
+        }
+
+        self.world.renew_faults();
+        let done = CancellationToken::new();
+        let undoing = async {
+            let _done_at_exit = done.drop_guard_ref();
+            loop {
+                match self.loads().await.iter().find(|load| load.settings.undoes.is_some()) {
+                    Some(undo) if is_over(undo) => return,
+                    Some(undo) => self.resume(&undo.name.id).await,
+                    None => self.command(&format!("undoes {id}"), Load::undo(WORK_BUCKET, id)).await,
+                };
+                // The entry of a command that has died may still be on its way.
+                sleep(Timing::default().settling).await;
+            }
+        };
+        let (_, writes, _) = tokio::join!(Box::pin(undoing), self.overwrite_during_undo(), self.keep_collecting(&done));
+        self.wait_for_rest().await;
+        writes
     }
 
     async fn restore(&self) {

@@ -119,6 +119,13 @@ impl Run {
         vec![event("feed", &version, file)]
     }
 
+    /// Uploads a snapshot under a key of its own, and gives it as a source and as S3's event.
+    pub(super) fn upload_night(&self, file: usize) -> (Input, Value) {
+        let key = format!("night-{file}");
+        let version = self.store_as(file, &key, self.bytes_of(file), self.world.now());
+        (Input::File(source(&key)), event(&key, &version, file))
+    }
+
     /// Uploads a file for which no marker will come, and gives S3's event.
     pub(super) fn upload_stray(&self) -> Value {
         event(STRAY, &self.store(STRAY, b"{}".into(), self.world.now()), 0)

@@ -17,7 +17,7 @@ pub(super) async fn check_ledger(run: &Run) -> Result<(), String> {
     let loads = run.loads().await;
     for load in &loads {
         check_report(run, load)?;
-        if is_loaded(load) {
+        if is_loaded(load) && load.settings.undoes.is_none() {
             check_rejects(run, load)?;
         }
     }

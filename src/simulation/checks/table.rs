@@ -75,8 +75,9 @@ fn files(run: &Run) -> Vec<Vec<Record>> {
 fn apply_whole(recipe: Recipe, records: &[Record], load: &Entry, possible: &mut Possible) -> Records {
     let mut counts = Records::default();
     let mut start = 0;
-    for segment in &load.order.segments {
-        let end = records.len().min(segment.end.records_before as usize);
+    let ends = load.order.segments.iter().map(|segment| records.len().min(segment.end.records_before as usize));
+    // A comparison has no segment if nothing changes.
+    for end in ends.chain([records.len()]) {
         for (key, items) in possible.iter_mut() {
             let group: Vec<&Record> = records[start..end].iter().filter(|record| record.key == *key).collect();
             apply_group(recipe, &group, &mut items[0], &mut counts);
@@ -120,6 +121,10 @@ fn check_counts(run: &Run, file: usize, load: &Entry, expected: Records, is_exac
     let is_right = match is_exact {
         _ if counted.read != watched.records.len() as u64 || counted.pending > 0 => false,
         false => true,
+        // A write that would change nothing is skipped, as is one that landed before the load compared again.
+        true if load.settings.compares() => {
+            counted.rejected <= expected.rejected && counted.written <= expected.written || run.scenario.has_application
+        }
         true if !is_conditional => counted == expected,
         true if counted.rejected != expected.rejected => false,
         // The application's writes decide which records are skipped.
