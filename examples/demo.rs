@@ -1,7 +1,8 @@
-//! `make demo`: starts `riffle local`, uploads three files and shows what became of them.
+//! `make demo`: starts `riffle local`, uploads three files, mirrors two nights, and shows what became of them.
 
 use std::error::Error;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 
 use aws_sdk_dynamodb::types::AttributeValue;
@@ -62,8 +63,46 @@ async fn main() -> Result<()> {
             }
         }
     }
+    mirror_two_nights(&riffle, endpoint)?;
     println!("\nTo try files of your own, run: {riffle} local");
     Ok(())
+}
+
+/// Keeps the table's prices equal to a nightly file, past a cut one, and takes the second night back.
+fn mirror_two_nights(riffle: &str, endpoint: &str) -> Result<()> {
+    const SCOPE: &str = "begins_with(pk, 'price#')";
+    let folder = tempfile::tempdir()?;
+    let night = |name: &str, products: Range<u32>, price: fn(u32) -> u32| {
+        let rows: String = products.map(|product| format!("price#{product},eur,{}\n", price(product))).collect();
+        std::fs::write(folder.path().join(name), format!("pk,sk,cents\n{rows}"))
+    };
+    night("monday.csv", 0..2000, |_| 900)?;
+    night("tuesday.csv", 5..2002, |product| if product % 100 == 0 { 950 } else { 900 })?;
+    night("cut.csv", 5..1000, |_| 900)?;
+
+    let run = |what: &str, arguments: &[&str], exit_status: i32| -> Result<String> {
+        let words =
+            arguments.iter().map(|word| if word.contains(' ') { format!("{word:?}") } else { (*word).to_owned() });
+        println!("\n{what}\n$ riffle {}", Vec::from_iter(words).join(" "));
+        let mut command = Command::new(std::path::absolute(riffle)?);
+        command.args(arguments).current_dir(folder.path()).env_clear();
+        command.envs([("AWS_ENDPOINT_URL", endpoint), ("AWS_REGION", "us-east-1"), ("RIFFLE_WORK_BUCKET", "work")]);
+        command.envs([("AWS_ACCESS_KEY_ID", "local"), ("AWS_SECRET_ACCESS_KEY", "local")]);
+        let output = command.env("AWS_EC2_METADATA_DISABLED", "true").output()?;
+        let printed = String::from_utf8(output.stdout)?;
+        print!("{printed}{}", String::from_utf8(output.stderr)?);
+        if output.status.code() == Some(exit_status) { Ok(printed) } else { Err(output.status.to_string().into()) }
+    };
+    let mirror = |file| ["load", file, "--table", "riffle", "--scope", SCOPE, "--delete-missing", "--allow-deletes"];
+    let diff = |file| ["diff", file, "--table", "riffle", "--scope", SCOPE];
+    run("The first night fills the table.", &mirror("monday.csv"), 0)?;
+    let second =
+        run("The second night writes only what differs, and deletes what is gone.", &mirror("tuesday.csv"), 0)?;
+    run("A file that was cut in half trips a brake.", &mirror("cut.csv"), 1)?;
+    run("The table still equals the second night.", &diff("tuesday.csv"), 0)?;
+    let (_, undo) = second.split_once(": riffle ").ok_or("the second night cannot be undone")?;
+    run("The second night can be taken back.", &Vec::from_iter(undo.split_whitespace()), 0)?;
+    run("The table equals the first night again.", &diff("monday.csv"), 0).map(drop)
 }
 
 /// The samples, two of them with one more record that is too large to commit.
