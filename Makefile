@@ -8,7 +8,7 @@ export RIFFLE_TOOLS := $(TOOLS)
 
 .PHONY: demo invoke test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
 
-## Loads three sample files into an embedded S3 and DynamoDB. Needs Rust and a C compiler.
+## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
 	cargo run --locked --quiet --example demo -- $(RIFFLE)
 
@@ -52,7 +52,7 @@ check-install: $(TOOLS)/test/installed
 ## Riffle beside other loaders, on a model table. BENCH takes the options of bench/run.py.
 bench: $(TOOLS)/bench/installed
 	cargo build --locked --release --bin riffle --example sdk_loop
-	PYTHONPATH=tools $(TOOLS)/bench/bin/python bench/run.py $(TARGET)/release --chart $(TARGET)/performance.svg $(BENCH)
+	PYTHONPATH=tools $(TOOLS)/bench/bin/python bench/run.py $(TARGET)/release --charts $(TARGET) $(BENCH)
 
 ## The time and memory in which hostile files are refused.
 bench-refusals: $(TOOLS)/test/installed

@@ -1,4 +1,4 @@
-"""`make bench`: prints the tables of docs/performance.md, and draws its chart."""
+"""`make bench`: prints the tables of docs/performance.md, and draws its charts."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import chart
+import nights
 import workloads
 from model import Layout, Table
 from process import Usage, measure
@@ -81,6 +82,26 @@ class Bench:
             row(name, *(f"{share:.0%} ({throttled:.1f})" for share, throttled in medians.values()))
             shares[name] = {loader: share for loader, (share, _) in medians.items()}
         return shares
+
+    def second_night(self) -> dict[str, nights.Night]:
+        first, second = nights.write_files(self.folder)
+        load = self.commands(second)["Riffle"]
+        runs = {
+            "Mirror": [nights.mirror(load, first, second) for _ in range(self.runs)],
+            "Full load": [nights.full_load(load, second) for _ in range(self.runs)],
+            "Bulk put": [nights.bulk_put(second)],
+        }
+        middle = {name: sorted(its, key=lambda it: it.seconds or 0)[len(its) // 2] for name, its in runs.items()}
+        heading(f"A second night of {nights.ROWS:,} items", "Cents", "Of a full load's price", "Seconds")
+        for name, night in middle.items():
+            share = night.dollars / middle["Full load"].dollars
+            row(
+                name,
+                f"{100 * night.dollars:.2f}",
+                f"{share:.1%}",
+                f"{night.seconds:.1f}" if night.seconds else "not run",
+            )
+        return middle
 
     def folders(self) -> None:
         folder = self.folder / "parts"
@@ -186,17 +207,21 @@ def heading(*cells: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the release build")
-    parts = ["orders", "folders", "modes", "cpu", "expressions", "large"]
+    parts = ["mirror", "orders", "folders", "modes", "cpu", "expressions", "large"]
     parser.add_argument("--only", choices=parts, help="one part of the benchmark")
     parser.add_argument("--runs", type=int, choices=range(1, 10), default=1, help="the median of this many is given")
-    parser.add_argument("--chart", type=Path, help="where to draw the orders")
+    parser.add_argument("--charts", type=Path, help="the folder in which to draw the second night and the orders")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.programs, Path(folder), arguments.runs)
+        if arguments.only in (None, "mirror"):
+            night = bench.second_night()
+            if arguments.charts:
+                chart.draw_night(arguments.charts / "mirror.svg", night)
         if arguments.only in (None, "orders"):
             shares = bench.orders()
-            if arguments.chart:
-                chart.draw(arguments.chart, shares)
+            if arguments.charts:
+                chart.draw_orders(arguments.charts / "performance.svg", shares)
         if arguments.only in (None, "folders"):
             bench.folders()
         if arguments.only in (None, "modes"):

@@ -11,12 +11,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from model import Table
+from readable import ReadableTable
 
 TABLE = "bench"
 ROUND_TRIP_SECONDS = 0.01
 
 Json = dict[str, Any]
 THROTTLED = 400, {"__type": "ProvisionedThroughputExceededException", "message": "a partition is busy"}
+
+
+def answer_to_single(units: int) -> tuple[int, Json]:
+    return (200, {"ConsumedCapacity": {"TableName": TABLE, "CapacityUnits": units}}) if units else THROTTLED
 
 
 class Server(ThreadingHTTPServer):
@@ -36,6 +41,11 @@ class Server(ThreadingHTTPServer):
             return self.insert(request["Item"])
         if operation == "UpdateItem":
             return self.merge(request)
+        if operation == "Scan" and isinstance(self.table, ReadableTable):
+            return self.scan(self.table, request)
+        if operation == "DeleteItem" and isinstance(self.table, ReadableTable):
+            with self.lock:
+                return answer_to_single(self.table.delete(request["Key"]))
         if operation == "DescribeTable":
             return 200, {"Table": self.description()}
         if operation == "DescribeTimeToLive":
@@ -56,8 +66,18 @@ class Server(ThreadingHTTPServer):
     def insert(self, item: Json) -> tuple[int, Json]:
         """The benchmark's keys are all new, so each condition holds."""
         with self.lock:
-            units = self.table.put(item)
-        return (200, {"ConsumedCapacity": {"TableName": TABLE, "CapacityUnits": units}}) if units else THROTTLED
+            return answer_to_single(self.table.put(item))
+
+    def scan(self, table: ReadableTable, request: Json) -> tuple[int, Json]:
+        with self.lock:
+            after = request.get("ExclusiveStartKey")
+            page = table.scan(request["Segment"], request["TotalSegments"], after, request["Limit"])
+        if page is None:
+            return THROTTLED
+        answer: Json = {"Items": page.items, "ConsumedCapacity": {"TableName": TABLE, "CapacityUnits": page.read_units}}
+        if not page.is_last:
+            answer["LastEvaluatedKey"] = {name: page.items[-1][name] for name in ("pk", "sk")}
+        return 200, answer
 
     def merge(self, request: Json) -> tuple[int, Json]:
         names, values = request["ExpressionAttributeNames"], request["ExpressionAttributeValues"]

@@ -100,3 +100,14 @@ def write_unfinished_orders(path: Path, rows: int) -> None:
             cells += [f"{day:02}/{month:02}/2026", chance.randbytes(40).hex()]
             file.write(",".join(cells) + "\n")
         file.write('"open\nquote')
+
+
+def write_next_night(path: Path, night_before: Path) -> None:
+    """One row in 100 has changed, and one in 400 is gone."""
+    header, *rows = night_before.read_text().splitlines(keepends=True)
+    kept = (
+        row.replace("channel#", "channel:") if place % 100 == 1 else row
+        for place, row in enumerate(rows)
+        if place % 400
+    )
+    path.write_text(header + "".join(kept))
