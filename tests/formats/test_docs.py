@@ -10,15 +10,15 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["changes.md", "expressions.md", "folders.md", "formats.md", "modes.md", "rules.md"])
+@pytest.mark.parametrize("page", ["changes", "expressions", "folders", "formats", "mirror", "modes", "rules"])
 def test_each_example_prints_what_the_page_shows(riffle, tmp_path, page):
-    text = (DOCS / page).read_text()
+    text = (DOCS / f"{page}.md").read_text()
     for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", text, re.MULTILINE | re.DOTALL):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     path = f"{Path(os.environ['RIFFLE']).parent}:{os.environ['PATH']}"
     examples = re.findall(r"^```console\n(.*?)```", text, re.MULTILINE | re.DOTALL)
-    assert len(examples) >= (2 if page == "folders.md" else 5)
+    assert len(examples) >= (2 if page == "folders" else 5)
     for example in examples:
         riffle.table("id:S", "people", ttl="expires")
         riffle.table("pk:S,sk:S", "shop")
