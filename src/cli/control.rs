@@ -38,10 +38,10 @@ pub(super) struct ResumeArguments {
 
     #[command(flatten)]
     ceilings: Ceilings,
-    /// The most items to delete, in place of the brake that the mirror had; it compares again
+    /// The most items to delete, in place of the mirror's own brake; the load then compares again
     #[arg(long, value_name = "N|P%")]
     max_deletes: Option<Allowance>,
-    /// The most items to change, in place of the brake that the load had; it compares again
+    /// The most items to change, in place of the load's own brake; the load then compares again
     #[arg(long, value_name = "N|P%")]
     max_changes: Option<Allowance>,
 }
@@ -55,7 +55,7 @@ pub(super) struct UndoArguments {
     allow_deletes: bool,
     #[command(flatten)]
     common: Common,
-    /// Write the undo data of the items that have changed since to this file; loading it puts them back all the same
+    /// Write a reject to this file for each item that changed after the load; load the file to restore those too
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
     #[command(flatten)]

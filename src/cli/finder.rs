@@ -49,7 +49,7 @@ impl<'a> Finder<'a> {
         Self { account, arguments, rules, is_together: false, settings: HashMap::new(), ignored: Vec::new() }
     }
 
-    /// A group for each source.
+    /// Lists the files of each source on the command line.
     pub(super) async fn groups(&mut self) -> Result<Vec<Group>, Stop> {
         self.ignored.clear();
         let mut groups = Vec::new();

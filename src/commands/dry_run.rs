@@ -185,7 +185,7 @@ impl Journal for DryJournal<'_> {
         Ok(None)
     }
 
-    /// The report has the brakes, and a plan shows what lies behind them.
+    /// A dry run goes on past a tripped brake, so that it can show the changes. Its report still names the brake.
     async fn admit_changes(&self) -> Result<()> {
         Ok(())
     }

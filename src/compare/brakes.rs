@@ -35,7 +35,7 @@ impl Brake {
     }
 }
 
-/// `deletes` says whether the missing items are to be deleted.
+/// The brakes that the findings exceed. The one on deletes counts only if the load `deletes` its missing items.
 pub(crate) fn tripped_brakes(findings: &Findings, deletes: bool, settings: &Settings) -> Vec<Brake> {
     let Findings { changes, in_scope, first_changed, first_missing, .. } = findings;
     let by_default = (in_scope * DEFAULT_PERCENT / 100).max(DEFAULT_ITEMS);

@@ -1,4 +1,4 @@
-//! Staged items 1: a stored item as a frame, under the key by which the join finds it.
+//! Encodes the table's items as frames for the join. This is the stored format "staged items", version 1.
 //!
 //! Postcard writes no names, so the order of the variants and fields below is the format.
 
@@ -12,7 +12,7 @@ use crate::error::{Result, internal};
 use crate::model::{Item, ItemWrite, Key, damaged_mutation, element, is_tombstone, part};
 use crate::order::{Frame, decode_body};
 
-/// Each item is in DynamoDB JSON.
+/// A stored item as the body of a frame. The bytes are the item's DynamoDB JSON.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Dealt<'a> {
     Inside(&'a [u8]),
@@ -21,7 +21,7 @@ pub(super) enum Dealt<'a> {
     Tombstone(&'a [u8]),
     /// A part of a split value, with a hash of its content.
     Part(u128),
-    /// An element of the list that is split, which is dealt under its parent's key.
+    /// An element of the `--split-list`. Its frame has its parent's key, so that the join meets the two together.
     Element {
         json: &'a [u8],
         is_inside: bool,

@@ -23,7 +23,7 @@ pub(super) struct Opener<'a> {
     pub(super) unwritten: &'a [Mutation],
 }
 
-/// `None` if the value is damaged.
+/// Decompresses a stored value. `None` if it is damaged.
 pub(super) fn inflated(kind: &str, gzip: &[u8]) -> Option<Value> {
     inflate(gzip, MAX_RESTORED_BYTES).and_then(|payload| value_of(kind, payload)).ok()
 }
@@ -35,7 +35,7 @@ enum Content<'a> {
 }
 
 impl<'a> Content<'a> {
-    /// A stored form that is damaged stands for itself.
+    /// Recognises a value's stored form. A damaged form is taken as an ordinary value.
     fn of(name: &str, value: &'a Value) -> Self {
         match Stored::recognise(name, value) {
             Ok(Some(Stored::Pointer(pointer))) => Self::Elsewhere(pointer),

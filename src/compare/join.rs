@@ -22,7 +22,7 @@ struct Joiner<'a> {
     joined: Joined,
 }
 
-/// `deletes_before` counts the missing items of the portions before this one.
+/// Compares the frames of one portion. `deletes_before` counts the missing items of the earlier portions.
 pub(crate) fn join(
     source: &Bytes,
     stored: &[u8],
@@ -156,7 +156,7 @@ impl Joiner<'_> {
     }
 }
 
-/// Tells most unchanged keys by their bytes alone.
+/// Whether the stored item has the very bytes that the mutation would write. This spares most unchanged keys a `Trial`.
 fn is_stored_already(mutation: &Mutation, stored: &StoredGroup) -> Result<bool> {
     let own = mutation.own()?;
     let only_sets = match &own.action {

@@ -22,7 +22,7 @@ pub(crate) struct Joined {
     pub(crate) differences: Vec<Difference>,
 }
 
-/// What must be stored of the items that a load replaces or deletes, before it does so.
+/// The undo data and value names of the items that a load will replace or delete. They are stored before those writes.
 #[derive(Default)]
 pub(crate) struct OldItems {
     /// Undo data.

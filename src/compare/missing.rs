@@ -26,7 +26,7 @@ impl<'a> Missing<'a> {
         Self { rules, table, deletes_before, suspects: BTreeMap::new() }
     }
 
-    /// Sees what is stored under a key that the source lacks.
+    /// Counts as missing what is stored under a key that the source lacks, unless it may be a list's element.
     pub(super) fn see_unclaimed(&mut self, key: &Key, stored: &StoredGroup, joined: &mut Joined) -> Result<()> {
         if !self.rules.finds_missing || stored.count_in_scope(false) == 0 {
             return Ok(());
@@ -39,7 +39,7 @@ impl<'a> Missing<'a> {
         Ok(())
     }
 
-    /// Sees the elements that lie past the count that a key's records leave. `is_written` says that those change it.
+    /// Counts as missing the stored elements past the new length of their list. `is_written`: the parent will be written.
     pub(super) fn see_surplus(
         &self,
         key: &Key,
@@ -61,7 +61,7 @@ impl<'a> Missing<'a> {
         self.remove(check, [surplus], joined)
     }
 
-    /// Settles the suspects. One is not missing while its parent has a list that is long enough.
+    /// Fetches the parents of the `suspects`. A suspect is missing unless its parent counts it among a list's elements.
     pub(super) fn finish(self, joined: &mut Joined) -> Result<()> {
         const PARENTS_AT_ONCE: usize = 100;
         let schema = &self.rules.schema;

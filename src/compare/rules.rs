@@ -7,7 +7,7 @@ use crate::settings::Settings;
 
 #[derive(Clone)]
 pub(crate) struct Rules {
-    /// It must have its TTL attribute, if the source can have split values.
+    /// The schema must include the table's TTL attribute if the source can have split values.
     pub(crate) schema: Schema,
     pub(super) scope: Scope,
     pub(super) ignored: Vec<String>,

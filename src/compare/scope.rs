@@ -9,7 +9,7 @@ use crate::settings::expression::{Comparison, Constant, Function, Logic, Node};
 use crate::settings::{Condition, Marks};
 use crate::transform::holds;
 
-/// With no condition, it is the whole table.
+/// The condition of `--scope`. With none, the scope is the whole table.
 #[derive(Clone)]
 pub(super) struct Scope(Option<Condition>);
 

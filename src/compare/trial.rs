@@ -22,13 +22,13 @@ pub(super) struct Trial {
     pub(super) result: KeyResult,
 }
 
-/// A tombstone is no item.
+/// The item, unless it is a tombstone.
 pub(super) fn live(item: Option<&Item>) -> Option<&Item> {
     item.filter(|item| !is_tombstone(item))
 }
 
 impl Trial {
-    /// `is_outside` says that the stored item lies outside the scope.
+    /// Tries the mutations in `bodies` on the `stored` items. All are rejected if the stored item `is_outside` the scope.
     pub(super) fn run(bodies: &[Bytes], stored: &Family, is_outside: bool, rules: &Rules) -> Result<Self> {
         if is_outside {
             return Self::reject_all(bodies, "the item that is stored under its key lies outside --scope", rules);

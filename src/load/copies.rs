@@ -10,12 +10,12 @@ const SIGN: &str = "the object seems to have been copied onto itself, as when it
 pub(super) struct SelfCopy {
     /// The id of the load of that content.
     earlier: String,
-    /// If not, only the two lengths are known to be equal.
+    /// Whether the content is known to be the same. Otherwise only the two lengths are known to be equal.
     is_certain: bool,
 }
 
 impl SelfCopy {
-    /// `entry` is about to load a copy.
+    /// Holds the copy that `entry` is about to load against the previous upload of its key.
     pub(super) async fn find(ledger: &Ledger, entry: &Entry, is_under_kms: bool) -> Result<Option<Self>> {
         let Some(earlier) = ledger.newest_upload(entry).await? else { return Ok(None) };
         let has_same_length = earlier.source_bytes() == entry.source_bytes();

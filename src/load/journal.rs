@@ -39,7 +39,7 @@ pub(super) struct HeldEntry {
     pub(super) tracker: Tracker,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) rejects_file: Option<RejectsFile>,
-    /// This attempt has had to wait for another mirror.
+    /// Whether this attempt has warned that it waited for another mirror, which it does only once.
     pub(super) has_waited: bool,
     /// Objects of rejects. Each keeps its key and content until it is stored, as a try that failed may still land.
     unstored: VecDeque<Object>,

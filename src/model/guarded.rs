@@ -26,7 +26,7 @@ pub(crate) enum GuardedKind {
 }
 
 impl Guarded {
-    /// `item` is the write's own. No condition can say that the stored item has no further attributes.
+    /// The condition under which `item` is written. It cannot test that the stored item has no further attributes.
     pub(super) fn condition(&self, item: &Item, schema: &Schema) -> TableExpression {
         let key = &schema.partition_key.name;
         let Some(expected) = &self.expected else { return TableExpression::about(key, "attribute_not_exists(#the)") };

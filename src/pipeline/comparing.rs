@@ -20,7 +20,7 @@ use crate::runtime::unless_stopped;
 use crate::settings::Oversize;
 
 impl<'a> Pipeline<'a> {
-    /// The source must have been read, as one segment.
+    /// Compares the source with the table, and writes the changes. The source must have been read, as one segment.
     pub(super) async fn compare_and_send(&mut self) -> Result<Sent> {
         let source = self.order.segments.first().cloned().ok_or_else(|| internal("there is no source to compare"))?;
         let piles = self.compare(&source).await.map_err(with_cure_for_denial)?;

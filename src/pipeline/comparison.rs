@@ -43,7 +43,7 @@ pub(crate) enum Reading {
         left: Vec<Stretch>,
         units_left: Option<f64>,
     },
-    /// The source's keys from this one on, which is counted in its bin.
+    /// The source's keys are looked up, from key number `first` of this `bin` on.
     Keys {
         bin: u32,
         first: usize,

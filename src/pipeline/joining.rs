@@ -41,7 +41,7 @@ pub(super) struct Sides<'a> {
 }
 
 impl<'p, 'a> Joiner<'p, 'a> {
-    /// `portions` counts only if no earlier attempt has begun the join.
+    /// Goes on from the checkpoint. `portions` is used only if no earlier attempt has begun the join.
     pub(super) fn new(pipeline: &'p mut Pipeline<'a>, rules: Rules, table: TableAccess, portions: u32) -> Self {
         let comparison = pipeline.tracker.comparison();
         Self {

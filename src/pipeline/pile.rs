@@ -57,7 +57,7 @@ impl<'a> Pile<'a> {
         Ok(())
     }
 
-    /// With a work bucket, all must have been staged.
+    /// Opens the pile for reading. With a work bucket, `stage` must have been called after the last `add`.
     pub(super) async fn finish(self) -> Result<(Summary, Frames<'a>)> {
         Ok(match self.store {
             Some(store) => (self.staged.summary, Frames::Staged(store, store.open(&self.staged.runs).await?)),

@@ -24,7 +24,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) clients: &'a Clients,
     pub(crate) schema: &'a Schema,
     pub(crate) capacity: &'a Capacity,
-    /// Those of the first source, which speak for all in a comparison.
+    /// The first source's settings. A comparison uses them for all sources.
     pub(crate) settings: &'a Settings,
     /// The table does not exist yet, so nothing can be asked of it.
     pub(crate) is_table_new: bool,
@@ -47,7 +47,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) journal: &'a dyn Journal,
     pub(crate) tracker: &'a Tracker,
     pub(crate) stop: &'a CancellationToken,
-    /// It starts as `None`. A source that is not staged waits here for its comparison.
+    /// The frames of a source that was read and not staged, until its comparison takes them.
     pub(crate) unstaged_source: Option<Shuffle>,
 }
 

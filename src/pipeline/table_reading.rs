@@ -38,7 +38,7 @@ impl<'p, 'a> TableReader<'p, 'a> {
         Self { pipeline, rules, pace, pile, reading: comparison.reading, timer: SaveTimer::start(pipeline.clients) }
     }
 
-    /// `source` has this many `bins`.
+    /// Reads the stored items, and gives their frames. `bins` is the number of bins in `source`.
     pub(super) async fn read(mut self, source: &mut Frames<'_>, bins: u32) -> Result<(Summary, Frames<'a>)> {
         let read = self.read_what_is_left(source, bins).await;
         if read.as_ref().err().is_none_or(|failure| failure.code == FailureCode::Stopped) {

@@ -151,7 +151,7 @@ impl Tracker {
         Ok(())
     }
 
-    /// The default, in a load that does not compare.
+    /// The comparison's progress. A load that does not compare gets the default.
     pub(crate) fn comparison(&self) -> Comparison {
         self.lock().tally.checkpoint.comparison.clone().unwrap_or_default()
     }

@@ -37,7 +37,7 @@ struct State {
     items_read: usize,
 }
 
-/// What an answer tells the pace.
+/// What one read consumed, from which the pace sizes the next.
 pub(super) struct Cost {
     pub(super) units: f64,
     /// How many items were read.

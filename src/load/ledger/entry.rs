@@ -169,7 +169,7 @@ impl Entry {
         fresh.counts.throttled_writes = counts.throttled_writes;
         fresh.diagnostics.warnings = diagnostics.warnings;
         if checkpoint.comparison.is_some() {
-            // Those about the source come again, but not those with which the load began.
+            // Warnings about the source's lines will be given again. Those with which the load began will not, so they stay.
             fresh.diagnostics.warnings.retain(|warning| warning.first_line.is_none());
         }
         let Items { written, deleted, .. } = counts.items;

@@ -18,7 +18,7 @@ use crate::model::{Object, table_name};
 
 const HOLDS: &str = "ledger/holds/";
 
-/// A stored format.
+/// The names of the large values in some old items, as the ledger stores them.
 #[derive(Serialize, Deserialize)]
 struct StoredNames {
     version: u32,
@@ -28,13 +28,13 @@ struct StoredNames {
 /// The values that loads may point to again.
 #[derive(Default)]
 pub(crate) struct Held {
-    /// The tables in which a load has yet to find out which.
+    /// The tables that a load is still comparing with. It may yet need any of their values.
     tables: BTreeSet<String>,
     names: BTreeSet<String>,
 }
 
 impl Held {
-    /// `name` is an object's address, or the prefix of parts in `table`. An object may be of any table.
+    /// Whether `gc` must keep a value. `name` is the prefix of parts in `table`, or with no table an object's address.
     pub(crate) fn covers(&self, table: Option<&str>, name: &str) -> bool {
         let is_compared = table.map_or(!self.tables.is_empty(), |table| self.tables.contains(table_name(table)));
         is_compared || self.names.contains(name)

@@ -18,7 +18,7 @@ use crate::model::{Object, Schema, table_name};
 /// An empty object, whose time is read to learn S3's.
 const CLOCK: &str = "ledger/clock";
 
-/// A stored format.
+/// Whose turn it is among the mirrors of one scope, as the ledger stores it.
 #[derive(Serialize, Deserialize)]
 struct StoredTurn {
     version: u32,
@@ -46,7 +46,7 @@ struct Rank {
 
 /// What came of asking for the turn.
 pub(crate) enum Turn {
-    /// It has the number of times that a mirror has begun to write.
+    /// The load has the turn. The number is how often a mirror of this scope has begun to write.
     Taken(u64),
     /// The load with this id has the turn, and may still write.
     WithOther(String),

@@ -7,7 +7,7 @@ use super::frame::Frame;
 
 pub(super) const SLOTS: usize = 1024;
 
-/// One of some equal shares of all keys. Their count is a power of two.
+/// Share `number` of `count` equal shares of all keys. `count` is a power of two.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Portion {
     pub(crate) number: u32,

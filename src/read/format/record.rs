@@ -30,9 +30,9 @@ pub(crate) struct Record<'a> {
 /// Why a row may not have been read as its writer meant it, whether or not it is rejected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
-    /// Its values may lie in the wrong columns.
+    /// The row has too few or too many cells, so its values may lie in the wrong columns.
     Uneven,
-    /// The file seems to end inside it.
+    /// The file seems to end inside the row.
     Cut,
     /// A stray quote may have made one value of several rows.
     HoldsRows,
