@@ -44,16 +44,14 @@ impl Rules {
             let list = self.split_list.as_deref();
             let place = list.and_then(|list| element::place_in(own_key.sort_bytes(), list));
             let parent_key = place.map(|place| own_key.with_sort(place.parent));
-            json.clear();
-            serde_json::to_writer(&mut json, &item).map_err(internal)?;
             let dealt = if part::has_reserved_key(&self.schema, &item) {
                 Dealt::Part(hash_of_part(item)?)
             } else if parent_key.is_some() {
-                Dealt::Element { json: &json, is_inside: self.scope.has(&item) }
+                Dealt::Element { json: json_of(&item, &mut json)?, is_inside: self.scope.has(&item) }
             } else if is_tombstone(&item) {
-                Dealt::Tombstone(&json)
+                Dealt::Tombstone(json_of(&item, &mut json)?)
             } else if self.scope.has(&item) {
-                Dealt::Inside(&json)
+                Dealt::Inside(json_of(&item, &mut json)?)
             } else {
                 Dealt::Outside
             };
@@ -63,6 +61,12 @@ impl Rules {
         }
         Ok(frames)
     }
+}
+
+fn json_of<'a>(item: &Item, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+    buffer.clear();
+    serde_json::to_writer(&mut *buffer, item).map_err(internal)?;
+    Ok(buffer)
 }
 
 /// Every load stamps the parts that it writes, so the stamp does not count.
