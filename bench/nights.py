@@ -29,7 +29,8 @@ class Night:
 
 
 def write_files(folder: Path) -> tuple[Path, Path]:
-    first, second = folder / "monday.csv", folder / "tuesday.csv"
+    first = folder / "monday.csv"
+    second = folder / "tuesday.csv"
     workloads.write_messages(first, workloads.one_row_each(ROWS, Layout()))
     workloads.write_next_night(second, first)
     return first, second
@@ -40,7 +41,9 @@ def mirror(load: list[str], first: Path, second: Path) -> Night:
     table = ReadableTable(Layout())
     for item in workloads.items_of(first):
         table.put(item)
-    table.layout.partitions, table.write_units, table.order = PARTITIONS, 0, sorted(table.items)
+    table.layout.partitions = PARTITIONS
+    table.write_units = 0
+    table.order = sorted(table.items)
     with serving(table) as server:
         usage = measure([*load, *MIRROR], server.endpoint)
     check(table, second)

@@ -56,13 +56,15 @@ class ReadableTable(Table):
         start, end = (bisect.bisect_left(order, ((cut << 32) // segments,)) for cut in (segment, segment + 1))
         if after:
             start = bisect.bisect_right(order, self.place_of(after))
-        items, size = [], 0
+        items = []
+        size = 0
         for place in order[start : min(end, start + limit)]:
             items.append(self.items[place])
             size += item_size(items[-1])
             if size >= PAGE_BYTES:
                 break
-        units, now = max(1, math.ceil(size / READ_UNIT_BYTES)), time.monotonic()
+        units = max(1, math.ceil(size / READ_UNIT_BYTES))
+        now = time.monotonic()
         for partition in self.layout.partitions_of(items[0]) if items else []:
             busy_until = max(now, self.read_busy_until.get(partition, now)) + units / READ_UNITS_PER_SECOND
             if busy_until > now + RESERVE_SECONDS:

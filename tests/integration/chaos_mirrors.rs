@@ -102,7 +102,8 @@ async fn check(seed: u64) {
         let list = if splits_list { "split_list = 'list'" } else { "" };
         format!("oversize = '{policy}'\ncompress = {compressed}\noffload = {offloaded}\n{list}\n")
     };
-    let (first_form, second_form) = (form(seed % 3), form(seed));
+    let first_form = form(seed % 3);
+    let second_form = form(seed);
     let mut plain = format!("{second_form}mode = '{mode}'\nallow_deletes = true\n");
     plain += match mode {
         "newer" => "version_attribute = 'version'\n",
@@ -123,7 +124,8 @@ async fn check(seed: u64) {
     let others = lines(
         (0..5).map(|n| json!({"pk": format!("user{n}"), "sk": format!("u{n}"), "body": prose(410_000 * (n / 4))})),
     );
-    let ((first, _), (second, keys)) = (night(1), night(4));
+    let (first, _) = night(1);
+    let (second, keys) = night(4);
     let cloud = Cloud::new().await;
     cloud.local.create_table("model", "pk:S,sk:S").await.unwrap();
     for table in [TABLE, "model"] {

@@ -161,7 +161,8 @@ async fn a_scan_goes_on_where_it_was_stopped_unless_that_is_long_ago() {
         cloud.clients = Clients::with_timing(&riffle::local::sdk_config(&cloud.proxy.endpoint).await, timing);
         cloud.load("a.csv", catalogue(0..400, |_| 1), "").await;
         let load = Load::new(Source::Path(cloud.file("b.csv", catalogue(3..400, |_| 1))), settings(MIRROR));
-        let (stop, progress) = (load.stopper(), load.progress());
+        let stop = load.stopper();
+        let progress = load.progress();
         cloud.proxy.inject(move |call| {
             if call.operation != "Scan" {
                 return Fault::None;
@@ -249,7 +250,8 @@ async fn a_record_with_its_own_condition_is_sent_unless_its_item_is_stored() {
         let item = json!({"pk": {"S": pk}, "sk": {"S": "item"}, "price": {"S": price}});
         json!({"Item": item, "ConditionExpression": format!("{condition}(pk)")})
     };
-    let (holds, fails) = ("attribute_exists", "attribute_not_exists");
+    let holds = "attribute_exists";
+    let fails = "attribute_not_exists";
     // Were both of p2's records to land, they would leave the stored item.
     let file = lines([put("p0", "1", holds), put("p1", "2", fails), put("p2", "2", holds), put("p2", "1", fails)]);
     assert_eq!(ends(&cloud.load("b.jsonl", file, SKIP).await), [1, 0, 3, 0]);

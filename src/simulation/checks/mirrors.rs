@@ -105,7 +105,8 @@ fn compare(
     };
     // The application adds other entities all along.
     for key in found.keys().chain(expected.keys()).filter(|key| key.starts_with('k') || expected.contains_key(*key)) {
-        let (found, expected) = (found.get(key), expected.get(key));
+        let found = found.get(key);
+        let expected = expected.get(key);
         if !found.zip(expected).is_some_and(|(a, b)| is_same(a, b) || key.starts_with('x')) && !may_differ(key, found) {
             return Err(format!("{kind}: {key} is {:?}, and not {:?}", found.map(describe), expected.map(describe)));
         }
