@@ -35,20 +35,15 @@ impl FrameEncoder {
         frame.append_to(&mut self.frames);
     }
 
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.frames.reserve(bytes);
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.frames.len()
     }
 
     pub(crate) fn into_bytes(self) -> Bytes {
         self.frames.into()
-    }
-
-    /// Gives the frames so far, and starts anew.
-    pub(crate) fn take(&mut self) -> Bytes {
-        const KEPT_BYTES: usize = 1 << 20;
-        self.body.clear();
-        self.body.shrink_to(KEPT_BYTES);
-        let next = Vec::with_capacity(self.frames.capacity().min(KEPT_BYTES));
-        mem::replace(&mut self.frames, next).into()
     }
 }

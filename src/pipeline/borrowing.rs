@@ -1,7 +1,7 @@
 //! Looks after the values that a file points to and does not hold, as a table's raw scan does.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use xxhash_rust::xxh3::xxh3_128;
@@ -27,21 +27,26 @@ pub(super) struct Borrowed {
     /// A load with no work bucket has no lender, nor has a plan, which writes nothing.
     lender: Option<Arc<dyn Lender>>,
     work_bucket: Option<String>,
+    /// The lock is held while a loan is taken, so that no other thread goes on without it.
+    loans: Mutex<Loans>,
+}
+
+#[derive(Default)]
+struct Loans {
     /// A hash of each object's key, by the load that stored it.
     objects: HashMap<String, HashSet<u128>>,
     /// The loan of all parts has been taken.
     has_parts: bool,
-    has_warned: bool,
 }
 
 impl Borrowed {
     pub(super) fn new(lender: Option<Arc<dyn Lender>>, work_bucket: Option<String>) -> Self {
-        Self { lender, work_bucket, objects: HashMap::new(), has_parts: false, has_warned: false }
+        Self { lender, work_bucket, loans: Mutex::default() }
     }
 
     /// Borrows the values that an item points to, and rejects it if one of them is gone.
     pub(super) fn borrow_for(
-        &mut self,
+        &self,
         item: &Item,
         link: &Link<Produced>,
         warn: &mut dyn FnMut(&str),
@@ -52,7 +57,7 @@ impl Borrowed {
                 // The parts may come later in the same file, so they cannot be looked for.
                 Location::Parts { .. } => self.borrow_parts(link)?,
                 Location::Object { bucket, .. } if Some(&bucket) != self.work_bucket.as_ref() => {
-                    self.warn_of(&bucket, warn);
+                    warn(&outside_work_bucket(&bucket));
                 }
                 Location::Object { key, .. } if self.is_gone(&key, link)? => {
                     let why = "points to an object that is no longer in the work bucket; riffle gc may have deleted it";
@@ -64,29 +69,32 @@ impl Borrowed {
         Ok(())
     }
 
-    fn borrow_parts(&mut self, link: &Link<Produced>) -> Result<()> {
-        if let Some(lender) = self.lender.clone().filter(|_| !self.has_parts) {
+    fn loans(&self) -> MutexGuard<'_, Loans> {
+        self.loans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn borrow_parts(&self, link: &Link<Produced>) -> Result<()> {
+        let mut loans = self.loans();
+        if let Some(lender) = self.lender.clone().filter(|_| !loans.has_parts) {
             link.wait_for(async move { lender.lend_parts().await })?;
-            self.has_parts = true;
+            loans.has_parts = true;
         }
         Ok(())
     }
 
-    fn warn_of(&mut self, bucket: &str, warn: &mut dyn FnMut(&str)) {
-        if !self.has_warned {
-            let risk = "so nothing checks that they exist, or keeps riffle gc from deleting them during the load";
-            warn(&format!("the file points to objects in {}, which is not the work bucket, {risk}", quoted(bucket)));
-            self.has_warned = true;
-        }
-    }
-
-    fn is_gone(&mut self, key: &str, link: &Link<Produced>) -> Result<bool> {
+    fn is_gone(&self, key: &str, link: &Link<Produced>) -> Result<bool> {
         let Some((owner, lender)) = owner_of(key).zip(self.lender.clone()) else { return Ok(false) };
-        if !self.objects.contains_key(owner) {
+        let objects = &mut self.loans().objects;
+        if !objects.contains_key(owner) {
             let id = owner.to_owned();
             let keys = link.wait_for(async move { lender.lend_objects(&id).await })?;
-            self.objects.insert(owner.to_owned(), keys.iter().map(|key| xxh3_128(key.as_bytes())).collect());
+            objects.insert(owner.to_owned(), keys.iter().map(|key| xxh3_128(key.as_bytes())).collect());
         }
-        Ok(!self.objects.get(owner).is_some_and(|keys| keys.contains(&xxh3_128(key.as_bytes()))))
+        Ok(!objects.get(owner).is_some_and(|keys| keys.contains(&xxh3_128(key.as_bytes()))))
     }
+}
+
+fn outside_work_bucket(bucket: &str) -> String {
+    let risk = "so nothing checks that they exist, or keeps riffle gc from deleting them during the load";
+    format!("the file points to objects in {}, which is not the work bucket, {risk}", quoted(bucket))
 }

@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 
-use crate::error::Result;
-use crate::read::{Cursor, Fields, ReadAs};
+use crate::error::{Failure, Result};
+use crate::read::{Cursor, ReadAs};
 use crate::report::{Fate, Line, SourceFile};
+use crate::settings::Settings;
+use crate::transform::TypeSurvey;
 
 pub(super) enum Produced {
     /// Comes before the records of each part, and again if the way in which they are read changes.
@@ -19,6 +21,8 @@ pub(super) struct Chunk {
     pub(super) records: Vec<ReadRecord>,
     /// The frames of those records' mutations, in their order.
     pub(super) frames: Bytes,
+    /// The types that their columns would take, if the destination wants to know.
+    pub(super) types: Option<TypeSurvey>,
     /// What to say of the columns that the settings name, going by all the records so far.
     pub(super) column_warnings: Result<Vec<String>>,
     /// The warnings that follow the source's last record.
@@ -39,11 +43,37 @@ pub(super) struct ReadRecord {
     pub(super) is_loose_part: bool,
     /// Why a mirror may delete nothing, if this record leaves unclear which items the source has.
     pub(super) doubt: Option<String>,
-    /// The record as its file has it, if the destination wants to see that.
-    pub(super) fields: Option<Box<Fields>>,
 }
 
 pub(super) struct LineWarning {
     pub(super) line: Option<Line>,
     pub(super) text: String,
+}
+
+/// The warnings since the last record.
+#[derive(Default)]
+pub(super) struct Warnings {
+    pub(super) given: Vec<LineWarning>,
+    /// The first of them that the settings make a failure.
+    failure: Option<Failure>,
+}
+
+impl Warnings {
+    pub(super) fn add(&mut self, line: Option<Line>, warning: &str, settings: &Settings) {
+        let place = line.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
+        match settings.tolerate_warning(format_args!("{place}{warning}")) {
+            Ok(()) => self.given.push(LineWarning { line, text: warning.to_owned() }),
+            Err(failure) => self.failure = self.failure.take().or(Some(failure)),
+        }
+    }
+
+    /// Takes a sign that the file holds only a part of its source.
+    pub(super) fn add_gap(&mut self, sign: &str, settings: &Settings) {
+        self.failure = self.failure.take().or(settings.tolerate_gap(sign).err());
+    }
+
+    /// Fails if there has been a warning that the settings do not allow.
+    pub(super) fn check(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
 }

@@ -1,42 +1,37 @@
-//! Transforms the records that a format's reader finds, and sends them to the driver in chunks.
+//! Numbers the records that a format's reader finds, has every core transform them, and sends the driver their chunks
+//! in order.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
-use super::borrowing::Borrowed;
-use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
+use super::batch::{Batch, Found};
+use super::chunk::{Chunk, Produced, Warnings};
+use super::chunk_maker::{ChunkMaker, Fault, Made, Shared};
 use super::position::{FileName, ReadPosition};
 use super::write_order::{Place, ResumePoint};
-use crate::aws::Clients;
-use crate::error::{Failure, FailureCode, Reason, RejectCode, Result};
-use crate::model::{Key, Origin, Reject, Value, item_size};
-use crate::order::{Frame, FrameEncoder, Summary};
-use crate::read::{Cursor, Fields, Flaw, ReadAs, Record, Sink, UnseenColumns};
-use crate::report::{Fate, Progress, SourceFile};
-use crate::runtime::{Link, stopped};
-use crate::settings::{Format, Settings};
-use crate::transform::{Context, RecordKeys, TransformError, Transformed, Transformer};
+use crate::error::{Failure, FailureCode, Result};
+use crate::read::{Cursor, ReadAs, Record, Sink, UnseenColumns, Warn};
+use crate::report::{Progress, SourceFile};
+use crate::runtime::{Computation, Link, stopped};
+use crate::settings::Format;
+use crate::transform::RecordKeys;
 
-/// A chunk is sent once it has this many records, or this many bytes of frames, rejects and copied fields.
-const CHUNK_RECORDS: usize = 1024;
-const CHUNK_BYTES: usize = 512 << 10;
-/// Reading does not run ahead of a chunk this large, so that only one huge record is in memory at a time.
-const HUGE_CHUNK_BYTES: usize = 8 * CHUNK_BYTES;
+/// A record or a chunk this large is in memory alone: reading does not run ahead of it.
+const HUGE_BYTES: usize = 4 << 20;
+/// These bound the memory of the batches that are being transformed, however many cores there are.
+const MAX_RUNNING: usize = 16;
+const MAX_RUNNING_BYTES: usize = 6 << 20;
 
 /// What the reading thread needs to know of one source.
 pub(super) struct Job {
-    pub(super) clients: Clients,
-    pub(super) table: String,
-    pub(super) transformer: Transformer,
+    pub(super) shared: Arc<Shared>,
     pub(super) record_keys: RecordKeys,
-    pub(super) settings: Settings,
     pub(super) source: FileName,
     /// If the run has several sources, how many records those before this one have.
     pub(super) records_before_source: Option<u64>,
     /// The records before this place are in earlier segments or runs.
     pub(super) start: Place,
-    pub(super) borrowed: Borrowed,
-    pub(super) wants_fields: bool,
     pub(super) progress: Progress,
 }
 
@@ -46,19 +41,23 @@ pub(super) struct Chunker<'a> {
     unseen: UnseenColumns,
     pub(super) position: ReadPosition,
     /// Whether a record could not be transformed for a cause outside the file.
-    has_failed: bool,
-    records: Vec<ReadRecord>,
-    frames: FrameEncoder,
-    /// About how much memory `records` holds outside of frames.
-    loose_bytes: usize,
-    warnings: Vec<LineWarning>,
-    /// The first of the reader's warnings that the settings make a failure.
-    warning_failure: Option<Failure>,
+    has_failed_outside_file: bool,
+    warnings: Warnings,
+    /// The batch that is being filled.
+    batch: Option<Batch>,
+    /// The batches before it, oldest first.
+    running: VecDeque<Running>,
+}
+
+struct Running {
+    bytes: usize,
+    /// Gives the batch's first chunk, and what is left of the batch.
+    computation: Computation<(Made, Batch)>,
 }
 
 impl<'a> Chunker<'a> {
     pub(super) fn new(job: Job, link: &'a Link<Produced>) -> Self {
-        let mut unseen = UnseenColumns::new(Arc::clone(job.transformer.columns()));
+        let mut unseen = UnseenColumns::new(Arc::clone(job.shared.transformer.columns()));
         if job.start.records_before > 0 {
             unseen.forget();
         }
@@ -71,133 +70,126 @@ impl<'a> Chunker<'a> {
             job,
             link,
             unseen,
-            has_failed: false,
-            records: Vec::new(),
-            frames: FrameEncoder::default(),
-            loose_bytes: 0,
-            warnings: Vec::new(),
-            warning_failure: None,
+            has_failed_outside_file: false,
+            warnings: Warnings::default(),
+            batch: None,
+            running: VecDeque::new(),
         }
     }
 
     /// Adds the file's name to a failure. It leaves alone one that the file did not cause, such as a denied call, and a
     /// strict warning that has the name already.
     pub(super) fn blame(&self, file: &str, failure: Failure) -> Failure {
-        let is_named = failure.code == FailureCode::StrictWarning && self.position.is_one_of_several;
-        if self.has_failed || is_named { failure } else { failure.within(file) }
+        let is_named = failure.code == FailureCode::StrictWarning && self.position.file.is_one_of_several;
+        if self.has_failed_outside_file || is_named { failure } else { failure.within(file) }
     }
 
     /// Fails if the reader has given a warning that the settings do not allow.
     pub(super) fn check_warnings(&mut self) -> Result<()> {
-        self.warning_failure.take().map_or(Ok(()), Err)
+        self.warnings.check()
     }
 
-    /// Sends what is left once no more of the source will be read.
+    /// Sends the last warnings, once no more of the source will be read.
     pub(super) fn finish(&mut self) -> Result<()> {
-        let last_warnings = mem::take(&mut self.warnings);
-        self.send(last_warnings)
-    }
-
-    pub(super) fn flush(&mut self) -> Result<()> {
-        self.send(Vec::new())
-    }
-
-    fn send(&mut self, last_warnings: Vec<LineWarning>) -> Result<()> {
-        let is_huge = self.bytes() >= HUGE_CHUNK_BYTES;
-        self.loose_bytes = 0;
-        let records = mem::take(&mut self.records);
-        let chunk =
-            Chunk { records, frames: self.frames.take(), column_warnings: self.column_warnings(), last_warnings };
-        self.link.send(Produced::Chunk(chunk))?;
-        if is_huge {
-            self.link.wait_until_handled()?;
-        }
-        Ok(())
+        self.link.send(Produced::Chunk(Chunk {
+            records: Vec::new(),
+            frames: Default::default(),
+            types: None,
+            column_warnings: self.column_warnings(),
+            last_warnings: mem::take(&mut self.warnings.given),
+        }))
     }
 
     fn column_warnings(&self) -> Result<Vec<String>> {
         let warnings = self.unseen.warnings()?;
-        warnings.iter().try_for_each(|warning| self.job.settings.tolerate_warning(warning))?;
+        warnings.iter().try_for_each(|warning| self.job.shared.settings.tolerate_warning(warning))?;
         Ok(warnings)
     }
 
-    fn bytes(&self) -> usize {
-        self.frames.len() + self.loose_bytes
-    }
-
-    fn transform(&mut self, record: Record) -> Result<Transformed, TransformError> {
-        let Record { line, original, fields, first_read, .. } = record;
-        let number = self.position.records_found;
-        let origin = || Origin { record: number, line, original: original.to_owned() };
-        if self.job.settings.undoes.is_some() {
-            let (item, transformed) = self.job.transformer.reverse(origin())?;
-            self.job.borrowed.borrow_for(&item, self.link, &mut |_| {})?;
-            return Ok(transformed);
+    /// Has another thread transform the batch. Two batches for each core keep all busy while the oldest is awaited.
+    fn start(&mut self, mut batch: Batch) -> Result<()> {
+        let cores = self.job.shared.clients.machine.cores();
+        if cores == 1 {
+            return self.transform_here(batch);
         }
-        if self.job.transformer.needs_ttl_to_map() {
-            self.learn_ttl()?;
+        let bytes = batch.bytes();
+        while self.running.len() >= (2 * cores).min(MAX_RUNNING)
+            || self.running.iter().map(|running| running.bytes).sum::<usize>() > MAX_RUNNING_BYTES
+        {
+            self.send_oldest()?;
         }
-        let fields = fields?;
-        self.unseen.see(&fields.item);
-        let position = &self.position;
-        let (record, file) = first_read.unwrap_or((position.record_in_file(), &position.file.path));
-        let warn =
-            &mut |text: &str| self.warnings.push(LineWarning { line: position.line(line), text: text.to_owned() });
-        let mapped = self.job.transformer.map(fields, &mut Context { record, file, warn })?;
-        for mapped in &mapped {
-            self.job.borrowed.borrow_for(&mapped.item, self.link, warn)?;
-        }
-        if self.job.transformer.needs_ttl_to_fit(&mapped) {
-            self.learn_ttl()?;
-        }
-        self.job.transformer.fit(mapped, origin)
-    }
-
-    /// Adds a frame with no body for each key of a rejected record, which keeps its item from being missing. It gives
-    /// their count, or `None` if the keys cannot be told.
-    fn protect(&mut self, fields: Option<&Fields>, why: &Reason) -> Option<usize> {
-        if why.code() == RejectCode::RepeatedHeader {
-            return Some(0);
-        }
-        let position = &self.position;
-        let context = Context { record: position.record_in_file(), file: &position.file.path, warn: &mut |_| {} };
-        let keys = self.job.transformer.keys_of_reject(fields?, why, &context)?;
-        for key in &keys {
-            let key = Key::from_bytes(key.as_bytes());
-            self.frames.push_frame(&Frame { key, record: position.records_found, units: 0, body: &[] });
-        }
-        Some(keys.len())
-    }
-
-    fn about_record(&self, line: u64, what: &str) -> String {
-        let place = self.position.line(line).map(|line| format!(" on {line}")).unwrap_or_default();
-        format!("the record{place} {what}")
-    }
-
-    fn learn_ttl(&mut self) -> Result<()> {
-        let clients = self.job.clients.clone();
-        let table = self.job.table.clone();
-        let attribute = self.link.wait_for(async move { clients.ttl_attribute(&table).await })?;
-        self.job.transformer.set_ttl(attribute);
+        let shared = Arc::clone(&self.job.shared);
+        let link = self.link.clone();
+        let file = self.position.file.clone();
+        let unseen = self.unseen.fork();
+        let computation = self.job.shared.clients.machine.compute(move || {
+            let made = ChunkMaker::new(&shared, &link, file, unseen).make_of_batch(&mut batch);
+            (made, batch)
+        });
+        self.running.push_back(Running { bytes, computation });
         Ok(())
+    }
+
+    fn send_oldest(&mut self) -> Result<()> {
+        let Some(oldest) = self.running.pop_front() else { return Ok(()) };
+        let (made, rest) = oldest.computation.wait()?;
+        self.send(made)?;
+        self.transform_here(rest)
+    }
+
+    fn transform_here(&mut self, mut batch: Batch) -> Result<()> {
+        while !batch.is_empty() {
+            self.send(self.maker().make_of_batch(&mut batch))?;
+        }
+        Ok(())
+    }
+
+    /// Every batch is of the current file, as the reader settles at the end of each.
+    fn maker(&self) -> ChunkMaker<'_> {
+        ChunkMaker::new(&self.job.shared, self.link, self.position.file.clone(), self.unseen.fork())
+    }
+
+    fn send(&mut self, made: Made) -> Result<()> {
+        let is_huge = made.bytes() >= HUGE_BYTES;
+        let Made { records, frames, unseen, types, fault, .. } = made;
+        self.unseen.merge(unseen);
+        let column_warnings = self.column_warnings();
+        let chunk = Chunk { records, frames: frames.into_bytes(), types, column_warnings, last_warnings: Vec::new() };
+        self.link.send(Produced::Chunk(chunk))?;
+        if is_huge {
+            self.link.wait_until_handled()?;
+        }
+        let Some(Fault { failure, is_outside_file, warnings }) = fault else { return Ok(()) };
+        // The source ends at the failed record, so all that was found after it is dropped.
+        self.running.clear();
+        self.batch = None;
+        self.warnings.given = warnings;
+        self.has_failed_outside_file = is_outside_file;
+        Err(failure)
+    }
+}
+
+impl Warn for Chunker<'_> {
+    fn warn(&mut self, line: u64, warning: &str) {
+        self.warnings.add(self.position.file.line(line), warning, &self.job.shared.settings);
     }
 }
 
 impl Sink for Chunker<'_> {
     fn begin(&mut self, read_as: ReadAs) -> Result<()> {
+        self.settle()?;
         if read_as.format == Format::Rejects {
-            self.job.settings.tolerate_gap("the file holds only rejects")?;
+            self.job.shared.settings.tolerate_gap("the file holds only rejects")?;
         }
         if read_as.has_header() {
             self.unseen.forget();
         }
-        self.flush()?;
-        let ReadPosition { file, records_before_file, is_one_of_several, .. } = &self.position;
-        if !is_one_of_several {
+        let file = &self.position.file;
+        if !file.is_one_of_several {
             return self.link.send(Produced::Begin(read_as));
         }
-        let address = Arc::clone(&file.address);
-        let file = SourceFile { address, records_before: *records_before_file, read_as: Arc::new(read_as) };
+        let address = Arc::clone(&file.name.address);
+        let file = SourceFile { address, records_before: file.records_before, read_as: Arc::new(read_as) };
         self.link.send(Produced::BeginOneOfSeveral(file))
     }
 
@@ -209,93 +201,39 @@ impl Sink for Chunker<'_> {
         if self.link.is_closed() {
             return Err(stopped());
         }
-        if let Some(warning) =
-            record.fields.as_ref().ok().and_then(|fields| self.job.transformer.hidden_characters(fields))
-        {
-            self.warn(record.line, &warning);
-        }
         // A mended reject keeps the number and the file that it first had.
-        let starts_file = self.position.record_in_file() == 0 && record.first_read.is_none();
-        if starts_file && let Some(warning) = self.job.record_keys.enter_file(&self.position.file.path) {
+        let starts_file = self.position.is_at_start_of_file() && record.first_read.is_none();
+        if starts_file && let Some(warning) = self.job.record_keys.enter_file(&self.position.file.name.path) {
             self.warn(record.line, warning);
-        }
-        if starts_file
-            && let Some(warning) =
-                record.fields.as_ref().ok().and_then(|it| self.job.transformer.overlooked_envelope(it))
-        {
-            self.warn(record.line, &warning);
-        }
-        if record.fields.as_ref().is_ok_and(|fields| fields.is_of_incremental_export) {
-            self.note_gap("the file has records of an incremental export");
         }
         self.check_warnings()?;
         let cursor = self.position.count_record(record.bookmark);
-        if self.position.records_found <= self.job.start.records_before {
-            self.warnings.clear();
+        let found =
+            Found { number: self.position.records_found, cursor, warnings: mem::take(&mut self.warnings.given) };
+        if found.number <= self.job.start.records_before {
             return Ok(());
         }
-        let Record { line, original, flaw, .. } = record;
-        let finds_missing = self.job.settings.finds_missing();
-        let for_keys = record.fields.as_ref().ok().filter(|_| finds_missing && flaw != Some(Flaw::Uneven)).cloned();
-        let fields = record.fields.as_ref().ok().filter(|_| self.job.wants_fields).cloned().map(Box::new);
-        let (fate, transformed) = match self.transform(record) {
-            Ok(transformed) if transformed.mutations.is_empty() => (Fate::Skipped, transformed),
-            Ok(transformed) => (Fate::Pending, transformed),
-            Err(TransformError::Rejected(reason)) => {
-                let origin = Origin { record: self.position.records_found, line, original: original.to_owned() };
-                (Fate::Rejected(Box::new(Reject { origin, reason })), Transformed::default())
-            }
-            Err(TransformError::Failed(failure)) => {
-                self.has_failed = true;
-                return Err(failure);
-            }
-        };
-        let mutations = transformed.mutations.len();
-        for mutation in transformed.mutations {
-            self.frames.push(mutation)?;
+        if record.original.len() >= HUGE_BYTES {
+            self.settle()?;
+            return self.send(self.maker().make_of_record(record, found));
         }
-        if mutations == 0 {
-            self.loose_bytes += original.len();
+        self.batch.get_or_insert_default().push(record, found);
+        self.batch.take_if(|batch| batch.is_full()).map_or(Ok(()), |batch| self.start(batch))
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        match self.batch.take() {
+            Some(batch) if self.running.is_empty() => self.transform_here(batch)?,
+            Some(batch) => self.start(batch)?,
+            None => {}
         }
-        let protected = match &fate {
-            Fate::Rejected(reject) if finds_missing => self.protect(for_keys.as_ref(), &reject.reason),
-            _ => Some(0),
-        };
-        let doubt = match flaw.filter(|_| finds_missing) {
-            Some(flaw) => Some(flaw.description()),
-            None => protected.is_none().then_some("was rejected, and its key cannot be told"),
-        };
-        // The fields can be far larger than the original, as a row does not repeat its columns' names.
-        if let Some(fields) = &fields {
-            self.loose_bytes += item_size(&fields.item) + fields.item.len() * size_of::<(String, Value)>();
-        }
-        self.records.push(ReadRecord {
-            line,
-            cursor,
-            warnings: mem::take(&mut self.warnings),
-            fate,
-            frames: mutations + protected.unwrap_or_default(),
-            doubt: doubt.map(|doubt| self.about_record(line, doubt)),
-            digest: if mutations > 0 { Summary::digest_of_text(self.position.records_found, original) } else { 0 },
-            is_loose_part: transformed.is_loose_part,
-            fields,
-        });
-        if self.records.len() >= CHUNK_RECORDS || self.bytes() >= CHUNK_BYTES {
-            self.flush()?;
+        while !self.running.is_empty() {
+            self.send_oldest()?;
         }
         Ok(())
     }
 
-    fn warn(&mut self, line: u64, warning: &str) {
-        let line = self.position.line(line);
-        let place = line.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
-        match self.job.settings.tolerate_warning(format_args!("{place}{warning}")) {
-            Ok(()) => self.warnings.push(LineWarning { line, text: warning.to_owned() }),
-            Err(failure) => self.warning_failure = self.warning_failure.take().or(Some(failure)),
-        }
-    }
-
     fn note_gap(&mut self, sign: &str) {
-        self.warning_failure = self.warning_failure.take().or(self.job.settings.tolerate_gap(sign).err());
+        self.warnings.add_gap(sign, &self.job.shared.settings);
     }
 }

@@ -7,7 +7,8 @@ use crate::compare::{Difference, OldItems};
 use crate::error::Result;
 use crate::model::{Reject, Schema};
 use crate::order::Bin;
-use crate::read::{ExportWindow, Fields};
+use crate::read::ExportWindow;
+use crate::transform::TypeSurvey;
 
 /// Takes the key groups, in their write order.
 #[async_trait]
@@ -15,13 +16,13 @@ pub(crate) trait Destination: Send + Sync {
     /// The largest bin that it should be given. With `None`, a segment that fits in memory is a single bin.
     fn max_bin_bytes(&self) -> Option<usize>;
 
-    /// Whether `see_fields` is to be called. That costs a copy of each record.
-    fn wants_fields(&self) -> bool {
+    /// Whether `see_types` is to be called. That costs trying types on each value.
+    fn wants_types(&self) -> bool {
         false
     }
 
-    /// Sees a record as its file has it.
-    fn see_fields(&mut self, _: &Fields) {}
+    /// Sees which types the columns of some records would take.
+    fn see_types(&mut self, _: TypeSurvey) {}
 
     /// Sees a record that was rejected before it was written.
     fn see_reject(&mut self, _: &Reject) {}

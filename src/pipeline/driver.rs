@@ -1,9 +1,11 @@
 //! Runs the pipeline: opens each source, takes in what the reading thread produces, and counts it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::borrowing::Borrowed;
 use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
+use super::chunk_maker::Shared;
 use super::chunker::Job;
 use super::position::FileName;
 use super::reading::start_reading;
@@ -113,17 +115,21 @@ impl Driver<'_, '_> {
             tracker.progress().publish_length(length);
         }
         let lender = self.segmenter.pipeline.lender.clone();
-        let job = Job {
-            borrowed: Borrowed::new(lender, settings.work_bucket.clone()),
+        let shared = Shared {
             clients: clients.clone(),
             table: schema.table.clone(),
-            record_keys: RecordKeys::new(&settings, schema),
-            transformer,
             settings: settings.clone(),
+            transformer,
+            borrowed: Borrowed::new(lender, settings.work_bucket.clone()),
+            wants_types: self.segmenter.pipeline.destination.wants_types(),
+            with_ttl: Default::default(),
+        };
+        let job = Job {
+            shared: Arc::new(shared),
+            record_keys: RecordKeys::new(&settings, schema),
             source: FileName { address: address.as_str().into(), path: name.into() },
             records_before_source: (!is_only).then_some(self.segmenter.place.records_before),
             start,
-            wants_fields: self.segmenter.pipeline.destination.wants_fields(),
             progress: tracker.progress().clone(),
         };
         let mut reading = start_reading(job, parts)?;
@@ -208,7 +214,10 @@ impl Driver<'_, '_> {
     }
 
     async fn take_chunk(&mut self, chunk: Chunk, settings: &Settings) -> Result<()> {
-        let Chunk { records, frames, column_warnings, last_warnings } = chunk;
+        let Chunk { records, frames, types, column_warnings, last_warnings } = chunk;
+        if let Some(types) = types {
+            self.segmenter.pipeline.destination.see_types(types);
+        }
         let mut frames = frames.as_ref();
         let tracker = self.segmenter.pipeline.tracker;
         self.segmenter.update_column_warnings(column_warnings);
@@ -251,9 +260,6 @@ impl Driver<'_, '_> {
         }
         if let Some(doubt) = &record.doubt {
             pipeline.tracker.update_comparison(|comparison| comparison.add_doubt(doubt));
-        }
-        if let Some(fields) = &record.fields {
-            pipeline.destination.see_fields(fields);
         }
         if let Fate::Rejected(reject) = &record.fate {
             pipeline.destination.see_reject(reject);

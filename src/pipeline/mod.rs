@@ -1,15 +1,15 @@
 //! The one driver of a record's way, from its source into a `Destination`.
 //!
 //! ```text
-//! reading thread            driver                         destination
-//! read -> transform  ---->  count -> shuffle -> bins  ---->  the table, a plan, or bulk files
-//!                   chunks            |     ^
-//!                                     v     |
-//!                                 scratch file, or staged runs
+//! reading thread      every core             driver                         destination
+//! find records  ---->  parse, map, fit  ---->  count -> shuffle -> bins  ---->  the table, a plan, or bulk files
+//!              batches                  chunks            |     ^
+//!                                                         v     |
+//!                                                     scratch file, or staged runs
 //! ```
 //!
-//! The reading thread only computes. The driver is an ordinary task that does all the I/O, including the
-//! downloads that the reading thread asks for.
+//! The threads only compute. The driver is an ordinary task that does all the I/O, including the downloads that the
+//! reading thread asks for. It gets the chunks in the source's order, so no result depends on the number of cores.
 //!
 //! A segment is a stretch of the source that is read whole before any of it is written. Most sources are one.
 //! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
@@ -18,8 +18,10 @@
 //! A load that compares reads its source as one segment, and sends none of it. `table_reading` then deals the stored
 //! items into the same slots, `joining` leaves the changes, and `comparing` fixes those as the segments to send.
 
+mod batch;
 mod borrowing;
 mod chunk;
+mod chunk_maker;
 mod chunker;
 mod comparing;
 mod comparison;

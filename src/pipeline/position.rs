@@ -15,14 +15,27 @@ pub(super) struct FileName {
     pub(super) path: Arc<str>,
 }
 
+/// The file whose records are being read, which may be a member of a zip archive.
+#[derive(Clone)]
+pub(super) struct CurrentFile {
+    pub(super) name: FileName,
+    pub(super) records_before: u64,
+    pub(super) is_one_of_several: bool,
+}
+
+impl CurrentFile {
+    pub(super) fn line(&self, number: u64) -> Option<Line> {
+        let source = self.is_one_of_several.then(|| Arc::clone(&self.name.address));
+        (number != NO_LINE).then_some(Line { number, source })
+    }
+}
+
 pub(super) struct ReadPosition {
     /// How many of the load's records have been found.
     pub(super) records_found: u64,
-    pub(super) records_before_file: u64,
-    /// The file that is being read, which may be a member of `outer_file`.
-    pub(super) file: FileName,
+    pub(super) file: CurrentFile,
+    /// The zip archive of which `file` is a member, or else that file itself.
     outer_file: FileName,
-    pub(super) is_one_of_several: bool,
     /// The cursor for the next record, if that is the first of its part.
     part_start: Option<Cursor>,
     /// The current part's place in the source's list, if reading can start again inside that part.
@@ -34,10 +47,12 @@ impl ReadPosition {
     pub(super) fn new(source: FileName, start: ResumePoint, is_one_of_several: bool) -> Self {
         Self {
             records_found: start.records_before,
-            records_before_file: start.cursor.records_before_file,
-            file: source.clone(),
+            file: CurrentFile {
+                name: source.clone(),
+                records_before: start.cursor.records_before_file,
+                is_one_of_several,
+            },
             outer_file: source,
-            is_one_of_several,
             part_start: None,
             resumable_part: None,
         }
@@ -58,11 +73,11 @@ impl ReadPosition {
     /// The next records are of a listed file, from its start or from a bookmark.
     pub(super) fn enter_listed(&mut self, part: usize, file: FileName, from: Option<Bookmark>) {
         self.enter_resumable(part);
-        self.is_one_of_several = true;
+        self.file.is_one_of_several = true;
         self.outer_file = file.clone();
-        self.file = file;
+        self.file.name = file;
         if from.is_none() {
-            self.records_before_file = self.records_found;
+            self.file.records_before = self.records_found;
             self.part_start = Some(self.cursor(part, None));
         }
     }
@@ -70,9 +85,8 @@ impl ReadPosition {
     /// The next records are of a member of the zip archive that is being read.
     pub(super) fn enter_member(&mut self, member: &str) {
         let inside = |outer: &str| Arc::from(format!("{outer}/{member}"));
-        self.file = FileName { address: inside(&self.outer_file.address), path: inside(&self.outer_file.path) };
-        self.is_one_of_several = true;
-        self.records_before_file = self.records_found;
+        let name = FileName { address: inside(&self.outer_file.address), path: inside(&self.outer_file.path) };
+        self.file = CurrentFile { name, records_before: self.records_found, is_one_of_several: true };
     }
 
     /// Counts a record, and gives a cursor if reading can start again at it.
@@ -83,17 +97,11 @@ impl ReadPosition {
         inside_part.or(part_start)
     }
 
-    /// The number of the last record in its own file.
-    pub(super) fn record_in_file(&self) -> u64 {
-        self.records_found - self.records_before_file
-    }
-
-    pub(super) fn line(&self, number: u64) -> Option<Line> {
-        let source = self.is_one_of_several.then(|| Arc::clone(&self.file.address));
-        (number != NO_LINE).then_some(Line { number, source })
+    pub(super) fn is_at_start_of_file(&self) -> bool {
+        self.records_found == self.file.records_before
     }
 
     fn cursor(&self, part: usize, bookmark: Option<Bookmark>) -> Cursor {
-        Cursor { part, bookmark, records_before_file: self.records_before_file }
+        Cursor { part, bookmark, records_before_file: self.file.records_before }
     }
 }

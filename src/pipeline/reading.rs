@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::chunk::Produced;
+use super::chunk_maker::Shared;
 use super::chunker::{Chunker, Job};
 use super::part_bytes::{Md5Reader, PinnedFile, blocking_reader};
 use super::position::FileName;
@@ -17,19 +18,20 @@ use crate::runtime::{Link, Producer};
 use crate::settings::Settings;
 
 pub(super) fn start_reading(job: Job, parts: Vec<Part>) -> Result<Producer<Produced>> {
-    Producer::spawn(Arc::clone(&job.clients.machine), move |link| {
+    Producer::spawn(Arc::clone(&job.shared.clients.machine), move |link| {
         let mut chunker = Chunker::new(job, link);
         match read_parts(parts, &mut chunker, link) {
             Ok(()) => chunker.finish(),
-            // The records before the fault still count as read. A retry will give the last warnings again.
-            Err(failure) if failure.retryable => chunker.flush().and(Err(failure)),
+            // A retry will give the last warnings again.
+            Err(failure) if failure.retryable => Err(failure),
             Err(failure) => chunker.finish().and(Err(failure)),
         }
     })
 }
 
 fn read_parts(mut parts: Vec<Part>, chunker: &mut Chunker, link: &Link<Produced>) -> Result<()> {
-    let Job { clients, source, settings, start, progress, transformer, .. } = &chunker.job;
+    let Job { shared, source, start, progress, .. } = &chunker.job;
+    let Shared { clients, settings, transformer, .. } = &**shared;
     let first = start.resume.map(|resume| resume.cursor).unwrap_or_default();
     let reader = PartReader {
         clients: clients.clone(),

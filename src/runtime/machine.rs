@@ -1,16 +1,21 @@
 //! The seam for other threads and the scratch folder, which differ from run to run as the time does.
 
 use std::fmt::Debug;
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use crate::error::{Result, internal};
+use crate::error::{Failure, Result, internal};
 
 pub(crate) trait Machine: Debug + Send + Sync {
     /// Starts a computation that would hold up other tasks.
     fn start(&self, work: Box<dyn FnOnce() + Send>);
+
+    /// How many computations can run at once.
+    fn cores(&self) -> usize;
 
     /// Awaits what only another thread can bring about.
     fn wait_for_thread<'a>(&self, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, ()>;
@@ -25,10 +30,15 @@ impl dyn Machine {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let Computation(result) = self.compute(work);
+        self.receive(result).await.and_then(Result::ok).ok_or_else(panicked)?
+    }
+
+    /// Starts a computation, for a thread that will wait for it.
+    pub(crate) fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Computation<T> {
         let (sender, receiver) = oneshot::channel();
         self.start(Box::new(move || drop(sender.send(work()))));
-        let result = self.receive(receiver).await;
-        result.and_then(Result::ok).ok_or_else(|| internal("a computation panicked"))?
+        Computation(receiver)
     }
 
     /// Awaits a value from another thread. It is `None` only if `wait_for_thread` gave up.
@@ -39,12 +49,32 @@ impl dyn Machine {
     }
 }
 
+pub(crate) struct Computation<T>(oneshot::Receiver<T>);
+
+impl<T> Computation<T> {
+    /// Blocks, so no task may call it.
+    pub(crate) fn wait(self) -> Result<T> {
+        self.0.blocking_recv().map_err(|_| panicked())
+    }
+}
+
+fn panicked() -> Failure {
+    internal("a computation panicked")
+}
+
 #[derive(Debug)]
 pub(crate) struct ThisMachine;
 
 impl Machine for ThisMachine {
     fn start(&self, work: Box<dyn FnOnce() + Send>) {
         tokio::task::spawn_blocking(work);
+    }
+
+    fn cores(&self) -> usize {
+        // Asking reads several files of the system, which is slow beside a small load.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+        *CORES
     }
 
     fn wait_for_thread<'a>(&self, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, ()> {

@@ -6,7 +6,7 @@ mod producer;
 mod start;
 mod stop;
 
-pub(crate) use machine::{Machine, ThisMachine};
+pub(crate) use machine::{Computation, Machine, ThisMachine};
 pub(crate) use panics::unless_it_panics;
 pub(crate) use producer::{Link, Producer};
 pub(crate) use start::new_runtime;

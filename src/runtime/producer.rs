@@ -10,7 +10,7 @@ use super::machine::Machine;
 use super::stop::stopped;
 use crate::error::{Result, internal};
 
-/// A thread that produces values for one task. It never enters the runtime: the task makes its
+/// A thread that produces values for one task. It polls no future: the task makes its
 /// asynchronous calls for it. Once this is dropped, the thread fails at its next value or call.
 pub(crate) struct Producer<T> {
     machine: Arc<dyn Machine>,
@@ -32,7 +32,10 @@ impl<T: Send + 'static> Producer<T> {
         produce: impl FnOnce(&Link<T>) -> Result<()> + Send + 'static,
     ) -> Result<Self> {
         let (sender, messages) = mpsc::channel(1);
+        let runtime = tokio::runtime::Handle::current();
         let run = move || {
+            // The thread starts its computations in the runtime's pool.
+            let _context = runtime.enter();
             let link = Link(sender);
             let ended = produce(&link);
             // If the task is gone, nothing needs to hear of the end.

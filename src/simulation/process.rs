@@ -39,6 +39,7 @@ pub(super) struct Process {
     kind: Kind,
     clock_offset_millis: i64,
     scratch_bytes: u64,
+    cores: usize,
     crashed: CancellationToken,
     thaws_at: Mutex<Instant>,
     outage: Mutex<Option<(Service, Instant)>>,
@@ -58,6 +59,7 @@ impl Process {
             number: state.processes,
             kind,
             clock_offset_millis: state.random.i64(-largest_offset..=largest_offset),
+            cores: state.random.usize(1..=4),
             // With the two smaller ones, a file takes several segments or is staged from the start.
             scratch_bytes: state.random.choice([0, 80 << 10, 1 << 30, 1 << 30]).unwrap(),
             crashed: CancellationToken::new(),
@@ -206,6 +208,10 @@ impl Clock for Process {
 impl Machine for Process {
     fn start(&self, work: Box<dyn FnOnce() + Send>) {
         work();
+    }
+
+    fn cores(&self) -> usize {
+        self.cores
     }
 
     fn wait_for_thread<'a>(&self, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, ()> {

@@ -5,9 +5,11 @@ mod fit;
 mod mapping;
 mod tombstones;
 mod transformer;
+mod type_survey;
 
 pub(crate) use expression::holds;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use mapping::Mapping;
 pub(crate) use mapping::{Context, RecordKeys, key_from_text};
 pub(crate) use transformer::{TransformError, Transformed, Transformer};
+pub(crate) use type_survey::TypeSurvey;

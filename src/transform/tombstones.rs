@@ -7,6 +7,7 @@ use crate::error::{FailureCode, Result, quoted};
 use crate::model::{Action, ChangeKind, Schema, Value, item_size, tombstone};
 use crate::settings::Settings;
 
+#[derive(Clone)]
 pub(super) struct Tombstones {
     ttl_attribute: String,
     expiry: Value,

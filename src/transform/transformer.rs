@@ -11,10 +11,11 @@ use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, 
 use crate::read::{Columns, Fields, likely_envelope};
 use crate::settings::{Envelope, Expression, Settings};
 
+#[derive(Clone)]
 pub(crate) struct Transformer {
     schema: Schema,
     settings: Settings,
-    mapping: Mapping,
+    mapping: Arc<Mapping>,
     load_id: String,
     knows_ttl: bool,
     tombstones: Option<Tombstones>,
@@ -49,7 +50,7 @@ impl From<Failure> for TransformError {
 impl Transformer {
     /// Fails on settings that no record could satisfy, and warns of those that have no effect.
     pub(crate) fn new(schema: Schema, settings: &Settings, load_id: &str, warn: &mut dyn FnMut(&str)) -> Result<Self> {
-        let mapping = Mapping::compile(settings, &schema)?;
+        let mapping = Arc::new(Mapping::compile(settings, &schema)?);
         let transformer = Self {
             schema,
             settings: settings.clone(),

@@ -10,15 +10,15 @@ use super::estimate;
 use super::estimate::{Estimate, Totals};
 use super::hot_keys::{HotKeys, Hottest};
 use super::preview::{Preview, Sample};
-use super::suggest::{Suggestion, TypeSurvey};
+use super::suggest::{Suggestion, suggestions};
 use crate::aws::Capacity;
 use crate::commands::dry_run::{MAX_BIN_BYTES, assume_landed};
 use crate::error::{RejectCode, Result};
 use crate::model::{Mutation, Reject, Schema};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
-use crate::read::Fields;
 use crate::settings::Settings;
+use crate::transform::TypeSurvey;
 
 const SAMPLES: usize = 3;
 const MOST_ATTRIBUTES: usize = 20;
@@ -88,13 +88,18 @@ impl Survey {
             reasons: BTreeMap::new(),
             sizes: Default::default(),
             hot_keys: HotKeys::new(schema),
-            columns: TypeSurvey::new(schema, settings),
+            columns: TypeSurvey::default(),
             totals: Totals::default(),
             sample: Sample::default(),
         }
     }
 
-    pub(super) fn finish(self, capacity: &Capacity, ttl_attribute: Option<&str>, preview: Option<Preview>) -> Findings {
+    pub(super) fn finish(
+        self,
+        capacity: &Capacity,
+        ttl_attribute: Option<String>,
+        preview: Option<Preview>,
+    ) -> Findings {
         let mut reject_reasons: Vec<RejectGroup> = self.reasons.into_values().collect();
         reject_reasons.sort_by_key(|reason| (std::cmp::Reverse(reason.records), reason.first_line));
         let hottest_keys = self.hot_keys.finish();
@@ -113,7 +118,7 @@ impl Survey {
                 preview.as_ref(),
             ),
             preview,
-            suggested_types: self.columns.suggestions(ttl_attribute),
+            suggested_types: suggestions(self.columns, &Schema { ttl_attribute, ..self.schema }, &self.settings),
             reject_reasons,
             hottest_keys,
         }
@@ -126,12 +131,12 @@ impl Destination for Survey {
         Some(MAX_BIN_BYTES)
     }
 
-    fn wants_fields(&self) -> bool {
+    fn wants_types(&self) -> bool {
         true
     }
 
-    fn see_fields(&mut self, fields: &Fields) {
-        self.columns.see(fields);
+    fn see_types(&mut self, survey: TypeSurvey) {
+        self.columns.merge(survey);
     }
 
     fn see_reject(&mut self, Reject { origin, reason }: &Reject) {

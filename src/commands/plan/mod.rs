@@ -52,5 +52,5 @@ async fn survey(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
         dry_run.tracker.warn(None, &format!("no stored item could be looked at: {failure}"));
         None
     });
-    Ok(survey.finish(&capacity, ttl.as_deref(), preview))
+    Ok(survey.finish(&capacity, ttl, preview))
 }

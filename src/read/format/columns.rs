@@ -195,6 +195,8 @@ fn how_to_compute(name: &str, header: &[String]) -> Option<String> {
     template.columns().all(is_there).then(|| format!("to compute a value, write {}", quoted(template.text())))
 }
 
+const MOST_NAMES: usize = 1000;
+
 /// In a format with no header, only the records can show that the settings name a column in vain.
 pub(crate) struct UnseenColumns {
     columns: Arc<Columns>,
@@ -213,8 +215,21 @@ impl UnseenColumns {
         self.unseen.clear();
     }
 
+    /// A copy that can see some records on another thread, and then be merged.
+    pub(crate) fn fork(&self) -> Self {
+        Self { columns: Arc::clone(&self.columns), unseen: self.unseen.clone(), names: BTreeSet::new() }
+    }
+
+    pub(crate) fn merge(&mut self, fork: Self) {
+        self.unseen.retain(|column| fork.unseen.contains(column));
+        for name in fork.names {
+            if self.names.len() < MOST_NAMES {
+                self.names.insert(name);
+            }
+        }
+    }
+
     pub(crate) fn see(&mut self, record: &Item) {
-        const MOST_NAMES: usize = 1000;
         const LONGEST_NAME: usize = 999;
         self.unseen.retain(|column| !column.spellings().any(|name| record.contains_key(name)));
         if self.unseen.is_empty() {

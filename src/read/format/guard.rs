@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::record::{ReadAs, Record, Sink};
+use super::record::{ReadAs, Record, Sink, Warn};
 use crate::error::{Failure, FailureCode, Result};
 
 const ALLOWANCE: u64 = 128 << 20;
@@ -90,6 +90,12 @@ impl<'a> Guarded<'a> {
     }
 }
 
+impl Warn for Guarded<'_> {
+    fn warn(&mut self, line: u64, warning: &str) {
+        self.sink.warn(line, warning);
+    }
+}
+
 impl Sink for Guarded<'_> {
     fn begin(&mut self, read_as: ReadAs) -> Result<()> {
         self.sink.begin(read_as)
@@ -106,8 +112,8 @@ impl Sink for Guarded<'_> {
         self.sink.record(record)
     }
 
-    fn warn(&mut self, line: u64, warning: &str) {
-        self.sink.warn(line, warning);
+    fn settle(&mut self) -> Result<()> {
+        self.sink.settle()
     }
 
     fn note_gap(&mut self, sign: &str) {

@@ -30,7 +30,7 @@ pub(crate) struct Input<'a> {
     /// Passes over the records before this.
     pub(crate) from: Option<Bookmark>,
     pub(crate) settings: &'a Settings,
-    pub(crate) columns: &'a Columns,
+    pub(crate) columns: &'a Arc<Columns>,
 }
 
 impl Input<'_> {

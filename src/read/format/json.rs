@@ -1,18 +1,20 @@
 //! JSON records, plain or in DynamoDB's typed form, however the file lays them out.
 
+use std::sync::Arc;
+
 use jiter::{Jiter, Peek};
 
 use super::columns::Columns;
 use super::envelope::{self, Opened};
 use super::input::Input;
 use super::json_stream::{self, Path, Receiver};
-use super::record::{Bookmark, Fields, ReadAs, Record, Sink, Typing};
+use super::record::{Bookmark, Content, Fields, Parsed, Parser, ReadAs, Record, Sink, Typing, Warn};
 use super::text::Text;
 use super::unused::read_past_unused;
 use super::{changes, json_lines, json_pointer};
 use crate::error::{Reason, RejectCode, Result};
 use crate::model::{Item, Value, has_key_tag, is_tagged, parse_json, typed_item};
-use crate::settings::{Envelope, Format};
+use crate::settings::{Envelope, Format, Settings};
 
 enum Layout {
     /// A record to a line, so that a broken one harms no other.
@@ -28,7 +30,9 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     sink.begin(ReadAs::plain(format))?;
     let (text, from) = text.into_reader()?;
     let steps = input.settings.records.as_ref().map(|pointer| pointer.steps()).unwrap_or_default();
-    let records = &mut Records { format, input, sink };
+    let concrete =
+        Arc::new(RecordParser { format, columns: Arc::clone(input.columns), settings: input.settings.clone() });
+    let records = &mut Records { parser: Arc::clone(&concrete) as _, concrete, sink };
     match layout {
         _ if !steps.is_empty() => json_stream::read(text, from, Path::Pointer(&steps), records),
         Layout::Lines => {
@@ -39,50 +43,79 @@ pub(super) fn read(text: Text, format: Format, input: Input, sink: &mut dyn Sink
     }
 }
 
-/// Parses the records' texts for the sink.
-struct Records<'a> {
+struct RecordParser {
     format: Format,
-    input: Input<'a>,
-    sink: &'a mut dyn Sink,
+    columns: Arc<Columns>,
+    settings: Settings,
 }
 
-impl Records<'_> {
+impl RecordParser {
     /// Says how to get at the records inside an object, which is at `index` in the list that is being read.
     fn advice(&self, object: &Item, index: Option<u64>) -> Option<String> {
-        let given = self.input.settings.records.as_ref().map_or("", |pointer| &pointer.0);
+        let given = self.settings.records.as_ref().map_or("", |pointer| &pointer.0);
         let way = || index.map_or(given.to_owned(), |index| format!("{given}/{index}"));
-        json_pointer::advice(object, way, self.input.columns)
+        json_pointer::advice(object, way, &self.columns)
     }
+
+    /// Rejects a record that holds the records, and warns of one that seems to be misread.
+    fn check(&self, fields: Fields, line: u64, index: Option<u64>, sink: &mut dyn Warn) -> Result<Fields, Reason> {
+        let Self { columns, settings, .. } = self;
+        if settings.envelope == Some(Envelope::Streams) && changes::may_be_encoded_twice(&fields) {
+            sink.warn(line, "a binary is stored as base64 text, so Kinesis may have encoded it twice");
+        }
+        if fields.typing != Typing::Json {
+            return Ok(fields);
+        }
+        if columns.key.is_empty() && settings.format.is_none() && seems_typed(&fields.item) {
+            sink.warn(
+                line,
+                "a record seems to be DynamoDB JSON, but is stored with its tags; set --format dynamodb-json",
+            );
+        }
+        if columns.needs_key
+            && let Some(advice) = self.advice(&fields.item, index)
+        {
+            let why =
+                RejectCode::MissingKey.because(format!("is missing; to load the records inside this one, {advice}"));
+            return Err(why.about(columns.first_of_key()).prefixed("the key"));
+        }
+        Ok(fields)
+    }
+}
+
+/// Takes only the records that have no envelope of a change.
+impl Parser for RecordParser {
+    fn parse(&self, line: u64, original: &str, index: Option<u64>, sink: &mut dyn Warn) -> Result<Parsed> {
+        let fields = fields_of_bare(original, self.format, &self.columns);
+        Ok(Parsed { fields: fields.and_then(|fields| self.check(fields, line, index, sink)), flaw: None })
+    }
+}
+
+/// Gives the records' texts to the sink.
+struct Records<'a> {
+    concrete: Arc<RecordParser>,
+    /// The same parser, in the form that an unparsed record holds.
+    parser: Arc<dyn Parser>,
+    sink: &'a mut dyn Sink,
 }
 
 impl Receiver for Records<'_> {
     fn record(&mut self, line: u64, original: &str, bookmark: Option<Bookmark>, index: Option<u64>) -> Result<()> {
-        let Input { columns, settings, .. } = self.input;
-        let Some(mut fields) = fields_of(original, self.format, self.input).transpose() else { return Ok(()) };
-        if settings.envelope == Some(Envelope::Streams) && fields.as_ref().is_ok_and(changes::may_be_encoded_twice) {
-            self.sink.warn(line, "a binary is stored as base64 text, so Kinesis may have encoded it twice");
-        }
-        if let Ok(Fields { item, typing: Typing::Json, .. }) = &fields {
-            if columns.key.is_empty() && settings.format.is_none() && seems_typed(item) {
-                self.sink.warn(
-                    line,
-                    "a record seems to be DynamoDB JSON, but is stored with its tags; set --format dynamodb-json",
-                );
-            }
-            if columns.needs_key
-                && let Some(advice) = self.advice(item, index)
-            {
-                let why = RejectCode::MissingKey
-                    .because(format!("is missing; to load the records inside this one, {advice}"));
-                fields = Err(why.about(columns.first_of_key()).prefixed("the key"));
-            }
-        }
+        let Some(envelope) = self.concrete.settings.envelope.filter(|envelope| envelope.wraps_row()) else {
+            let content = Content::Unparsed { parser: &self.parser, index };
+            return self.sink.record(Record { line, original, content, bookmark, first_read: None });
+        };
+        // An envelope may hold no change, and is then no record. So it must be opened before the next is counted.
+        let Some(fields) = changes::open_json(original, envelope, &self.concrete.columns).transpose() else {
+            return Ok(());
+        };
+        let fields = fields.and_then(|fields| self.concrete.check(fields, line, index, self.sink));
         self.sink.record(Record::new(line, original, fields, bookmark))
     }
 
     fn advice_on(&self, object: &[u8]) -> Option<String> {
         let Ok(Value::M(object)) = parse_json(object) else { return None };
-        self.advice(&object, None)
+        self.concrete.advice(&object, None)
     }
 
     fn unfinished_scan(&mut self, line: u64, field: &str) {
@@ -142,8 +175,12 @@ pub(super) fn fields_of(original: &str, format: Format, input: Input) -> Result<
     let Input { columns, settings, .. } = input;
     match settings.envelope.filter(|envelope| envelope.wraps_row()) {
         Some(envelope) => changes::open_json(original, envelope, columns),
-        None => read_past_unused(original, columns, |text| parse_record(text, format, columns)).map(Some),
+        None => fields_of_bare(original, format, columns).map(Some),
     }
+}
+
+fn fields_of_bare(original: &str, format: Format, columns: &Columns) -> Result<Fields, Reason> {
+    read_past_unused(original, columns, |text| parse_record(text, format, columns))
 }
 
 /// Parses a record, and tells plain JSON from DynamoDB JSON by its key column. A plain record that could be loaded

@@ -87,11 +87,22 @@ impl Open {
 
 /// How many brackets are open at the end of the line, or `None` if no JSON could hold it.
 fn depth_after(depth: usize, line: &[u8]) -> Option<usize> {
+    if is_flat_object(line) {
+        return Some(depth);
+    }
     let mut nesting = Nesting::at_depth(depth);
     for &byte in line {
         nesting.pass(byte)?;
     }
     nesting.depth()
+}
+
+/// Whether the line is one pair of braces around strings that are all closed. That is far quicker to tell than its depth.
+fn is_flat_object(line: &[u8]) -> bool {
+    let [b'{', inside @ .., b'}'] = line.trim_ascii_end() else { return false };
+    let has_any = |a, b, c| memchr::memchr3(a, b, c, inside).is_some();
+    let has_closed_strings = memchr::memchr_iter(b'"', inside).count() % 2 == 0;
+    has_closed_strings && !has_any(b'{', b'}', b'\\') && !has_any(b'[', b']', b'\\')
 }
 
 fn emit_unless_blank(number: u64, offset: Option<u64>, text: &[u8], emit: Emit) -> Result<()> {

@@ -34,8 +34,8 @@ pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
 pub(crate) use record::{
-    Bookmark, Change, Event, Fields, Flaw, NO_LINE, Operation, ReadAs, Record, Sink, TextPosition, Typing,
-    reads_differently,
+    Bookmark, Change, Content, Event, Fields, Flaw, NO_LINE, Operation, Parsed, Parser, ReadAs, Record, Sink,
+    TextPosition, Typing, Warn, reads_differently,
 };
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
@@ -47,10 +47,11 @@ use sniff::Container;
 /// Reads a file's records into `sink`. An error means that the file as a whole failed.
 pub(crate) fn read_file(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
     let sink = &mut Guarded::new(sink, guard);
-    match file::container_of(bytes, input)? {
+    let read = match file::container_of(bytes, input)? {
         (Container::Zip, bytes) if !sniff::is_named_as_workbook(input.name) => archive::read(bytes, input, guard, sink),
         (container, bytes) => file::read(container, bytes, input, guard, sink),
-    }
+    };
+    sink.settle().and(read)
 }
 
 #[cfg(test)]

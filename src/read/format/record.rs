@@ -1,6 +1,7 @@
 //! What every reader gives: records, and bookmarks from which to read again.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,13 +19,43 @@ pub(crate) struct Record<'a> {
     /// The line or row on which it starts, counted from 1.
     pub(crate) line: u64,
     pub(crate) original: &'a str,
-    /// An `Err` rejects this record alone, and reading goes on.
-    pub(crate) fields: Result<Fields, Reason>,
+    pub(crate) content: Content<'a>,
     /// Where reading can start again at this record. `None` if earlier records affect how it is read.
     pub(crate) bookmark: Option<Bookmark>,
     /// For a mended reject, its number in the file that it came from, and that file.
     pub(crate) first_read: Option<(u64, &'a str)>,
+}
+
+pub(crate) enum Content<'a> {
+    Parsed(Parsed),
+    /// The reader has only found the record's end, so that other threads can parse it. `index` is the record's place
+    /// in its JSON array, if it is in one.
+    Unparsed {
+        parser: &'a Arc<dyn Parser>,
+        index: Option<u64>,
+    },
+}
+
+pub(crate) struct Parsed {
+    /// An `Err` rejects this record alone, and reading goes on.
+    pub(crate) fields: Result<Fields, Reason>,
     pub(crate) flaw: Option<Flaw>,
+}
+
+/// Parses those of a file's records that no other record affects, in any order.
+pub(crate) trait Parser: Send + Sync {
+    /// An error means that the file as a whole failed.
+    fn parse(&self, line: u64, original: &str, index: Option<u64>, sink: &mut dyn Warn) -> Result<Parsed>;
+}
+
+impl Content<'_> {
+    /// `line` and `original` are those of the content's record.
+    pub(crate) fn parse(self, line: u64, original: &str, sink: &mut dyn Warn) -> Result<Parsed> {
+        match self {
+            Self::Parsed(parsed) => Ok(parsed),
+            Self::Unparsed { parser, index } => parser.parse(line, original, index, sink),
+        }
+    }
 }
 
 /// Why a row may not have been read as its writer meant it, whether or not it is rejected.
@@ -56,7 +87,7 @@ impl<'a> Record<'a> {
         fields: Result<Fields, Reason>,
         bookmark: Option<Bookmark>,
     ) -> Self {
-        Self { line, original, fields, bookmark, first_read: None, flaw: None }
+        Self { line, original, content: Content::Parsed(Parsed { fields, flaw: None }), bookmark, first_read: None }
     }
 }
 
@@ -202,14 +233,23 @@ impl ReadAs {
     }
 }
 
+pub(crate) trait Warn {
+    fn warn(&mut self, line: u64, warning: &str);
+}
+
 /// Receives what a reader finds.
-pub(crate) trait Sink {
+pub(crate) trait Sink: Warn {
     /// Called before a file's first record, with what it takes to read a reject's original again, and whenever that changes.
     fn begin(&mut self, read_as: ReadAs) -> Result<()>;
     /// Called before anything else of each member of a zip archive, with its path there.
     fn enter_member(&mut self, path: &str);
+    /// The failure that a record causes may come from a later call, or from `settle`.
     fn record(&mut self, record: Record) -> Result<()>;
-    fn warn(&mut self, line: u64, warning: &str);
+
+    /// Called once no more of a file or a member will be read, so that a failure can name the right one.
+    fn settle(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Called with a sign that the file holds only a part of its source, which matters to a mirror alone.
     fn note_gap(&mut self, _sign: &str) {}

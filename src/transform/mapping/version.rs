@@ -1,6 +1,6 @@
 //! The attribute that modes `newer`, `changes` and `delete` compare. DynamoDB compares text byte by byte, so that 9 beats 10.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use jiff::fmt::temporal::Pieces;
 
@@ -19,7 +19,7 @@ pub(super) struct Version {
     is_optional: bool,
     marks: Marks,
     /// The length of the first version that was text. Text versions of other lengths may not sort as intended.
-    length: OnceCell<usize>,
+    length: OnceLock<usize>,
 }
 
 impl Version {
@@ -36,7 +36,7 @@ impl Version {
             is_position: settings.envelope.is_some_and(Envelope::wraps_row),
             is_optional: settings.mode == Some(Mode::Delete),
             marks: Marks::of(settings),
-            length: OnceCell::new(),
+            length: OnceLock::new(),
         })
     }
 

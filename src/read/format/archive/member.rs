@@ -9,7 +9,7 @@ use crate::error::{FailureCode, Result, internal};
 use crate::read::format::file;
 use crate::read::format::guard::Guard;
 use crate::read::format::input::{Input, RandomAccess, Reader};
-use crate::read::format::record::{Bookmark, ReadAs, Record, Sink};
+use crate::read::format::record::{Bookmark, ReadAs, Record, Sink, Warn};
 use crate::read::format::sniff::{Container, is_named_as_workbook};
 use crate::read::format::unpacked::{Unpacked, unpacking_failure};
 
@@ -95,6 +95,12 @@ struct FromStart<'a> {
     start: Option<Bookmark>,
 }
 
+impl Warn for FromStart<'_> {
+    fn warn(&mut self, line: u64, warning: &str) {
+        self.sink.warn(line, warning);
+    }
+}
+
 impl Sink for FromStart<'_> {
     fn begin(&mut self, read_as: ReadAs) -> Result<()> {
         self.sink.begin(read_as)
@@ -108,8 +114,8 @@ impl Sink for FromStart<'_> {
         self.sink.record(Record { bookmark: self.start.take(), ..record })
     }
 
-    fn warn(&mut self, line: u64, warning: &str) {
-        self.sink.warn(line, warning);
+    fn settle(&mut self) -> Result<()> {
+        self.sink.settle()
     }
 
     fn note_gap(&mut self, sign: &str) {

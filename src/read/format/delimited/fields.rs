@@ -6,11 +6,11 @@ use super::signs;
 use crate::error::{Reason, RejectCode};
 use crate::model::Value;
 use crate::read::format::header::Header;
-use crate::read::format::record::{Fields, Sink, Typing};
+use crate::read::format::record::{Fields, Typing, Warn};
 use crate::settings::Dialect;
 
 /// `is_cut` says that the file ended before the row had all its cells.
-pub(super) fn fields_of(row: &Row, is_cut: bool, header: &Header, sink: &mut dyn Sink) -> Result<Fields, Reason> {
+pub(super) fn fields_of(row: &Row, is_cut: bool, header: &Header, sink: &mut dyn Warn) -> Result<Fields, Reason> {
     check_shape(row, is_cut, header)?;
     if memchr::memchr2(0, b'\\', row.original.as_bytes()).is_some() {
         check_odd_bytes(row, header, sink)?;
@@ -83,7 +83,7 @@ fn check_shape(row: &Row, is_cut: bool, header: &Header) -> Result<(), Reason> {
 }
 
 /// Judges a row that has a NUL or a backslash.
-fn check_odd_bytes(row: &Row, header: &Header, sink: &mut dyn Sink) -> Result<(), Reason> {
+fn check_odd_bytes(row: &Row, header: &Header, sink: &mut dyn Warn) -> Result<(), Reason> {
     let syntax = row.syntax;
     let is_meant = |written: &str| syntax.is_null(written) || header.is_null(syntax.unquote(written));
     for (place, written) in
@@ -113,7 +113,7 @@ fn check_odd_bytes(row: &Row, header: &Header, sink: &mut dyn Sink) -> Result<()
 
 /// Whether a cell is null. The text of `--null` in quotes is a value, as in Postgres and R, unless the file quotes
 /// every value.
-fn is_null(written: &str, row: &Row, header: &Header, sink: &mut dyn Sink) -> bool {
+fn is_null(written: &str, row: &Row, header: &Header, sink: &mut dyn Warn) -> bool {
     let syntax = row.syntax;
     if syntax.is_null(written) || header.is_null(written) {
         return true;

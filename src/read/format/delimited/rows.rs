@@ -5,6 +5,7 @@ use std::io::{BufRead, Chain};
 use csv_core::ReadFieldResult;
 
 use super::dump::{self, Cutter, Step};
+use super::plain;
 use super::row::{CellEnd, Fault, Row, Split};
 use super::syntax::Syntax;
 use crate::error::Result;
@@ -36,6 +37,39 @@ impl<R: BufRead> Rows<R> {
             cells: vec![0; 1024],
             ends: Vec::new(),
         }
+    }
+
+    /// The first line on which the next row can start.
+    pub(super) fn next_line(&self) -> u64 {
+        self.position.line
+    }
+
+    /// Gives `take` the line, the offset and the text of each plain row that the input has in its buffer, up to the
+    /// first other row. A row below an empty line is plain only if the file `is_double_spaced`.
+    pub(super) fn each_plain(
+        &mut self,
+        is_double_spaced: bool,
+        mut take: impl FnMut(u64, u64, &str) -> Result<()>,
+    ) -> Result<()> {
+        if self.syntax.is_dump() {
+            return Ok(());
+        }
+        let buffer = self.input.fill_buf()?;
+        let mut rest = buffer;
+        loop {
+            let (breaks, text) = rest.split_at(rest.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count());
+            let mut start = self.position;
+            start.pass(breaks);
+            let may_be_plain = start.line == self.position.line || is_double_spaced;
+            let Some(length) = plain::length_of(text, self.syntax).filter(|_| may_be_plain) else { break };
+            take(start.line, start.offset, as_text(&text[..length])?)?;
+            self.position = start;
+            self.position.pass(&text[..=length]);
+            rest = &text[length + 1..];
+        }
+        let taken = buffer.len() - rest.len();
+        self.input.consume(taken);
+        Ok(())
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Row<'_>>> {
@@ -201,6 +235,7 @@ fn end_cell(ends: &mut Vec<CellEnd>, value: usize, written: usize) {
 }
 
 /// Counts LF, CRLF and a lone CR as one line break each.
+#[derive(Clone, Copy)]
 struct Position {
     line: u64,
     offset: u64,

@@ -9,7 +9,7 @@ use super::dump::has_only_escapes;
 use super::row::Row;
 use super::syntax::{HIVE_DELIMITER, NULL};
 use crate::error::{FailureCode, Result};
-use crate::read::format::record::Sink;
+use crate::read::format::record::Warn;
 use crate::settings::{Format, Settings};
 
 /// The characters, other than a delimiter or a line break, that the dialects put after a backslash in a value.
@@ -87,7 +87,7 @@ impl<'a> Signs<'a> {
         self.open_row.is_some()
     }
 
-    pub(super) fn check(&mut self, row: &Row, sink: &mut dyn Sink) -> Result<()> {
+    pub(super) fn check(&mut self, row: &Row, sink: &mut dyn Warn) -> Result<()> {
         let delimiter = row.syntax.delimiter;
         let is_open = ends_in_escape(row.original) && may_be_escaped(row);
         let completes = |cells: usize| match (cells + row.len() - 1).cmp(&self.columns) {
@@ -111,7 +111,7 @@ impl<'a> Signs<'a> {
         Ok(())
     }
 
-    fn warn_of_escapes(&self, row: &Row, sink: &mut dyn Sink) {
+    fn warn_of_escapes(&self, row: &Row, sink: &mut dyn Warn) {
         let setting = escaping_dialect(row.syntax.delimiter);
         let may_be_escapes = |byte| ESCAPED.contains(&byte);
         let is_meant = |written: &&str| self.settings.null.iter().any(|null| null == written);
@@ -149,7 +149,7 @@ impl<'a> Signs<'a> {
         self.columns > 1 && lines.all(is_full)
     }
 
-    fn check_quotes(&self, row: &Row, sink: &mut dyn Sink) -> Result<()> {
+    fn check_quotes(&self, row: &Row, sink: &mut dyn Warn) -> Result<()> {
         const CURE: &str = "if quotes are plain text in this file, set --dialect unquoted";
         let delimiter = row.syntax.delimiter;
         if !row.original.contains(['\r', '\n']) {

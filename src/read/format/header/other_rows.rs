@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::definition::Header;
 use crate::error::{FailureCode, Reason, RejectCode, Result};
 use crate::read::format::columns::same_name;
-use crate::read::format::record::Sink;
+use crate::read::format::record::Warn;
 
 const NOTE: &str = "the row seems to be a note, not a record with a key; if it is one, delete the empty row above it";
 
@@ -46,7 +46,7 @@ impl Header {
     }
 
     /// Warns of a row that starts with a word such as "Total". It is still loaded, as it could be a real record.
-    pub(crate) fn warn_of_total(&self, line: u64, first_cell: &str, sink: &mut dyn Sink) {
+    pub(crate) fn warn_of_total(&self, line: u64, first_cell: &str, sink: &mut dyn Warn) {
         let word = first_cell.trim().trim_end_matches(':');
         if self.first_is_enough()
             && ["total", "totals", "subtotal", "grand total", "sum"].iter().any(|it| it.eq_ignore_ascii_case(word))
@@ -62,7 +62,7 @@ impl Header {
         line: u64,
         is_first: bool,
         cells: impl Iterator<Item = &'a str>,
-        sink: &mut dyn Sink,
+        sink: &mut dyn Warn,
     ) {
         let is_word = |cell: &str| !cell.contains(|it: char| it.is_ascii_digit() || it == '\0');
         let filled: Vec<&str> = cells.filter(|cell| !cell.is_empty()).collect();
@@ -79,7 +79,7 @@ impl Header {
         line: u64,
         only_cell: &str,
         is_set_apart: bool,
-        sink: &mut dyn Sink,
+        sink: &mut dyn Warn,
     ) -> Result<(), Reason> {
         let reads_like_one = only_cell.trim().contains([' ', ':']) || only_cell.starts_with(['*', '#', '`']);
         if !reads_like_one || !self.first_is_enough() || self.names.iter().skip(1).all(String::is_empty) {

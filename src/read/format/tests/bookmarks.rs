@@ -16,11 +16,14 @@ impl Sink for Vec<Seen> {
 
     fn enter_member(&mut self, _: &str) {}
 
-    fn record(&mut self, Record { line, original, fields, bookmark, .. }: Record) -> Result<()> {
+    fn record(&mut self, Record { line, original, content, bookmark, .. }: Record) -> Result<()> {
+        let fields = content.parse(line, original, self)?.fields;
         self.push((line, original.to_owned(), format!("{fields:?}"), bookmark));
         Ok(())
     }
+}
 
+impl Warn for Vec<Seen> {
     fn warn(&mut self, _: u64, _: &str) {}
 }
 

@@ -45,7 +45,8 @@ impl Sink for Found {
 
     fn enter_member(&mut self, _: &str) {}
 
-    fn record(&mut self, Record { line, original, fields, .. }: Record) -> Result<()> {
+    fn record(&mut self, Record { line, original, content, .. }: Record) -> Result<()> {
+        let fields = content.parse(line, original, self)?.fields;
         self.positions.extend(fields.iter().filter_map(|fields| fields.change.as_ref()?.position.clone()));
         match fields {
             Ok(Fields { item: key, operation: Operation::Delete, .. }) => self.deletes.push(key),
@@ -57,7 +58,9 @@ impl Sink for Found {
         }
         Ok(())
     }
+}
 
+impl Warn for Found {
     fn warn(&mut self, _: u64, warning: &str) {
         self.warnings.push(warning.to_owned());
     }
