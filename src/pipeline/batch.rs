@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::chunk::LineWarning;
+use super::write_order::PartEntry;
 use crate::model::item_size;
 use crate::read::{Content, Cursor, Parsed, Parser, Record};
 
@@ -18,6 +19,7 @@ pub(super) struct Found {
     pub(super) number: u64,
     /// Set if reading can start again at this record.
     pub(super) cursor: Option<Cursor>,
+    pub(super) entry_point: Option<PartEntry>,
     /// The reader's warnings since the record before.
     pub(super) warnings: Vec<LineWarning>,
 }

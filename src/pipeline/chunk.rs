@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::write_order::PartEntry;
 use crate::error::{Failure, Result};
 use crate::read::{Cursor, ReadAs};
 use crate::report::{Fate, Line, SourceFile};
@@ -33,6 +34,8 @@ pub(super) struct ReadRecord {
     pub(super) line: u64,
     /// Set if reading can start again at this record.
     pub(super) cursor: Option<Cursor>,
+    /// Set if the part has a new entry point, from which `cursor` is soon reached.
+    pub(super) entry_point: Option<PartEntry>,
     /// The warnings since the record before.
     pub(super) warnings: Vec<LineWarning>,
     pub(super) fate: Fate,

@@ -123,7 +123,7 @@ impl<'a> ChunkMaker<'a> {
         }
     }
 
-    fn try_add(&mut self, record: Record, Found { number, cursor, warnings }: Found) -> Result<()> {
+    fn try_add(&mut self, record: Record, Found { number, cursor, entry_point, warnings }: Found) -> Result<()> {
         self.number = number;
         self.warnings.given = warnings;
         let Record { line, original, content, first_read, .. } = record;
@@ -165,6 +165,7 @@ impl<'a> ChunkMaker<'a> {
         let record = ReadRecord {
             line,
             cursor,
+            entry_point,
             warnings: mem::take(&mut self.warnings.given),
             fate,
             frames: mutations + protected.unwrap_or_default(),

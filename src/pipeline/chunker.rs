@@ -9,9 +9,9 @@ use super::batch::{Batch, Found};
 use super::chunk::{Chunk, Produced, Warnings};
 use super::chunk_maker::{ChunkMaker, Fault, Made, Shared};
 use super::position::{FileName, ReadPosition};
-use super::write_order::{Place, ResumePoint};
+use super::write_order::{PartEntry, Place, ResumePoint};
 use crate::error::{Failure, FailureCode, Result};
-use crate::read::{Cursor, ReadAs, Record, Sink, UnseenColumns, Warn};
+use crate::read::{Cursor, EntryPoint, ReadAs, Record, Sink, UnseenColumns, Warn};
 use crate::report::{Progress, SourceFile};
 use crate::runtime::{Computation, Link, stopped};
 use crate::settings::Format;
@@ -32,6 +32,7 @@ pub(super) struct Job {
     pub(super) records_before_source: Option<u64>,
     /// The records before this place are in earlier segments or runs.
     pub(super) start: Place,
+    pub(super) entry_point: Option<PartEntry>,
     pub(super) progress: Progress,
 }
 
@@ -43,6 +44,8 @@ pub(super) struct Chunker<'a> {
     /// Whether a record could not be transformed for a cause outside the file.
     has_failed_outside_file: bool,
     warnings: Warnings,
+    /// The entry point for the next record.
+    entry_point: Option<Arc<EntryPoint>>,
     /// The batch that is being filled.
     batch: Option<Batch>,
     /// The batches before it, oldest first.
@@ -72,6 +75,7 @@ impl<'a> Chunker<'a> {
             unseen,
             has_failed_outside_file: false,
             warnings: Warnings::default(),
+            entry_point: None,
             batch: None,
             running: VecDeque::new(),
         }
@@ -208,8 +212,17 @@ impl Sink for Chunker<'_> {
         }
         self.check_warnings()?;
         let cursor = self.position.count_record(record.bookmark);
-        let found =
-            Found { number: self.position.records_found, cursor, warnings: mem::take(&mut self.warnings.given) };
+        let in_part = cursor.filter(|cursor| cursor.bookmark.is_some());
+        let found = Found {
+            number: self.position.records_found,
+            cursor,
+            entry_point: self
+                .entry_point
+                .take()
+                .zip(in_part)
+                .map(|(point, cursor)| PartEntry { part: cursor.part, point }),
+            warnings: mem::take(&mut self.warnings.given),
+        };
         if found.number <= self.job.start.records_before {
             return Ok(());
         }
@@ -219,6 +232,10 @@ impl Sink for Chunker<'_> {
         }
         self.batch.get_or_insert_default().push(record, found);
         self.batch.take_if(|batch| batch.is_full()).map_or(Ok(()), |batch| self.start(batch))
+    }
+
+    fn note_entry_point(&mut self, point: Arc<EntryPoint>) {
+        self.entry_point = Some(point);
     }
 
     fn settle(&mut self) -> Result<()> {

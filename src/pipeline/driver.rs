@@ -130,6 +130,7 @@ impl Driver<'_, '_> {
             source: FileName { address: address.as_str().into(), path: name.into() },
             records_before_source: (!is_only).then_some(self.segmenter.place.records_before),
             start,
+            entry_point: self.segmenter.pipeline.order.entry_point.clone(),
             progress: tracker.progress().clone(),
         };
         let mut reading = start_reading(job, parts)?;

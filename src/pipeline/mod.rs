@@ -55,4 +55,4 @@ pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};
 pub(crate) use table::{TableDestination, TableSetup};
 pub(crate) use tally::{Checkpoint, Tally};
 pub(crate) use tracker::Tracker;
-pub(crate) use write_order::{Place, ResumePoint, Runs, Segment, Staging, WriteOrder};
+pub(crate) use write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging, WriteOrder};

@@ -59,6 +59,14 @@ pub(super) struct PinnedFile {
 }
 
 impl PinnedFile {
+    /// The whole file, for a reader that will most likely leave it after its head. S3 sends far ahead of a reader, so
+    /// the start is asked for in short ranges, of which none is fetched before it is needed.
+    pub(super) fn open_for_head(&self) -> Result<Reader<'static>> {
+        const ENDS: [u64; 4] = [0, 640 << 10, 1280 << 10, u64::MAX];
+        let chain = |bytes: Reader<'static>, ends: &[u64]| Ok(Box::new(bytes.chain(self.open(ends[0]..ends[1])?)) as _);
+        ENDS.windows(2).try_fold(Box::new(io::empty()) as _, chain)
+    }
+
     /// `body` starts at `position` of the file.
     pub(super) fn reader(&self, body: Body, position: u64) -> Reader<'static> {
         let position = self.bytes_before.saturating_add(position);

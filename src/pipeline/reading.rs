@@ -11,7 +11,7 @@ use super::prefetch::Prefetch;
 use crate::aws::Clients;
 use crate::error::{Result, quoted};
 use crate::read::{
-    Bookmark, Columns, DataFile, Guard, Input, ListedFile, Opened, Part, Pinned, RandomAccess, read_file,
+    Bookmark, Columns, DataFile, EntryPoint, Guard, Input, ListedFile, Opened, Part, Pinned, RandomAccess, read_file,
 };
 use crate::report::Progress;
 use crate::runtime::{Link, Producer};
@@ -30,7 +30,7 @@ pub(super) fn start_reading(job: Job, parts: Vec<Part>) -> Result<Producer<Produ
 }
 
 fn read_parts(mut parts: Vec<Part>, chunker: &mut Chunker, link: &Link<Produced>) -> Result<()> {
-    let Job { shared, source, start, progress, .. } = &chunker.job;
+    let Job { shared, source, start, entry_point, progress, .. } = &chunker.job;
     let Shared { clients, settings, transformer, .. } = &**shared;
     let first = start.resume.map(|resume| resume.cursor).unwrap_or_default();
     let reader = PartReader {
@@ -38,6 +38,7 @@ fn read_parts(mut parts: Vec<Part>, chunker: &mut Chunker, link: &Link<Produced>
         name: Arc::clone(&source.path),
         settings: settings.clone(),
         columns: Arc::clone(transformer.columns()),
+        entry_point: entry_point.clone().filter(|entry| entry.part == first.part).map(|entry| entry.point),
         progress: progress.clone(),
         guard: Guard::default(),
         link,
@@ -81,6 +82,8 @@ struct PartReader<'a> {
     name: Arc<str>,
     settings: Settings,
     columns: Arc<Columns>,
+    /// For the part in which reading starts.
+    entry_point: Option<Arc<EntryPoint>>,
     progress: Progress,
     /// One guard covers all of an export's parts, so that a bomb gains nothing by being split.
     guard: Guard,
@@ -90,10 +93,14 @@ struct PartReader<'a> {
 impl PartReader<'_> {
     fn read_file(&self, Opened { pinned, body }: Opened, from: Option<Bookmark>, chunker: &mut Chunker) -> Result<()> {
         let file = self.pinned_file(pinned);
-        let bytes = file.reader(body, 0);
+        let bytes = if from.is_some() { file.open_for_head()? } else { file.reader(body, 0) };
         let file: Arc<dyn RandomAccess> = Arc::new(file);
-        let input = Input { file: &file, name: &self.name, from, settings: &self.settings, columns: &self.columns };
-        read_file(bytes, input, &self.guard, chunker)
+        read_file(bytes, self.input(&file, &self.name, from), &self.guard, chunker)
+    }
+
+    fn input<'a>(&'a self, file: &'a Arc<dyn RandomAccess>, name: &'a str, from: Option<Bookmark>) -> Input<'a> {
+        let entry_point = self.entry_point.as_deref();
+        Input { file, name, from, entry_point, settings: &self.settings, columns: &self.columns }
     }
 
     fn read_listed(
@@ -103,11 +110,10 @@ impl PartReader<'_> {
         from: Option<Bookmark>,
         chunker: &mut Chunker,
     ) -> Result<()> {
-        let bytes = file.open(0..u64::MAX)?;
+        let bytes = if from.is_some() { file.open_for_head()? } else { file.open(0..u64::MAX)? };
         let file: Arc<dyn RandomAccess> = Arc::new(file);
-        let input = Input { file: &file, name: &name.path, from, settings: &self.settings, columns: &self.columns };
         // Each file has a guard of its own, as many small ones may well have the same records.
-        let read = read_file(bytes, input, &Guard::default(), chunker);
+        let read = read_file(bytes, self.input(&file, &name.path, from), &Guard::default(), chunker);
         read.map_err(|failure| chunker.blame(&name.address, failure))
     }
 
@@ -117,7 +123,7 @@ impl PartReader<'_> {
         let file: Arc<dyn RandomAccess> = Arc::new(self.pinned_file(Pinned::Stream));
         // The settings for reading are meant for other files. The export itself says how it is written.
         let settings = Settings { format: Some(data.format), ..Settings::default() };
-        let input = Input { file: &file, name: &data.path, from: None, settings: &settings, columns: &self.columns };
+        let input = Input { settings: &settings, ..self.input(&file, &data.path, None) };
         let found_before = chunker.position.records_found;
         let read = read_file(Box::new(&mut bytes), input, &self.guard, chunker);
         read.map_err(|failure| chunker.blame(&quoted(&data.path), failure))?;

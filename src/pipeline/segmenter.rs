@@ -6,7 +6,7 @@ use super::chunk::ReadRecord;
 use super::frames::Frames;
 use super::pile::{not_held_at_once, too_large_to_compare};
 use super::setup::{MAX_RUN_BYTES, Pipeline, SMALL_BIN_BYTES};
-use super::write_order::{Place, ResumePoint, Runs, Segment, Staging};
+use super::write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging};
 use crate::error::{FailureCode, Result, internal, scratch_failed};
 use crate::order::{Budget, Frame, Shuffle, Summary};
 use crate::read::reads_differently;
@@ -30,6 +30,8 @@ pub(super) struct Segmenter<'p, 'a> {
     records_before_run: u64,
     /// The end of the last record that was added.
     pub(super) place: Place,
+    /// The last entry point before `place`.
+    entry_point: Option<PartEntry>,
     /// What to say of the source's columns. `None` once it has been said.
     column_warnings: Option<Result<Vec<String>>>,
 }
@@ -50,6 +52,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             set_aside: Vec::new(),
             records_before_run: place.records_before,
             place,
+            entry_point: order.entry_point.clone(),
             column_warnings: None,
             pipeline,
         }
@@ -83,6 +86,9 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         self.place.records_before += 1;
         if let Some(cursor) = record.cursor {
             self.place.resume = Some(ResumePoint { cursor, records_before });
+        }
+        if record.entry_point.is_some() {
+            self.entry_point.clone_from(&record.entry_point);
         }
         Ok(self.shuffle.must_spill())
     }
@@ -173,6 +179,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         staging.end = self.place;
         self.records_before_run = self.place.records_before;
         self.pipeline.order.staging = Some(staging.clone());
+        self.pipeline.order.entry_point.clone_from(&self.entry_point);
         Ok(())
     }
 
@@ -236,6 +243,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
         order.staging = None;
         order.is_whole |= is_last;
+        order.entry_point.take_if(|_| is_last);
         self.number += 1;
         self.pipeline.save().await?;
         Ok(segment)

@@ -1,9 +1,10 @@
 //! A load's write order: its segments, each fixed before the first of its writes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::order::{Positions, Summary};
-use crate::read::{Cursor, ExportWindow};
+use crate::read::{Cursor, EntryPoint, ExportWindow};
 
 /// Enough workers for any concurrency that one table rewards, and few enough to list every few seconds.
 const MAX_SHARES: usize = 32;
@@ -15,6 +16,8 @@ pub(crate) struct WriteOrder {
     pub(crate) is_whole: bool,
     /// The segment that is being staged, as far as it has come.
     pub(crate) staging: Option<Staging>,
+    /// Where the reading of compressed text, or of another encoding, can start again just before the staged records end.
+    pub(crate) entry_point: Option<PartEntry>,
     /// For a worker, the only bins that it writes.
     pub(crate) only_bins: Option<Range<u32>>,
     /// The time that the source covers, if it is a table's export.
@@ -39,6 +42,13 @@ pub(crate) struct Place {
 pub(crate) struct ResumePoint {
     pub(crate) cursor: Cursor,
     pub(crate) records_before: u64,
+}
+
+/// An entry point, and the place of its part in the source's list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PartEntry {
+    pub(crate) part: usize,
+    pub(crate) point: Arc<EntryPoint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

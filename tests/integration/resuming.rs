@@ -1,9 +1,13 @@
 //! Loads that take several attempts.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use riffle::{Load, Source, Status};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -11,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::support::command::{Ran, riffle};
 use crate::support::proxy::{Fault, Proxy, denied, throttled};
 use crate::support::sample::Sample;
-use crate::support::{Cloud, LEASE, TABLE, answer, counts, quick_clients, rows, settings, until};
+use crate::support::{Cloud, LEASE, TABLE, answer, counts, noise, quick_clients, rows, settings, text, until};
 
 #[tokio::test]
 async fn the_same_event_resumes_a_load_with_no_write_repeated_and_the_file_read_twice_at_most() {
@@ -40,6 +44,7 @@ async fn the_same_event_resumes_a_load_with_no_write_repeated_and_the_file_read_
 #[tokio::test]
 async fn staging_goes_on_from_where_it_was_cut_off() {
     let sample = Sample::new(2, 1500, 0);
+    // This gzip file is too small to have an entry point.
     for (name, content, is_entered_midway) in
         [("a.csv", sample.csv.clone().into(), true), ("a.gz", sample.gzipped(), false)]
     {
@@ -54,7 +59,7 @@ async fn staging_goes_on_from_where_it_was_cut_off() {
         let counted = Arc::clone(&ranges);
         cloud.proxy.inject(move |call| {
             let is_range = call.operation.starts_with("GET /uploads")
-                && call.headers.get("range").is_some_and(|it| it != "bytes=0-");
+                && call.headers.get("range").is_some_and(|it| !it.as_bytes().starts_with(b"bytes=0-"));
             counted.fetch_add(is_range.into(), Ordering::Relaxed);
             Fault::None
         });
@@ -62,6 +67,38 @@ async fn staging_goes_on_from_where_it_was_cut_off() {
         sample.check(&cloud, &failed.id).await;
         assert_eq!(ranges.load(Ordering::Relaxed), usize::from(is_entered_midway));
     }
+}
+
+#[tokio::test]
+async fn a_gzip_file_is_staged_over_many_attempts_without_being_read_again() {
+    let record = |number: u64| format!("k{},1,{number}-{}\n", number % 20, noise(2000, number));
+    let csv = "pk,sk,v\n".to_owned() + &String::from_iter((0..3000).map(record));
+    let mut file = Vec::new();
+    GzEncoder::new(csv.as_bytes(), Compression::default()).read_to_end(&mut file).unwrap();
+    let mut cloud = Cloud::new().await;
+    let event = cloud.upload("a.csv.gz", file.clone()).await;
+    let function = cloud.function("memory = '2MiB'\nfan_out = true").state_machine(Some("arn".to_owned()));
+    // Each attempt fails at its fourth run.
+    let starts = Arc::new(Mutex::new(Vec::new()));
+    let noted = Arc::clone(&starts);
+    cloud.proxy.inject(move |call| {
+        let range = call.headers.get("range").filter(|_| call.operation.starts_with("GET /uploads"));
+        let open_range = range.and_then(|range| range.to_str().unwrap().strip_prefix("bytes=")?.strip_suffix('-'));
+        noted.lock().unwrap().extend(open_range.map(|start| start.parse::<usize>().unwrap()));
+        if call.operation.starts_with("PUT") && call.operation.ends_with("-00003") { denied() } else { Fault::None }
+    });
+    let mut report = answer(&function, &event, 60.0).await.report;
+    while report.retryable {
+        report = cloud.run(Load::resume("work", &report.id).deadline(Some(Instant::now() + 600 * LEASE))).await;
+    }
+    assert_eq!((report.status, counts(&report)), (Status::Loaded, [3000, 20, 2980, 0, 0]), "{:?}", report.error);
+    let last_values: BTreeSet<String> =
+        (2980..3000).map(|number| format!("{number}-{}", noise(2000, number))).collect();
+    assert!(last_values == cloud.stored(TABLE).await.iter().map(|item| text(item, "v").to_owned()).collect());
+
+    let starts = starts.lock().unwrap();
+    assert!(report.attempts >= 4 && starts.len() == report.attempts as usize - 1, "{starts:?}");
+    assert!(starts.is_sorted() && starts[starts.len() - 1] > file.len() / 10 * 7, "{starts:?} of {}", file.len());
 }
 
 #[tokio::test]

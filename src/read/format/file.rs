@@ -1,11 +1,12 @@
 //! Hands one file to the reader of its format.
 
-use std::cell::Cell;
 use std::io::{Cursor, Read};
+use std::sync::Arc;
 
+use super::entry_point::{EntryPoint, Handover};
 use super::guard::Guard;
 use super::input::{Input, Reader};
-use super::record::Sink;
+use super::record::{Bookmark, ReadAs, Record, Sink, Warn};
 use super::sniff::{self, Container};
 use super::{changes, delimited, ion, json, parquet, rejects, text, xlsx};
 use crate::error::{FailureCode, Result};
@@ -37,9 +38,10 @@ pub(super) fn read(
 }
 
 fn read_text(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
-    let padded_line = Cell::new(None);
-    read_records(text::open(bytes, input, guard, &padded_line)?, input, sink)?;
-    if let Some(line) = padded_line.get() {
+    let notes = text::Notes::default();
+    let text = text::open(bytes, input, guard, &notes)?;
+    read_records(text, input, &mut WithEntryPoints { sink, points: &notes.points.entry_points })?;
+    if let Some(line) = notes.padded_line.get() {
         sink.warn(line, "NULs or a Ctrl-Z at the end of the file were passed over");
     }
     Ok(())
@@ -60,5 +62,40 @@ fn read_records(text: text::Text, input: Input, sink: &mut dyn Sink) -> Result<(
         Format::Ion => ion::read(text, input.columns, sink),
         Format::Rejects => rejects::read(text, input, sink),
         _ => json::read(text, format, input, sink),
+    }
+}
+
+/// Gives a sink each entry point just before the first record that can be reached from it.
+struct WithEntryPoints<'a> {
+    sink: &'a mut dyn Sink,
+    points: &'a Handover<EntryPoint>,
+}
+
+impl Warn for WithEntryPoints<'_> {
+    fn warn(&mut self, line: u64, warning: &str) {
+        self.sink.warn(line, warning);
+    }
+}
+
+impl Sink for WithEntryPoints<'_> {
+    fn begin(&mut self, read_as: ReadAs) -> Result<()> {
+        self.sink.begin(read_as)
+    }
+
+    fn enter_member(&mut self, path: &str) {
+        self.sink.enter_member(path);
+    }
+
+    fn record(&mut self, record: Record) -> Result<()> {
+        if let Some(Bookmark::Text(position)) = record.bookmark
+            && let Some(point) = self.points.take_up_to(position.offset)
+        {
+            self.sink.note_entry_point(Arc::new(point));
+        }
+        self.sink.record(record)
+    }
+
+    fn note_gap(&mut self, sign: &str) {
+        self.sink.note_gap(sign);
     }
 }

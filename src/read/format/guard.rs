@@ -1,9 +1,12 @@
 //! Stops a decompression bomb.
 
 use std::cell::{Cell, RefCell};
+use std::io::{self, Read};
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::entry_point::EntryPoint;
 use super::record::{ReadAs, Record, Sink, Warn};
 use crate::error::{Failure, FailureCode, Result};
 
@@ -27,7 +30,7 @@ pub(crate) struct Guard {
     /// The cost of all that was unpacked since the last new record.
     wasted: Cell<u64>,
     /// Set while text is passed over on the way to a bookmark, which gives no records.
-    pub(super) is_skipping: Cell<bool>,
+    is_skipping: Cell<bool>,
     /// The hashes of recent records, by which repeats are noticed.
     recent: RefCell<Vec<u64>>,
 }
@@ -41,6 +44,14 @@ impl Guard {
         self.unpacked.update(|unpacked| unpacked + bytes);
         self.allow(self.unpacked.get())?;
         self.count_wasted(if self.is_skipping.get() { 0 } else { bytes + lines * LINE_COST })
+    }
+
+    /// Passes over some bytes on the way to a bookmark.
+    pub(super) fn skip(&self, bytes: impl Read, count: u64) -> Result<()> {
+        self.is_skipping.set(true);
+        io::copy(&mut bytes.take(count), &mut io::sink())?;
+        self.is_skipping.set(false);
+        Ok(())
     }
 
     pub(super) fn allow(&self, unpacked: u64) -> Result<()> {
@@ -110,6 +121,10 @@ impl Sink for Guarded<'_> {
             self.guard.count_record(record.original)?;
         }
         self.sink.record(record)
+    }
+
+    fn note_entry_point(&mut self, point: Arc<EntryPoint>) {
+        self.sink.note_entry_point(point);
     }
 
     fn settle(&mut self) -> Result<()> {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::columns::Columns;
+use super::entry_point::EntryPoint;
 use super::record::Bookmark;
 use crate::error::{Result, scratch_failed};
 use crate::settings::Settings;
@@ -29,6 +30,8 @@ pub(crate) struct Input<'a> {
     pub(crate) name: &'a str,
     /// Passes over the records before this.
     pub(crate) from: Option<Bookmark>,
+    /// A place in the file that an earlier reading has noted. It is used if `from` lies after it.
+    pub(crate) entry_point: Option<&'a EntryPoint>,
     pub(crate) settings: &'a Settings,
     pub(crate) columns: &'a Arc<Columns>,
 }

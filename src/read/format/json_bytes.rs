@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufRead, Read};
 
+use super::decoded::place_in_text;
 use super::json_text::Strings;
 use super::record::{MAX_RECORD_BYTES, TextPosition, count_lines, record_too_long};
-use super::text::place_in_text;
 use crate::error::Result;
 
 /// The most bytes to read for one record, with the comma and indentation before it.

@@ -3,10 +3,13 @@
 mod archive;
 mod changes;
 mod columns;
+mod decoded;
 mod delimited;
+mod entry_point;
 mod envelope;
 mod file;
 mod guard;
+mod gzip;
 mod header;
 mod input;
 mod ion;
@@ -28,9 +31,11 @@ mod text;
 mod unpacked;
 mod unused;
 mod xlsx;
+mod zstd_frames;
 
 pub(crate) use changes::{likely_envelope, open_dms_row};
 pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
+pub(crate) use entry_point::{Boundary, EntryPoint, InMember};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
 pub(crate) use record::{

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry_point::EntryPoint;
 use crate::error::{Failure, FailureCode, Reason, Result};
 use crate::model::{Item, TableExpression, Value};
 use crate::settings::{Delimiter, Dialect, Format};
@@ -118,7 +119,7 @@ impl TextPosition {
 }
 
 impl Bookmark {
-    /// A record that starts with a byte-order mark gets none, as a decoder that started there would drop the mark.
+    /// A record that starts with a byte-order mark gets none, as the decoder of an earlier release would drop the mark.
     pub(super) fn in_text(offset: u64, line: u64, original: &str) -> Option<Self> {
         (!original.starts_with(BYTE_ORDER_MARK)).then_some(Self::Text(TextPosition { offset, line, in_array: false }))
     }
@@ -245,6 +246,9 @@ pub(crate) trait Sink: Warn {
     fn enter_member(&mut self, path: &str);
     /// The failure that a record causes may come from a later call, or from `settle`.
     fn record(&mut self, record: Record) -> Result<()>;
+
+    /// Called just before a record that has a bookmark, with a place from which that and later ones are soon reached.
+    fn note_entry_point(&mut self, _point: Arc<EntryPoint>) {}
 
     /// Called once no more of a file or a member will be read, so that a failure can name the right one.
     fn settle(&mut self) -> Result<()> {

@@ -3,16 +3,19 @@
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs_rw::{DecodingReader, MalformedError};
-use flate2::bufread::MultiGzDecoder;
+use encoding_rs::{Encoding, UTF_8};
 
+use super::decoded::{Decoded, Points, is_utf16};
+use super::entry_point::{Boundary, EntryPoint};
 use super::guard::Guard;
+use super::gzip::Gunzip;
 use super::input::Input;
 use super::not_text;
 use super::padding::Unpadded;
-use super::record::{Bookmark, TextPosition, count_lines, reads_differently};
+use super::record::{Bookmark, TextPosition, reads_differently};
 use super::sniff::{self, Container};
 use super::unpacked::{Packed, Unpacked};
+use super::zstd_frames::ZstdFrames;
 use crate::error::{FailureCode, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -25,11 +28,26 @@ pub(super) struct Text<'a> {
     pub(super) head_is_all: bool,
     rest: Box<dyn Read + 'a>,
     input: Input<'a>,
+    form: Form<'a>,
+}
+
+/// What the readers under a text tell the one above it.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// Set once the text's end is read, if padding was passed over there.
+    pub(super) padded_line: Cell<Option<u64>>,
+    pub(super) points: Points,
+}
+
+/// How a file's bytes become its text.
+#[derive(Clone, Copy)]
+struct Form<'a> {
+    container: Container,
+    encoding: &'static Encoding,
+    /// The length of the byte-order mark.
+    mark_bytes: u64,
     guard: &'a Guard,
-    padded_line: &'a Cell<Option<u64>>,
-    /// The text's offset in the file, if the file is neither compressed nor in another encoding. Reading can then
-    /// start anywhere.
-    verbatim_from: Option<u64>,
+    notes: &'a Notes,
 }
 
 impl<'a> Text<'a> {
@@ -47,39 +65,34 @@ impl<'a> Text<'a> {
             None => None,
         };
         let from = bookmark.unwrap_or(TextPosition::START);
-        if let (Some(_), Some(start)) = (bookmark, self.verbatim_from) {
-            let bytes = self.input.file.open(start + from.offset..u64::MAX)?;
-            let text = decode(bytes, encoding_rs::UTF_8, from, self.padded_line);
-            return Ok((BufReader::with_capacity(BUFFER_BYTES, text), from));
-        }
-        // Neither an archive nor another encoding can be entered midway, so the text is read up to the bookmark.
-        let text: Box<dyn Read> = Box::new(Cursor::new(self.head).chain(self.rest));
+        let point = bookmark.and_then(|bookmark| self.entry_point_before(bookmark));
+        let (text, offset): (Box<dyn Read>, u64) = match point {
+            Some(point) => (self.form.enter(self.input, point.clone())?, point.offset),
+            None => (Box::new(Cursor::new(self.head).chain(self.rest)), 0),
+        };
         let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
-        self.guard.is_skipping.set(true);
-        io::copy(&mut text.by_ref().take(from.offset), &mut io::sink())?;
-        self.guard.is_skipping.set(false);
+        self.form.guard.skip(&mut text, from.offset - offset)?;
         Ok((text, from))
+    }
+
+    fn entry_point_before(&self, TextPosition { offset, line, .. }: TextPosition) -> Option<EntryPoint> {
+        if self.form.is_verbatim() {
+            return Some(EntryPoint { offset, line, unpacked: self.form.mark_bytes + offset, boundary: None });
+        }
+        self.input.entry_point.filter(|point| point.offset <= offset).cloned()
     }
 }
 
-/// `padded_line` is set once the text's end is read, if padding was passed over there.
 pub(super) fn open<'a>(
     bytes: impl Read + 'a,
     input: Input<'a>,
     guard: &'a Guard,
-    padded_line: &'a Cell<Option<u64>>,
+    notes: &'a Notes,
 ) -> Result<Text<'a>> {
     let (magic, bytes) = peek(bytes, sniff::MAGIC_BYTES)?;
     let container = sniff::container(&magic, None);
-    let packed = |bytes| BufReader::with_capacity(BUFFER_BYTES, Packed { bytes, guard });
-    let plain: Box<dyn Read> = match container {
-        Container::Gzip => Box::new(Unpacked { archive: MultiGzDecoder::new(packed(bytes)), kind: "gzip", guard }),
-        Container::Zstd => {
-            Box::new(Unpacked { archive: zstd::Decoder::with_buffer(packed(bytes))?, kind: "zstd", guard })
-        }
-        _ => Box::new(bytes),
-    };
-    let (start, plain) = peek(plain, HEAD_BYTES)?;
+    let mut form = Form { container, encoding: UTF_8, mark_bytes: 0, guard, notes };
+    let (start, mut unpacked) = peek(form.unpack(bytes, &Boundary::default())?, HEAD_BYTES)?;
     if sniff::container(&start, input.settings.format) != Container::None {
         return Err(FailureCode::UnsupportedFormat
             .because("the archive holds another archive, a workbook or Parquet; unpack it once"));
@@ -87,25 +100,60 @@ pub(super) fn open<'a>(
     not_text::check_magic(&start)?;
     // Rejects are always UTF-8, even when they are loaded with the `--encoding` of their original file.
     let given = input.settings.encoding.filter(|_| !sniff::is_rejects(&start, input.columns));
-    let encoding = given.map_or(encoding_rs::UTF_8, |encoding| encoding.0);
-    let (marked, mark_bytes) = encoding_rs::Encoding::for_bom(&start).unwrap_or((encoding, 0));
-    if ![encoding_rs::UTF_16LE, encoding_rs::UTF_16BE].contains(&marked) {
+    let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((given.map_or(UTF_8, |given| given.0), 0));
+    if !is_utf16(encoding) {
         not_text::check_narrow_text(&start, input.name)?;
     }
-    let verbatim_from = (container == Container::None && marked == encoding_rs::UTF_8).then_some(mark_bytes as u64);
-    let mut rest = decode(plain, encoding, TextPosition::START, padded_line);
+    form.encoding = encoding;
+    form.mark_bytes = mark_bytes as u64;
+    guard.skip(&mut unpacked, form.mark_bytes)?;
+    let boundary = form.is_compressed().then(Boundary::default);
+    let mut rest = form.decode(unpacked, EntryPoint { offset: 0, line: 1, unpacked: form.mark_bytes, boundary });
     let head = read_up_to(&mut rest, HEAD_BYTES)?;
-    Ok(Text { head_is_all: head.len() < HEAD_BYTES, head, rest, input, guard, padded_line, verbatim_from })
+    Ok(Text { head_is_all: head.len() < HEAD_BYTES, head, rest, input, form })
 }
 
-fn decode<'a>(
-    bytes: impl Read + 'a,
-    encoding: &'static encoding_rs::Encoding,
-    from: TextPosition,
-    padded_line: &'a Cell<Option<u64>>,
-) -> Box<dyn Read + 'a> {
-    let text = Decoded::new(BufReader::with_capacity(BUFFER_BYTES, bytes), encoding, from);
-    Box::new(Unpadded::new(BufReader::with_capacity(BUFFER_BYTES, text), from.line, padded_line))
+impl<'a> Form<'a> {
+    fn is_compressed(self) -> bool {
+        matches!(self.container, Container::Gzip | Container::Zstd)
+    }
+
+    /// Whether the file holds the text as it is, so that reading can start anywhere.
+    fn is_verbatim(self) -> bool {
+        !self.is_compressed() && self.encoding == UTF_8
+    }
+
+    /// Opens the file again, and gives its text from `point` on.
+    fn enter(self, input: Input, point: EntryPoint) -> Result<Box<dyn Read + 'a>> {
+        let uncompressed = Boundary { packed: point.unpacked, unpacked: point.unpacked, in_member: None };
+        let boundary = point.boundary.as_ref().unwrap_or(&uncompressed);
+        let mut unpacked = self.unpack(input.file.open(boundary.packed..u64::MAX)?, boundary)?;
+        self.guard.skip(&mut unpacked, point.unpacked.checked_sub(boundary.unpacked).ok_or_else(reads_differently)?)?;
+        Ok(self.decode(unpacked, point))
+    }
+
+    /// `bytes` must start at the boundary `from`.
+    fn unpack(self, bytes: impl Read + 'a, from: &Boundary) -> Result<Box<dyn Read + 'a>> {
+        let Self { guard, notes, .. } = self;
+        let boundaries = &notes.points.boundaries;
+        let packed = |bytes| BufReader::with_capacity(BUFFER_BYTES, Packed { bytes, guard });
+        Ok(match self.container {
+            Container::Gzip => {
+                Box::new(Unpacked { archive: Gunzip::new(packed(bytes), from, boundaries)?, kind: "gzip", guard })
+            }
+            Container::Zstd => {
+                Box::new(Unpacked { archive: ZstdFrames::new(packed(bytes), from, boundaries)?, kind: "zstd", guard })
+            }
+            _ => Box::new(bytes),
+        })
+    }
+
+    fn decode(self, unpacked: impl Read + 'a, from: EntryPoint) -> Box<dyn Read + 'a> {
+        let line = from.line;
+        let points = (!self.is_verbatim()).then_some(&self.notes.points);
+        let text = Decoded::new(BufReader::with_capacity(BUFFER_BYTES, unpacked), self.encoding, from, points);
+        Box::new(Unpadded::new(BufReader::with_capacity(BUFFER_BYTES, text), line, &self.notes.padded_line))
+    }
 }
 
 fn peek<R: Read>(mut bytes: R, count: usize) -> io::Result<(Vec<u8>, impl Read)> {
@@ -117,45 +165,4 @@ pub(super) fn read_up_to(reader: &mut impl Read, limit: usize) -> io::Result<Vec
     let mut bytes = Vec::new();
     reader.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Names a place for a message. A whole file can be one line, so on the first the byte is given too, counted from 1.
-pub(super) fn place_in_text(line: u64, byte: u64) -> String {
-    if line == 1 { format!("line 1, byte {byte}") } else { format!("line {line}") }
-}
-
-/// Decodes to UTF-8, and counts lines so that an error can say where the invalid bytes are.
-struct Decoded<R> {
-    reader: DecodingReader<R>,
-    line: u64,
-    offset: u64,
-}
-
-impl<R: BufRead> Decoded<R> {
-    fn new(
-        bytes: R,
-        encoding: &'static encoding_rs::Encoding,
-        TextPosition { line, offset, .. }: TextPosition,
-    ) -> Self {
-        Self { reader: DecodingReader::new(bytes, encoding.new_decoder()), line, offset }
-    }
-}
-
-impl<R: BufRead> Read for Decoded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.reader.read(buffer) {
-            Ok(count) => {
-                self.line += count_lines(&buffer[..count]);
-                self.offset += count as u64;
-                Ok(count)
-            }
-            Err(error) if MalformedError::wrapped_in(&error).is_some() => {
-                let encoding = self.reader.decoder_ref().map_or("text", |decoder| decoder.encoding().name());
-                let cure = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
-                let place = place_in_text(self.line, self.offset + 1);
-                Err(FailureCode::WrongEncoding.because(format!("{place} is not valid {encoding}; {cure}")).into())
-            }
-            Err(error) => Err(error),
-        }
-    }
 }

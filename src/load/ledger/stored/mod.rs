@@ -6,6 +6,7 @@
 
 mod comparison;
 mod entry;
+mod entry_point;
 mod list;
 mod order;
 mod progress;

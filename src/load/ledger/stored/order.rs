@@ -4,6 +4,7 @@ use std::ops::{Not, Range};
 
 use serde::{Deserialize, Serialize};
 
+use super::entry_point::StoredEntryPoint;
 use crate::order::Summary;
 use crate::pipeline::{Place, ResumePoint, Runs, Segment, Staging, WriteOrder};
 use crate::read::{Bookmark, Cursor, ExportWindow, TextPosition};
@@ -13,6 +14,8 @@ pub(super) struct StoredOrder {
     segments: Vec<StoredSegment>,
     is_whole: bool,
     staging: Option<StoredStaging>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    entry_point: Option<StoredEntryPoint>,
     only: Option<Range<u32>>,
     #[serde(default)]
     export: Option<StoredWindow>,
@@ -110,6 +113,7 @@ impl StoredOrder {
             segments: self.segments.into_iter().map(segment).collect(),
             is_whole: self.is_whole,
             staging: self.staging.map(staging),
+            entry_point: self.entry_point.and_then(StoredEntryPoint::into_entry),
             only_bins: self.only,
             export: self.export.map(|StoredWindow { table, from, to }| ExportWindow { table, from, to }),
             has_several_files: self.has_several_files,
@@ -133,6 +137,7 @@ impl From<WriteOrder> for StoredOrder {
             segments: order.segments.into_iter().map(segment).collect(),
             is_whole: order.is_whole,
             staging: order.staging.map(staging),
+            entry_point: order.entry_point.map(Into::into),
             only: order.only_bins,
             export: order.export.map(|ExportWindow { table, from, to }| StoredWindow { table, from, to }),
             has_several_files: order.has_several_files,

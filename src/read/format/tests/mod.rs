@@ -6,6 +6,7 @@ mod changes;
 mod columns;
 mod damage;
 mod dialects;
+mod entry_points;
 mod headers;
 mod ion;
 mod json;
@@ -97,7 +98,8 @@ fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Resul
     let settings = &toml::from_str(rule).unwrap();
     let mapping = Mapping::compile(settings, &Schema::simple().with_sort_key("sk", KeyType::S)).unwrap();
     let columns = mapping.columns();
-    let input = Input { file: &(Arc::new(InMemory::default()) as _), name, from: None, settings, columns };
+    let input =
+        Input { file: &(Arc::new(InMemory::default()) as _), name, from: None, entry_point: None, settings, columns };
     read_file(Box::new(bytes), input, &Guard::default(), &mut found).map(|()| found).map_err(|error| error.to_string())
 }
 
