@@ -131,7 +131,7 @@ fn stored(input: &[u8]) {
             }
             _ => {}
         }
-        let packed = Packed::new(&value).unwrap();
+        let packed = Packed::new(&value, Default::default()).unwrap();
         let payload = if packed.gzipped { inflate(&packed.body, usize::MAX).unwrap() } else { packed.body.to_vec() };
         assert_eq!(value_of(value.type_name(), payload), Ok(value));
     }

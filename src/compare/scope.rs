@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_compressed_value_is_read_and_one_that_is_elsewhere_puts_its_item_outside() {
-        let gathered = Packed::new(&Value::M(item_of(&json!({"kind": "x".repeat(500)})))).unwrap();
+        let gathered = Packed::new(&Value::M(item_of(&json!({"kind": "x".repeat(500)}))), Default::default()).unwrap();
         let pointer = gathered.pointer(Location::Parts { prefix: "~riffle#1#".to_owned(), count: 1 }).to_value();
         let with_gathered = |value| Item::from_iter([(MARK.to_owned(), value)]);
         assert!(scope("begins_with(kind, 'x')").has(&with_gathered(Value::B(Binary(gathered.body)))));

@@ -9,7 +9,7 @@ use super::chunk::{LineWarning, Produced, ReadRecord, Warnings};
 use super::position::CurrentFile;
 use crate::aws::Clients;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Key, Origin, Reject};
+use crate::model::{Effort, Key, Mutation, Origin, Reject};
 use crate::order::{Frame, FrameEncoder, Summary};
 use crate::read::{Fields, Flaw, Parsed, Record, UnseenColumns, Warn};
 use crate::report::Fate;
@@ -148,6 +148,7 @@ impl<'a> ChunkMaker<'a> {
             }
         };
         let mutations = transformed.mutations.len();
+        let digest = self.digest_of(original, &transformed.mutations);
         for mutation in transformed.mutations {
             self.made.frames.push(mutation)?;
         }
@@ -170,11 +171,28 @@ impl<'a> ChunkMaker<'a> {
             fate,
             frames: mutations + protected.unwrap_or_default(),
             doubt: doubt.map(|doubt| self.about_record(line, doubt)),
-            digest: if mutations > 0 { Summary::digest_of_text(number, original) } else { 0 },
+            digest,
             is_loose_part: transformed.is_loose_part,
         };
         self.made.records.push(record);
         Ok(())
+    }
+
+    /// What the record adds to its segment's digest. That covers the names of its moved values, so that a release which
+    /// compresses in another way cannot resume the load, and then point to a value that was never stored.
+    fn digest_of(&self, original: &str, mutations: &[Mutation]) -> u64 {
+        if mutations.is_empty() {
+            return 0;
+        }
+        let mut digest = Summary::digest_of_text(self.number, original.as_bytes());
+        for mutation in mutations.iter().filter(|_| self.shared.transformer.effort == Effort::Measured) {
+            let is_split = mutation.writes().any(|write| write.stats.split);
+            let parts = mutation.writes().filter(|_| is_split).map(|write| write.key.as_bytes());
+            for name in mutation.objects.iter().map(|object| object.key.as_bytes()).chain(parts) {
+                digest = digest.wrapping_add(Summary::digest_of_text(self.number, name));
+            }
+        }
+        digest
     }
 
     fn number_in_file(&self) -> u64 {

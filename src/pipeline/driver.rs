@@ -102,6 +102,7 @@ impl Driver<'_, '_> {
         let Pipeline { clients, schema, load_id, tracker, stop, .. } = *self.segmenter.pipeline;
         let mut transformer =
             Transformer::new(schema.clone(), &settings, load_id, &mut |warning| tracker.warn(None, warning))?;
+        transformer.effort = self.segmenter.pipeline.order.effort;
         if self.segmenter.pipeline.is_table_new {
             transformer.set_ttl(None);
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::model::Effort;
 use crate::order::{Positions, Summary};
 use crate::read::{Cursor, EntryPoint, ExportWindow};
 
@@ -26,6 +27,8 @@ pub(crate) struct WriteOrder {
     pub(crate) has_several_files: bool,
     /// The segments are still the source's, and none of them is to be written. A comparison replaces them by its changes.
     pub(crate) is_comparing: bool,
+    /// How large values are compressed, on which their ids and their numbers of parts depend.
+    pub(crate) effort: Effort,
     /// The files of undo data for all changes that have been fixed as segments.
     pub(crate) undo: Runs,
 }

@@ -7,7 +7,7 @@ use super::fit::Fitter;
 use super::mapping::{Context, Mapped, Mapping};
 use super::tombstones::Tombstones;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, item_size, part};
+use crate::model::{Effort, Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, item_size, part};
 use crate::read::{Columns, Fields, likely_envelope};
 use crate::settings::{Envelope, Expression, Settings};
 
@@ -17,6 +17,7 @@ pub(crate) struct Transformer {
     settings: Settings,
     mapping: Arc<Mapping>,
     load_id: String,
+    pub(crate) effort: Effort,
     knows_ttl: bool,
     tombstones: Option<Tombstones>,
 }
@@ -56,6 +57,7 @@ impl Transformer {
             settings: settings.clone(),
             mapping,
             load_id: load_id.to_owned(),
+            effort: Effort::default(),
             knows_ttl: false,
             tombstones: None,
         };
@@ -189,7 +191,7 @@ impl Transformer {
     }
 
     fn fitter(&self) -> Fitter<'_> {
-        Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id }
+        Fitter { schema: &self.schema, settings: &self.settings, load_id: &self.load_id, effort: self.effort }
     }
 }
 

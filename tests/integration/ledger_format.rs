@@ -10,7 +10,8 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use riffle::{Load, Report, Source, Status};
 
 use crate::support::mirror::changes;
-use crate::support::{Cloud, Item, TABLE, answer, counts, rows, s, settings, text};
+use crate::support::proxy::denied;
+use crate::support::{Cloud, Item, TABLE, answer, counts, noise, rows, s, settings, text};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
@@ -154,4 +155,16 @@ async fn a_stopped_mirror_is_finished_from_its_staged_deletes_or_undone() {
         assert_eq!(cloud.run(Load::undo("work", &id)).await.status, Status::Loaded);
         assert_eq!(cloud.prices().await, (0..6).map(|n| (format!("p{n}"), "1".to_owned())).collect());
     }
+}
+
+#[tokio::test]
+async fn a_load_with_offloaded_values_is_not_resumed_with_another_way_of_compressing() {
+    let cloud = Cloud::new().await;
+    cloud.proxy.allow(0, denied);
+    let id = cloud.load("a.csv", format!("pk,sk,v\na,1,{}\n", noise(900_000, 1)), "").await.id;
+    let key = format!("ledger/loads/{id}.json");
+    let entry = String::from_utf8(cloud.object(&format!("s3://work/{key}")).await).unwrap();
+    cloud.put("work", &key, entry.replace(r#""measures_compression":true"#, r#""measures_compression":false"#)).await;
+    cloud.proxy.behave();
+    assert_eq!(cloud.run(Load::resume("work", &id)).await.code.as_deref(), Some("source_changed"));
 }

@@ -3,6 +3,7 @@
 //! Tables hold these values for years, and the files in `readers/` read them too. Nothing here
 //! changes without a new version number.
 
+mod compression;
 pub(crate) mod element;
 mod marks;
 mod packed;
@@ -12,6 +13,7 @@ pub(crate) mod tombstone;
 
 use bytes::Bytes;
 
+pub(crate) use compression::Effort;
 pub(crate) use marks::MARK;
 pub(crate) use packed::{Packed, checksum, inflate, unreadable, value_of};
 pub(crate) use pointer::{Location, Pointer};

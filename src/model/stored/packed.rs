@@ -1,12 +1,12 @@
 //! A value as bytes, and back.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use bytes::Bytes;
 use flate2::bufread::GzDecoder;
-use flate2::{Compression, GzBuilder};
 use sha2::{Digest, Sha256};
 
+use super::compression::{Effort, gzip};
 use super::pointer::{Location, Pointer};
 use crate::error::{Failure, FailureCode, Result};
 use crate::model::item::{Binary, Value, parse_json, typed_value};
@@ -21,20 +21,16 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    pub(crate) fn new(value: &Value) -> io::Result<Self> {
+    pub(crate) fn new(value: &Value, effort: Effort) -> io::Result<Self> {
         let payload = payload_of(value)?;
         let kind = value.type_name();
-        let mut encoder =
-            GzBuilder::new().comment(format!("riffle:1:{kind}")).write(Vec::new(), Compression::default());
-        encoder.write_all(&payload)?;
-        let gzip = encoder.finish()?;
-        let gzipped = gzip.len() < payload.len();
+        let gzip = gzip(&payload, &format!("riffle:1:{kind}"), effort)?.filter(|gzip| gzip.len() < payload.len());
         Ok(Self {
             kind,
             payload_bytes: payload.len(),
             sha256: hex::encode(Sha256::digest(&payload)),
-            gzipped,
-            body: if gzipped { gzip.into() } else { payload },
+            gzipped: gzip.is_some(),
+            body: gzip.map_or(payload, Bytes::from),
         })
     }
 

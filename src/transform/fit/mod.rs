@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{
-    Binary, Item, ItemStats, Key, Location, MARK, MAX_ITEM_BYTES, Object, Packed, Schema, Stored, VALUES, Value,
-    item_size, part,
+    Binary, Effort, Item, ItemStats, Key, Location, MARK, MAX_ITEM_BYTES, Object, Packed, Schema, Stored, VALUES,
+    Value, item_size, part,
 };
 use crate::settings::{Oversize, Settings, Threshold};
 use plan::{Attribute, Form, Planner};
@@ -18,6 +18,7 @@ pub(crate) struct Fitter<'a> {
     pub(crate) schema: &'a Schema,
     pub(crate) settings: &'a Settings,
     pub(crate) load_id: &'a str,
+    pub(crate) effort: Effort,
 }
 
 /// An item that fits, and what must be stored before it.
@@ -82,6 +83,8 @@ impl Fitter<'_> {
         let attributes = changeable.into_iter().map(|(name, value)| self.attribute(&fixed, name, value)).collect();
         let planner = Planner {
             forms: self.forms(),
+            // A value that cannot be moved has nothing to gain from less effort.
+            effort: if self.forms() == [Form::Compressed] { Effort::Fixed } else { self.effort },
             pointer_size: &|form, packed| {
                 packed.pointer(self.location(form, &"0".repeat(32), packed)).to_value().size()
             },

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Item, MARK, Packed, Value};
+use crate::model::{Effort, Item, MARK, Packed, Value};
 
 /// Only a value of at least this size is compressed or moved by itself. Smaller ones can only be gathered into one
 /// map.
@@ -74,6 +74,7 @@ impl Attribute {
 pub(super) struct Planner<'a> {
     /// The forms that the policy allows, in the order in which to try them.
     pub(super) forms: &'a [Form],
+    pub(super) effort: Effort,
     pub(super) pointer_size: &'a dyn Fn(Form, &Packed) -> usize,
     /// How many times a gathered map would count toward the size limit, or `None` if attributes may not be gathered.
     pub(super) gathered_copies: Option<usize>,
@@ -133,7 +134,7 @@ impl Planner<'_> {
     /// did.
     fn change(&self, attribute: &mut Attribute, form: Form, below: usize) -> bool {
         if attribute.packed.is_none() {
-            attribute.packed = Packed::new(&attribute.value).ok();
+            attribute.packed = Packed::new(&attribute.value, self.effort).ok();
         }
         let size = match &attribute.packed {
             Some(packed) if form != Form::Compressed => (self.pointer_size)(form, packed),

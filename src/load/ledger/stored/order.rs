@@ -5,6 +5,7 @@ use std::ops::{Not, Range};
 use serde::{Deserialize, Serialize};
 
 use super::entry_point::StoredEntryPoint;
+use crate::model::Effort;
 use crate::order::Summary;
 use crate::pipeline::{Place, ResumePoint, Runs, Segment, Staging, WriteOrder};
 use crate::read::{Bookmark, Cursor, ExportWindow, TextPosition};
@@ -23,6 +24,8 @@ pub(super) struct StoredOrder {
     has_several_files: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     is_comparing: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    measures_compression: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     undo: Vec<(u32, Range<u32>)>,
 }
@@ -118,6 +121,7 @@ impl StoredOrder {
             export: self.export.map(|StoredWindow { table, from, to }| ExportWindow { table, from, to }),
             has_several_files: self.has_several_files,
             is_comparing: self.is_comparing,
+            effort: if self.measures_compression { Effort::Measured } else { Effort::Fixed },
             undo: Runs(self.undo),
         }
     }
@@ -142,6 +146,7 @@ impl From<WriteOrder> for StoredOrder {
             export: order.export.map(|ExportWindow { table, from, to }| StoredWindow { table, from, to }),
             has_several_files: order.has_several_files,
             is_comparing: order.is_comparing,
+            measures_compression: order.effort == Effort::Measured,
             undo: order.undo.0,
         }
     }
@@ -195,6 +200,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_load_of_an_earlier_release_goes_on_compressing_as_that_did() {
+        let earlier = json!({"segments": [], "is_whole": false, "staging": null, "only": null, "export": null});
+        let order = StoredOrder::deserialize(&earlier).unwrap().into_order(false);
+        assert_eq!((order.effort, json!(StoredOrder::from(order))), (Effort::Fixed, earlier));
+        assert_eq!(StoredOrder::from(WriteOrder::default()).into_order(false).effort, Effort::Measured);
+    }
 
     #[test]
     fn a_cursor_into_one_of_several_files_keeps_its_file_and_its_kind() {
