@@ -6,6 +6,7 @@ use riffle::{Load, Source, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::command::{Ran, interrupt, riffle, run};
+use crate::support::mirror::Calls;
 use crate::support::proxy::{Fault, denied, throttled};
 use crate::support::sample::Sample;
 use crate::support::{Cloud, LEASE, answer, rows, settings, until};
@@ -167,4 +168,25 @@ async fn status_names_each_entry_that_it_cannot_read_and_goes_on() {
         "{remarks}"
     );
     assert_eq!(run(&cloud, "resume later --work-bucket work").await.status, 1);
+}
+
+#[tokio::test]
+async fn status_finds_a_source_through_the_index_and_an_earlier_releases_load_without_it() {
+    let cloud = Cloud::new().await;
+    let mut ids = Vec::new();
+    for number in [0, 0].into_iter().chain(1..30) {
+        let source = cloud.put("uploads", &format!("{number}.csv"), rows(1)).await;
+        ids.push(cloud.run(Load::new(source, settings(""))).await.id);
+    }
+    let status_of = async |key: &str| {
+        let calls = Calls::watch(&cloud);
+        let report = run(&cloud, &format!("status s3://uploads/{key} --work-bucket work --json")).await.report();
+        (report.id, calls.count(" /work"))
+    };
+    assert_eq!(status_of("0.csv").await, (ids[1].clone(), 3), "a listing, and the source's two entries");
+
+    for key in cloud.keys("ledger/sources/").await.iter().filter(|key| key.ends_with(&ids[2])) {
+        cloud.s3.delete_object().bucket("work").key(key).send().await.unwrap();
+    }
+    assert_eq!(status_of("1.csv").await, (ids[2].clone(), 4), "three listings, and the one entry outside the index");
 }

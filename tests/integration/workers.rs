@@ -73,7 +73,7 @@ async fn workers_write_each_key_once_and_leave_one_report() {
     assert_eq!(sample.check(&cloud, &answered.report.id).await.workers as usize, shares.len());
     assert_eq!(cloud.proxy.landed(), sample.keys());
     assert_eq!(cloud.keys("loads/").await.iter().filter(|key| key.ends_with("report.json")).count(), 1);
-    assert_eq!(cloud.keys("ledger/").await.len(), 2, "only the entry and the key's order stay");
+    assert_eq!(cloud.keys("ledger/").await.len(), 3, "only the entry, its index and the key's order stay");
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use crate::aws::{S3Bucket, Timestamp};
 use crate::cli::output::remark;
 use crate::error::{FailureCode, Result};
-use crate::load::{Entry, Ledger, abandoned_for};
+use crate::load::{Entry, Ledger, Name, abandoned_for};
 use crate::report::{Report, Status};
 
 /// Looks through the ledger. It names each entry that it cannot read, once, and goes on.
@@ -23,16 +23,15 @@ impl<'a> Search<'a> {
         Self { ledger, unreadable: HashSet::new() }
     }
 
-    /// Up to `count` wanted entries that have changed since a time, the latest first.
-    pub(super) async fn latest(
+    /// Up to `count` wanted entries among these names, in their order.
+    pub(super) async fn among(
         &mut self,
-        since: Timestamp,
+        names: &[Name],
         count: usize,
         is_wanted: impl Fn(&Entry) -> bool,
     ) -> Result<Vec<Entry>> {
         let ledger = self.ledger;
-        let names = ledger.loads_changed(since).await?;
-        let mut reads = stream::iter(&names).map(|name| ledger.entry(name)).buffered(S3Bucket::CALLS_AT_ONCE);
+        let mut reads = stream::iter(names).map(|name| ledger.entry(name)).buffered(S3Bucket::CALLS_AT_ONCE);
         let mut entries = Vec::new();
         while entries.len() < count
             && let Some(read) = reads.next().await
@@ -40,6 +39,30 @@ impl<'a> Search<'a> {
             entries.extend(self.unless_unreadable(read)?.flatten().filter(&is_wanted));
         }
         Ok(entries)
+    }
+
+    /// The latest wanted load of a source that the index has. Those that were ignored do not count.
+    pub(super) async fn in_index(&mut self, source: &str, is_wanted: impl Fn(&Entry) -> bool) -> Result<Option<Entry>> {
+        // The index has an upload's time only in seconds, so a few neighbours are compared by their start.
+        const NEIGHBOURS: usize = 4;
+        for names in self.ledger.loads_of(source).await?.chunks(NEIGHBOURS) {
+            let found = self.among(names, NEIGHBOURS, |entry| is_of(entry, source) && is_wanted(entry)).await?;
+            if let Some(latest) = found.into_iter().max_by_key(|entry| entry.started_at) {
+                return Ok(Some(latest));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same among the loads of earlier releases that have changed since a time. It may have to read them all.
+    pub(super) async fn outside_index(
+        &mut self,
+        source: &str,
+        since: Timestamp,
+        is_wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Option<Entry>> {
+        let names = self.ledger.unindexed_loads(since).await?;
+        Ok(self.among(&names, 1, |entry| is_of(entry, source) && is_wanted(entry)).await?.pop())
     }
 
     pub(super) fn unless_unreadable<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
@@ -57,6 +80,10 @@ impl<'a> Search<'a> {
     pub(super) fn has_read_all(&self) -> bool {
         self.unreadable.is_empty()
     }
+}
+
+fn is_of(entry: &Entry, source: &str) -> bool {
+    entry.source == source && entry.state().status() != Status::Ignored
 }
 
 /// The report with what workers have done so far, and whether the load is running with nothing at work on it.

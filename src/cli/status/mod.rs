@@ -13,8 +13,8 @@ use super::running::{has_tripped, how_to_resume};
 use super::summary;
 use crate::aws::Timestamp;
 use crate::error::FailureCode;
-use crate::load::{Entry, Ledger, State};
-use crate::report::{Report, Status};
+use crate::load::{Ledger, State};
+use crate::report::Report;
 use find::{Search, standing};
 use wait::ended;
 
@@ -64,8 +64,11 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
             let none = || {
                 FailureCode::CannotResume.because(format!("work bucket {} has no load of {source}", ledger.bucket.name))
             };
-            let is_wanted = |entry: &Entry| entry.source == source && entry.state().status() != Status::Ignored;
-            Search::new(&ledger).latest(Timestamp::default(), 1, is_wanted).await?.pop().ok_or_else(none)?
+            let mut search = Search::new(&ledger);
+            match search.in_index(&source, |_| true).await? {
+                Some(entry) => entry,
+                None => search.outside_index(&source, Timestamp::default(), |_| true).await?.ok_or_else(none)?,
+            }
         }
         Some(id) => ledger.known_load(&id).await?,
     };
@@ -84,7 +87,8 @@ pub(super) async fn run(account: Account, Arguments { load, wait, timeout, commo
 
 async fn list(ledger: &Ledger, as_json: bool) -> Result<Exit, Stop> {
     let mut search = Search::new(ledger);
-    let mut entries = search.latest(Timestamp::default(), LISTED_LOADS, |_| true).await?;
+    let names = ledger.loads_changed(Timestamp::default()).await?;
+    let mut entries = search.among(&names, LISTED_LOADS, |_| true).await?;
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
     if entries.is_empty() {
         if search.has_read_all() {

@@ -11,6 +11,8 @@ use crate::read::{Pinned, PinnedObject, Source};
 use crate::report::Status;
 
 const POLLING: Duration = Duration::from_secs(1);
+/// Only a listing of the whole ledger shows a load that an earlier release has begun.
+const SECONDS_BETWEEN_LISTINGS: u32 = 15;
 /// How long to wait for Lambda to retry a failed load. Its second retry comes after two minutes.
 const RETRYING: Duration = Duration::from_secs(150);
 
@@ -48,7 +50,7 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
             };
         }
         if let Some(current) = &current
-            && let Some(entry) = load_of(&mut search, &source.to_string(), current).await?
+            && let Some(entry) = load_of(&mut search, &source.to_string(), current, seconds).await?
         {
             return Ok(entry);
         } else if seconds == 15 {
@@ -62,13 +64,16 @@ async fn begun(clients: &Clients, ledger: &Ledger, source: &Source) -> Result<En
 }
 
 /// Finds the load of the object's current version. The latest load of its key may be of an earlier upload.
-async fn load_of(search: &mut Search<'_>, address: &str, current: &Pinned) -> Result<Option<Entry>> {
+async fn load_of(search: &mut Search<'_>, address: &str, current: &Pinned, seconds: u32) -> Result<Option<Entry>> {
     let Pinned::Object(PinnedObject { modified, .. }) = current else { return Ok(None) };
     let uploaded_at = Timestamp::default() + Duration::from_secs(modified.unsigned_abs());
     // A load that could not open the object has pinned nothing.
     let is_of_it =
         |entry: &Entry| entry.pinned == *current || (entry.pinned == Pinned::Stream && entry.started_at >= uploaded_at);
-    let is_wanted =
-        |entry: &Entry| entry.source == address && entry.state().status() != Status::Ignored && is_of_it(entry);
-    Ok(search.latest(uploaded_at, 1, is_wanted).await?.pop())
+    match search.in_index(address, is_of_it).await? {
+        None if seconds.is_multiple_of(SECONDS_BETWEEN_LISTINGS) => {
+            search.outside_index(address, uploaded_at, is_of_it).await
+        }
+        found => Ok(found),
+    }
 }

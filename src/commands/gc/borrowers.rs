@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, TryStreamExt, stream};
+
 use super::survey::{Owner, ValueName};
+use crate::aws::S3Bucket;
 use crate::error::{FailureCode, Result};
 use crate::load::{Entry, Ledger, Loan, Name};
 use crate::settings::Format;
@@ -30,13 +33,12 @@ pub(super) async fn returned_loans(ledger: Option<&Ledger>) -> Result<BTreeSet<L
     for loan in ledger.loans().await? {
         by_borrower.entry(loan.borrower.clone()).or_default().push(loan);
     }
-    let mut returned = BTreeSet::new();
-    for (borrower, loans) in by_borrower {
-        if unless_unreadable(ledger.has_made_last_write(&borrower).await)? {
-            returned.extend(loans);
-        }
-    }
-    Ok(returned)
+    let if_returned = |(borrower, loans): (String, Vec<Loan>)| async move {
+        let is_returned = unless_unreadable(ledger.has_made_last_write(&borrower).await)?;
+        Result::<_>::Ok(if is_returned { loans } else { Vec::new() })
+    };
+    let returned = stream::iter(by_borrower).map(if_returned).buffered(S3Bucket::CALLS_AT_ONCE).try_concat().await?;
+    Ok(returned.into_iter().collect())
 }
 
 /// Whether a load is still reading a file that can hold pointers, so that more loans may come.
@@ -48,12 +50,9 @@ pub(super) async fn is_any_load_borrowing(ledger: Option<&Ledger>) -> Result<boo
         let is_at_work = entry.state().is_running() && entry.age < ledger.timing.abandonment;
         is_at_work && !entry.order.is_whole && !has_no_pointers
     };
-    for id in ledger.marked_loads().await?.into_keys() {
-        if unless_unreadable(ledger.entry(&Name::load(&id)).await)?.is_some_and(is_borrowing) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    let read = |id: String| async move { unless_unreadable(ledger.entry(&Name::load(&id)).await) };
+    let entries = stream::iter(ledger.marked_loads().await?.into_keys()).map(read).buffered(S3Bucket::CALLS_AT_ONCE);
+    entries.try_any(|entry| std::future::ready(entry.is_some_and(is_borrowing))).await
 }
 
 /// One entry that is damaged, or of a later release, must not stop all collecting. Its loans stay open.

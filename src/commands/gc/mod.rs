@@ -13,10 +13,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt, stream};
+
 pub(crate) use collector::Collector;
 pub(crate) use survey::StoredValue;
 
-use crate::aws::Timestamp;
+use crate::aws::{S3Bucket, Timestamp};
 use crate::error::Result;
 use crate::load::{Entry, Held, Name, Retention};
 use crate::model::{Schema, table_name};
@@ -43,13 +45,10 @@ impl Collector {
     pub(crate) async fn find(&self, older_than: Duration) -> Result<(Vec<Orphans>, BTreeMap<Spared, usize>)> {
         let mut suspects = Vec::new();
         let mut spared = BTreeMap::new();
-        for (owner, mut values) in self.survey().await? {
-            let load = Name::load(&owner.id);
-            let (entry, retention) = match self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket)
-            {
-                Some(ledger) => tokio::try_join!(ledger.entry(&load), ledger.retention(&owner.id))?,
-                None => (None, None),
-            };
+        let with_load =
+            |(owner, values): (Owner, _)| async move { self.load_of(&owner).await.map(|load| (owner, values, load)) };
+        let mut owners = stream::iter(self.survey().await?).map(with_load).buffered(S3Bucket::CALLS_AT_ONCE);
+        while let Some((owner, mut values, (entry, retention))) = owners.try_next().await? {
             values.retain(|name, _| {
                 let reason = match &retention {
                     Some(retention) => self.reason_to_keep(retention, name),
@@ -101,6 +100,15 @@ impl Collector {
             }
         }
         Ok((orphans, spared))
+    }
+
+    /// What the ledger has of the load, or of the prepared files, that stored some values.
+    async fn load_of(&self, owner: &Owner) -> Result<(Option<Entry>, Option<Retention>)> {
+        let Some(ledger) = self.ledger.as_ref().filter(|ledger| ledger.bucket.name == owner.work_bucket) else {
+            return Ok((None, None));
+        };
+        let name = Name::load(&owner.id);
+        tokio::try_join!(ledger.entry(&name), ledger.retention(&owner.id))
     }
 
     fn reason_to_spare(

@@ -90,8 +90,9 @@ impl Ledger {
     /// Stores a new entry and holds it, unless there is one of that name.
     pub(crate) async fn create(&self, entry: &mut Entry) -> Result<Option<Lease>> {
         let lease = self.new_lease(entry, None);
-        // The marker comes before the entry, as the sweep finds a crashed load by its marker.
-        self.mark(entry.marker_key()).await?;
+        // These come before the entry, as the sweep finds a crashed load by its marker, and `status` by the index.
+        let (marked, indexed) = tokio::join!(self.mark(entry.marker_key()), self.mark(entry.index_key()));
+        marked.and(indexed)?;
         let lease = lease.take(entry).await?;
         if lease.is_none() {
             self.unmark(vec![entry.marker_key()]).await;

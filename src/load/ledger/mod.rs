@@ -3,6 +3,7 @@
 //! | Key | Holds |
 //! |---|---|
 //! | `ledger/loads/<id>.json` | A load's entry |
+//! | `ledger/sources/<hash>/<time>-<id>` | A marker for each load of one source, the latest first |
 //! | `ledger/shares/<id>/<name>.json` | The entry of one worker's share of it |
 //! | `ledger/lists/<hash>/<hash>.json` | The files of a load of several |
 //! | `ledger/waiting/<hash>.json` | An uploaded file that waits for its marker |
@@ -31,6 +32,7 @@ mod name;
 mod outbox;
 mod reports;
 mod retention;
+mod sources;
 mod store;
 mod stored;
 mod unknown;
