@@ -16,7 +16,7 @@ use super::sweep::sweep;
 use super::waiting::{note_waiting, sweep_waiting};
 use crate::aws::Clients;
 use crate::error::{Error, FailureCode, Result};
-use crate::load::{AttemptResult, Caller, Input, Ledger, Load, Name, Next};
+use crate::load::{Announcer, AttemptResult, Caller, Input, Ledger, Load, Name, Next};
 use crate::read::{S3Object, Source};
 use crate::report::{Report, Status};
 use crate::settings::{Rules, Settings};
@@ -91,10 +91,14 @@ impl Function {
     async fn announce(&self, ended: &[Report], work_bucket: Option<&str>) {
         let own = work_bucket.and_then(|bucket| Ledger::new(&self.clients, bucket).ok());
         let swept = self.ledger().ok().flatten();
-        let bus = self.event_bus.as_deref();
+        let announcer = self.announcer();
         // A report with no id is of an event that started no load.
         let ended = ended.iter().filter(|report| !report.id.is_empty());
-        join_all(ended.map(|report| announce(&self.clients, bus, own.as_ref(), swept.as_ref(), report))).await;
+        join_all(ended.map(|report| announce(&announcer, own.as_ref(), swept.as_ref(), report))).await;
+    }
+
+    fn announcer(&self) -> Announcer {
+        Announcer { clients: self.clients.clone(), bus: self.event_bus.clone() }
     }
 
     fn ledger(&self) -> Result<Option<Ledger>> {
@@ -135,7 +139,7 @@ impl Function {
             }
             Step::Sweep => {
                 let Some(ledger) = self.ledger()? else { return Ok(Answer::default()) };
-                if let Err(error) = publish_outbox(&self.clients, self.event_bus.as_deref(), &ledger).await {
+                if let Err(error) = publish_outbox(&self.announcer(), &ledger).await {
                     tracing::error!(%error, "the ends of some loads are still not published");
                 }
                 if let Err(error) = ledger.release_holds(None).await {
@@ -168,8 +172,11 @@ impl Function {
             }
             // The invocation may not outlive the next load.
             let announced = answer.ended.len();
+            let is_published = result.is_published;
             answer.add(result);
-            self.announce(&answer.ended[announced..], work_bucket.as_deref()).await;
+            // The load's own end is the last.
+            let unannounced = announced..answer.ended.len() - usize::from(is_published);
+            self.announce(&answer.ended[unannounced], work_bucket.as_deref()).await;
         }
         Ok(answer)
     }
@@ -200,7 +207,7 @@ impl Function {
             let of_rules = rules.warning_for(rule).filter(|_| self.rules.is_some()).map(str::to_owned);
             let caller = Caller::Event { upload: upload.clone(), has_state_machine: self.state_machine.is_some() };
             let load = load.warnings(of_rules.into_iter().chain(warning).collect());
-            load.caller(caller).deadline(deadline).attempt(&self.clients).await
+            load.caller(caller).announcer(self.announcer()).deadline(deadline).attempt(&self.clients).await
         };
         let result = match route {
             Ok(Route::Ignored(why)) => Ok(passed_over(why.to_owned())),

@@ -29,7 +29,11 @@ pub(super) async fn sweep(clients: &Clients, ledger: &Ledger, deadline: Option<I
             answer.add(load.deadline(deadline).attempt(clients).await);
         }
         // A younger marker may be that of a holder which is about to resume the load.
-        let is_done_with = |entry: Entry| !entry.state().is_running() && !entry.is_unannounced;
+        let is_done_with = |entry: Entry| {
+            let has_own_marker = marked.keys.contains(&entry.marker_key());
+            let is_announced = !entry.is_unannounced || (entry.state().is_closed() && !has_own_marker);
+            !entry.state().is_running() && is_announced
+        };
         if is_abandoned && ledger.entry(&name).await.is_ok_and(|entry| entry.is_none_or(is_done_with)) {
             ledger.unmark(marked.keys).await;
         }

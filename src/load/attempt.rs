@@ -84,8 +84,10 @@ async fn run_to_end(
     };
     let mut earlier = Vec::new();
     let ending = attempt.supervise(task, &mut earlier).await;
+    // The ends of earlier uploads are published first, and those are with the caller.
+    let announcer = options.announcer.as_ref().filter(|_| earlier.is_empty());
     // Boxed, as these futures are large.
-    let result = Box::pin(end_attempt(journal.into_held(), &options.caller, ending, start)).await;
+    let result = Box::pin(end_attempt(journal.into_held(), &options.caller, announcer, ending, start)).await;
     AttemptResult { earlier, ..result }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::announcer::Announcer;
 use super::caller::Caller;
 use super::journal::HeldEntry;
 use super::ledger::{Entry, Ledger, Name, TAKEN_OVER};
@@ -74,6 +75,7 @@ fn comparison_of(entry: &Entry) -> Option<(Reading, u32)> {
 pub(super) async fn end_attempt(
     mut held: HeldEntry,
     caller: &Caller,
+    announcer: Option<&Announcer>,
     ending: Ending,
     start: StartingPoint,
 ) -> AttemptResult {
@@ -91,9 +93,9 @@ pub(super) async fn end_attempt(
     let must_announce = is_ever_announced && has_ended;
     // This is saved together with the end, so that no crash can lose the announcement.
     entry.is_unannounced = must_announce && caller.announces(&entry) && entry.state().status() != Status::Ignored;
-    let mut stored = Ok(());
+    let mut stored = Ok(false);
     if let Some(mut lease) = lease {
-        stored = store_and_release(&mut lease, &mut entry).await;
+        stored = store_and_release(&mut lease, &mut entry, announcer).await;
         if lease.is_lost {
             return taken_over(&lease.ledger, &entry).await;
         }
@@ -103,8 +105,9 @@ pub(super) async fn end_attempt(
         entry.tally = tracker.tally();
     }
     match stored {
-        Ok(()) => AttemptResult {
+        Ok(is_published) => AttemptResult {
             must_announce,
+            is_published,
             next,
             can_resume: entry.can_resume(),
             ..AttemptResult::of(entry.to_report())

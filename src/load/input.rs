@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::read::{FileList, PinnedObject, Source};
+use crate::read::{FileList, PinnedObject, S3Object, Source};
 
 /// What a new load reads. If a `list` is an error, the load fails with it.
 #[derive(Clone, Debug)]
@@ -29,6 +29,15 @@ pub(crate) struct Marker {
 }
 
 impl Input {
+    /// The object by which an event would name the load.
+    pub(super) fn object(&self) -> Option<S3Object> {
+        match self {
+            Self::File(Source::S3(object)) => Some(object.clone()),
+            Self::Marked { marker, .. } => Some(marker.object.address()),
+            Self::File(_) | Self::Files { .. } => None,
+        }
+    }
+
     /// The report's `source`.
     pub(crate) fn address(&self) -> String {
         match self {

@@ -136,6 +136,13 @@ impl Journal for LoadJournal {
     }
 
     async fn save(&self, order: &WriteOrder) -> Result<()> {
+        {
+            let entry = &mut self.lock().await.entry;
+            if entry.may_write_unsaved() && order.is_one_unstaged_file() {
+                entry.order = order.clone();
+                return Ok(());
+            }
+        }
         self.checkpoint(Some(order)).await
     }
 }

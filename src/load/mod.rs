@@ -13,6 +13,7 @@
 //! Two things fence off a holder that has been taken over. Its writer sends nothing once its lease has run out,
 //! and its saves fail, as each is conditional on the entry's ETag.
 
+mod announcer;
 mod attempt;
 mod caller;
 mod comparing;
@@ -36,6 +37,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
 
+pub(crate) use announcer::Announcer;
 pub(crate) use caller::{Caller, Upload};
 pub(crate) use input::{Input, Marker};
 pub(crate) use ledger::{
@@ -106,6 +108,12 @@ impl Load {
 
     pub(crate) fn caller(mut self, caller: Caller) -> Self {
         self.options.caller = caller;
+        self
+    }
+
+    /// Has the attempt itself announce that the load is over, which spares it the outbox.
+    pub(crate) fn announcer(mut self, announcer: Announcer) -> Self {
+        self.options.announcer = Some(announcer);
         self
     }
 

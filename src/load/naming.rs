@@ -7,24 +7,23 @@ use super::ledger::{Entry, Ledger, Name, UploadOrder, hash};
 use crate::error::Result;
 use crate::read::{Pinned, PinnedObject, S3Object};
 
+pub(super) fn names_version(object: &S3Object) -> bool {
+    object.version.as_ref().is_some_and(|version| version != "null")
+}
+
 /// The name of an event's load while its object cannot be opened. If the event names a version, that is also the
 /// name once it can.
 pub(super) fn name_of_unopened(entry: &Entry, named: &S3Object, upload: Option<&Upload>) -> Name {
-    let identity = match (named.version.as_ref().filter(|version| *version != "null"), upload) {
-        (Some(version), _) => json!(version),
-        (None, Some(upload)) => json!({"sequencer": upload.sequencer}),
-        (None, None) => json!(null),
+    let identity = match upload {
+        _ if names_version(named) => json!(named.version),
+        Some(upload) => json!({"sequencer": upload.sequencer}),
+        None => json!(null),
     };
     Name::load(&hash(&json!([entry.table(), entry.source, identity])))
 }
 
-/// Names the load, and sets its place among the uploads of its key. Returns whether the ledger has that load.
-pub(super) async fn name_after_object(
-    entry: &mut Entry,
-    named: &S3Object,
-    upload: Option<&Upload>,
-    ledger: Option<&Ledger>,
-) -> Result<bool> {
+/// Names the load, and sets its place among the uploads of its key.
+pub(super) fn name_after_object(entry: &mut Entry, named: &S3Object, upload: Option<&Upload>) {
     entry.name = name_of_unopened(entry, named, upload);
     if let Pinned::Object(PinnedObject { version, e_tag, modified, .. }) = &entry.pinned {
         let identity = if version.is_some() { json!(version) } else { json!([e_tag, modified]) };
@@ -32,9 +31,10 @@ pub(super) async fn name_after_object(
         let upload = upload.filter(|upload| upload.e_tag.trim_matches('"') == e_tag.trim_matches('"'));
         entry.upload = Some(UploadOrder { sequencer: upload.map(|it| it.sequencer.clone()), modified: *modified });
     }
-    let Some(ledger) = ledger else {
-        return Ok(false);
-    };
+}
+
+/// Gives the load another name, if its own is taken by that of an earlier upload. Returns whether the ledger has the load.
+pub(super) async fn settle_name(entry: &mut Entry, ledger: &Ledger) -> Result<bool> {
     let Some(namesake) = ledger.entry(&entry.name).await? else {
         return Ok(false);
     };

@@ -7,22 +7,15 @@ use super::ledger::{Entry, NamedList};
 use super::writing::Prefetched;
 use crate::aws::Clients;
 use crate::error::Result;
-use crate::read::{Body, Opened, Pinned, S3Object, Source};
+use crate::read::{Body, Opened, Pinned};
 
 /// What came of opening a new load's input.
 pub(super) struct Opening {
     pub(super) task: Task,
-    /// The object by which an event would name the load.
-    pub(super) object: Option<S3Object>,
     pub(super) is_under_kms: bool,
 }
 
 pub(super) async fn open(clients: &Clients, input: Input, entry: &mut Entry) -> Opening {
-    let object = match &input {
-        Input::File(Source::S3(object)) => Some(object.clone()),
-        Input::Marked { marker, .. } => Some(marker.object.address()),
-        Input::File(_) | Input::Files { .. } => None,
-    };
     let is_marker_under_kms = matches!(&input, Input::Marked { marker, .. } if marker.is_under_kms);
     let table = entry.table().to_owned();
     let (description, pinned) = tokio::join!(clients.describe_table(&table), pin(clients, input, entry));
@@ -30,9 +23,8 @@ pub(super) async fn open(clients: &Clients, input: Input, entry: &mut Entry) -> 
         Ok(prefetched) => Opening {
             is_under_kms: is_marker_under_kms || prefetched.body.as_ref().is_some_and(Body::is_under_kms),
             task: Task::Write(Prefetched { description: Some(Box::new(description)), ..prefetched }),
-            object,
         },
-        Err(failure) => Opening { task: Task::End(Ending::Failed(failure)), object, is_under_kms: false },
+        Err(failure) => Opening { task: Task::End(Ending::Failed(failure)), is_under_kms: false },
     }
 }
 

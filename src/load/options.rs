@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use super::announcer::Announcer;
 use super::caller::Caller;
 use super::input::Input;
 use super::ledger::Name;
@@ -37,6 +38,7 @@ pub(super) enum Subject {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
     pub(super) caller: Caller,
+    pub(super) announcer: Option<Announcer>,
     pub(super) deadline: Option<Instant>,
     pub(super) cancel: CancellationToken,
     pub(super) limits: Limits,
@@ -111,6 +113,8 @@ pub(crate) struct AttemptResult {
     pub(crate) report: Report,
     /// The load ended in this attempt, so the caller must announce that.
     pub(crate) must_announce: bool,
+    /// The attempt has published that end already, and the outbox does not have it.
+    pub(crate) is_published: bool,
     pub(crate) next: Next,
     /// The ledger has the load, or may have, and another attempt could read its source.
     pub(crate) can_resume: bool,

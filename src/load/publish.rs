@@ -2,24 +2,43 @@
 
 use std::collections::HashSet;
 
+use super::announcer::Announcer;
 use super::ledger::{Entry, Lease, Ledger};
 use crate::error::Result;
 use crate::report::{Report, Status};
 
 /// An entry that others may still take is held until its report is stored, so that their reports come later.
-pub(super) async fn store_and_release(lease: &mut Lease, entry: &mut Entry) -> Result<()> {
+/// Returns whether `announcer` has published the load's end.
+pub(super) async fn store_and_release(
+    lease: &mut Lease,
+    entry: &mut Entry,
+    announcer: Option<&Announcer>,
+) -> Result<bool> {
     if !entry.state().is_closed() && !entry.is_share() {
         lease.renew(entry).await?;
-        let published = publish(&lease.ledger, entry).await;
-        return lease.release(entry).await.and(published);
+        let published = match store_report(&lease.ledger, entry).await {
+            Ok(()) => hand_over(&lease.ledger, entry).await,
+            failed => failed,
+        };
+        return lease.release(entry).await.and(published).map(|()| false);
     }
     lease.release(entry).await?;
+    if !entry.is_share() {
+        store_report(&lease.ledger, entry).await?;
+    }
     let was_unannounced = entry.is_unannounced;
-    publish(&lease.ledger, entry).await?;
+    // A closed entry need not be saved again for that. Once its marker is gone, its end counts as announced.
+    if let Some(announcer) = announcer.filter(|_| was_unannounced)
+        && announcer.publish(&entry.to_report()).await.is_ok()
+    {
+        clear_up(&lease.ledger, entry).await;
+        return Ok(true);
+    }
+    hand_over(&lease.ledger, entry).await?;
     if was_unannounced && let Err(error) = lease.release(entry).await {
         tracing::warn!(id = entry.name.id, %error, "the load's end may be announced twice");
     }
-    Ok(())
+    Ok(false)
 }
 
 /// Does what is left for a load whose holder saved its end and then went no further.
@@ -47,10 +66,8 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
     Ok(false)
 }
 
-async fn publish(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
-    if !entry.is_share() {
-        store_report(ledger, entry).await?;
-    }
+/// Leaves any end for the outbox to announce, and then clears up.
+async fn hand_over(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
     ledger.hand_over_end(entry).await?;
     if !entry.state().is_running() {
         clear_up(ledger, entry).await;

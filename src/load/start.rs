@@ -9,7 +9,7 @@ use super::copies::SelfCopy;
 use super::ending::Ending;
 use super::input::Input;
 use super::ledger::{Claim, Entry, Lease, Ledger, Name, NamedList};
-use super::naming::{name_after_object, name_of_unopened};
+use super::naming::{name_after_object, name_of_unopened, names_version, settle_name};
 use super::opening::{Opening, open};
 use super::options::{AttemptResult, Interruption, Next, Options, Subject};
 use super::publish::publish_if_missing;
@@ -96,24 +96,18 @@ impl Starter<'_> {
         options.limits.apply_to(&mut settings);
         let ledger = Ledger::of(clients, &settings)?;
         let mut entry = Entry::new(&clients.clock.new_id(), input.address(), settings, clients.clock.now());
-        let Opening { task, object, is_under_kms } = open(clients, input, &mut entry).await;
+        let event = match &options.caller {
+            Caller::Event { upload, .. } => input.object().map(|object| (object, upload.as_ref())),
+            _ => None,
+        };
+        // With a version, the load has the same name whether or not its object could be opened.
+        let unopened = (event.as_ref().filter(|(object, _)| !names_version(object)))
+            .map(|(object, upload)| name_of_unopened(&entry, object, *upload));
+        let (Opening { task, is_under_kms }, unopened) =
+            tokio::join!(open(clients, input, &mut entry), unless_closed(ledger.as_ref(), unopened));
         options.warnings.iter().chain(&warning).for_each(|warning| entry.tally.diagnostics.warn(None, warning));
-        let mut is_in_ledger = false;
-        let mut unopened = None;
-        if let (Caller::Event { upload, .. }, Some(named)) = (&options.caller, &object) {
-            is_in_ledger = name_after_object(&mut entry, named, upload.as_ref(), ledger.as_ref()).await?;
-            unopened = Some(name_of_unopened(&entry, named, upload.as_ref())).filter(|name| *name != entry.name);
-            let may_be_new_copy = !is_in_ledger && upload.as_ref().is_some_and(|upload| upload.may_be_copy);
-            if let Some(ledger) = ledger.as_ref().filter(|_| may_be_new_copy)
-                && let Some(copy) = SelfCopy::find(ledger, &entry, is_under_kms).await?
-            {
-                if entry.settings.delete_missing {
-                    let warnings = vec![copy.reason_to_ignore()?];
-                    let report = Report { status: Status::Ignored, warnings, ..self.known.clone() };
-                    return Ok(Start::Left(Box::new(AttemptResult::of(report))));
-                }
-                entry.tally.diagnostics.warn(None, &copy.warning());
-            }
+        if let Some((object, upload)) = &event {
+            name_after_object(&mut entry, object, *upload);
         }
         if matches!(task, Task::End(_)) {
             // A failed load keeps no pin, or a resume would read its marker as data.
@@ -123,28 +117,60 @@ impl Starter<'_> {
         let Some(ledger) = ledger else {
             return Ok(Start::Taken(Box::new(Taken { entry, lease: None, task })));
         };
-        if let Some(name) = unopened {
+        if let Some(name) = unopened?.filter(|name| *name != entry.name) {
             self.close_unopened(&ledger, name).await?;
         }
         if entry.settings.delete_missing && entry.upload.is_none() {
             entry.ordered_at = Some(ledger.s3_time().await?);
         }
-        if !is_in_ledger {
-            if let Some(list) = list_to_store(&entry, &task) {
-                ledger.store_list(list).await?;
-            }
-            if let Some(lease) = ledger.create(&mut entry).await? {
-                return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task })));
+        if let Task::Write(Prefetched { description: Some(description), .. }) = &task {
+            entry.schema = (**description).as_ref().ok().map(|(schema, _)| schema.clone());
+        }
+        let may_be_copy = event.as_ref().is_some_and(|(_, upload)| upload.is_some_and(|upload| upload.may_be_copy));
+        // Nearly every event is new, so its entry is stored without looking for one first. A copy may have to be
+        // passed over, and a list of files is too large to store in vain. A repeated event must not fail on this try.
+        let looks_first = event.is_some() && (may_be_copy || entry.list.is_some());
+        if !looks_first {
+            match create(&ledger, list_to_store(&entry, &task), &mut entry).await {
+                Ok(Some(lease)) => return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task }))),
+                Err(failure) if event.is_none() || ledger.entry(&entry.name).await?.is_none() => return Err(failure),
+                Ok(None) | Err(_) => {}
             }
         }
-        self.claim(&ledger, &entry.name.clone(), Some(Fresh { entry, task })).await
+        self.start_beside_namesake(&ledger, Fresh { entry, task }, may_be_copy, is_under_kms).await
     }
 
-    /// Closes any load that an earlier try of the event left because it could not open the object.
-    async fn close_unopened(&self, ledger: &Ledger, name: Name) -> Result<()> {
-        if ledger.entry(&name).await?.is_none_or(|entry| entry.state().is_closed()) {
-            return Ok(());
+    /// Starts an event's load, of whose name the ledger may have one already.
+    async fn start_beside_namesake(
+        &mut self,
+        ledger: &Ledger,
+        fresh: Fresh,
+        may_be_copy: bool,
+        is_under_kms: bool,
+    ) -> Result<Start> {
+        let Fresh { mut entry, task } = fresh;
+        let is_in_ledger = settle_name(&mut entry, ledger).await?;
+        if may_be_copy
+            && !is_in_ledger
+            && let Some(copy) = SelfCopy::find(ledger, &entry, is_under_kms).await?
+        {
+            if entry.settings.delete_missing {
+                self.known.id.clear();
+                let warnings = vec![copy.reason_to_ignore()?];
+                let report = Report { status: Status::Ignored, warnings, ..self.known.clone() };
+                return Ok(Start::Left(Box::new(AttemptResult::of(report))));
+            }
+            entry.tally.diagnostics.warn(None, &copy.warning());
         }
+        self.known.id = entry.name.id.clone();
+        if !is_in_ledger && let Some(lease) = create(ledger, list_to_store(&entry, &task), &mut entry).await? {
+            return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task })));
+        }
+        self.claim(ledger, &entry.name.clone(), Some(Fresh { entry, task })).await
+    }
+
+    /// Closes a load that an earlier try of the event left because it could not open the object.
+    async fn close_unopened(&self, ledger: &Ledger, name: Name) -> Result<()> {
         let subject = Subject::Stored { work_bucket: ledger.bucket.name.clone(), name };
         let report =
             run(self.clients.clone(), subject, Options { caller: Caller::Retry, ..Options::default() }).await.report;
@@ -247,6 +273,20 @@ impl Starter<'_> {
         let left_to_settle = entry.left_to_settle(ledger.clock.now());
         Ok(AttemptResult { must_announce, left_to_settle, can_resume: entry.can_resume(), ..AttemptResult::of(report) })
     }
+}
+
+/// The name again, if the ledger has an open load of that name.
+async fn unless_closed(ledger: Option<&Ledger>, name: Option<Name>) -> Result<Option<Name>> {
+    let Some((ledger, name)) = ledger.zip(name) else { return Ok(None) };
+    Ok(ledger.entry(&name).await?.filter(|entry| !entry.state().is_closed()).map(|entry| entry.name))
+}
+
+/// Stores a new load's entry and holds it, unless there is one of that name.
+async fn create(ledger: &Ledger, list: Option<&NamedList>, entry: &mut Entry) -> Result<Option<Lease>> {
+    if let Some(list) = list {
+        ledger.store_list(list).await?;
+    }
+    ledger.create(entry).await
 }
 
 /// The task's list, if the entry names it. It must be stored before the entry is.

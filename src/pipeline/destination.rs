@@ -63,5 +63,6 @@ pub(crate) trait Journal: Send + Sync {
     async fn admit_changes(&self) -> Result<()>;
 
     /// Stores the tracker's rejects, and then its checkpoint with this write order. A stop does not cut that short.
+    /// A small load may only note the order, for the next checkpoint.
     async fn save(&self, order: &WriteOrder) -> Result<()>;
 }

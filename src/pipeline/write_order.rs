@@ -103,6 +103,11 @@ impl WriteOrder {
             && self.segments.iter().all(|segment| self.open_bins(segment, confirmed).is_empty())
     }
 
+    /// Whether the source is a file that was read whole, as one segment in this process.
+    pub(crate) fn is_one_unstaged_file(&self) -> bool {
+        self.is_whole && self.export.is_none() && matches!(self.segments.as_slice(), [Segment { runs: None, .. }])
+    }
+
     /// No write is sent before its segment is fixed.
     pub(crate) fn may_have_been_sent(&self) -> bool {
         !self.segments.is_empty() && !self.is_comparing

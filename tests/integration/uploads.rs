@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use riffle::Status;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::support::mirror::Calls;
 use crate::support::proxy::{Fault, denied};
-use crate::support::{Cloud, answer, rows};
+use crate::support::{Cloud, LEASE, answer, rows, until};
 
 #[tokio::test]
 async fn side_files_are_ignored_and_announce_nothing() {
@@ -79,4 +80,44 @@ async fn a_missing_object_is_told_from_a_denied_one_by_a_listing() {
     assert_eq!(answer(&cloud.function(""), &event, 60.0).await.report.code.unwrap(), "access_denied");
     cloud.s3.delete_object().bucket("uploads").key("a.csv").send().await.unwrap();
     assert_eq!(answer(&cloud.function(""), &event, 60.0).await.report.code.unwrap(), "source_not_found");
+}
+
+#[tokio::test]
+async fn a_small_upload_makes_few_requests_and_is_announced_once() {
+    let mut cloud = Cloud::new().await;
+    let function = cloud.function("").event_bus(Some("bus".to_owned()));
+    let events = [cloud.upload_version("a.csv", "1", rows(10)).await, cloud.upload("b.csv", rows(10)).await];
+    for (event, requests) in events.iter().zip([8, 9]) {
+        let calls = Calls::watch(&cloud);
+        assert_eq!(answer(&function, event, 60.0).await.report.status, Status::Loaded);
+        assert_eq!(calls.count(" /"), requests);
+        assert!(calls.span("report.json").1 < calls.span("PutEvents").0);
+    }
+    tokio::time::sleep(3 * LEASE + Duration::from_millis(100)).await;
+    for event in events.into_iter().chain([json!({"riffle": "sweep"})]) {
+        answer(&function, &event, 60.0).await;
+    }
+    assert_eq!((cloud.proxy.published().len(), cloud.proxy.landed()), (2, 20));
+    assert_eq!(cloud.keys("ledger/active/").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_small_upload_that_crashes_before_its_announcement_is_announced_by_the_sweep() {
+    let mut cloud = Cloud::new().await;
+    let function = cloud.function("").event_bus(Some("bus".to_owned()));
+    let event = cloud.upload("a.csv", rows(10)).await;
+    let (publishing, is_publishing) = tokio::sync::watch::channel(false);
+    cloud.proxy.inject(move |call| {
+        publishing.send_replace(call.operation == "PutEvents");
+        if call.operation == "PutEvents" { Fault::Hang } else { Fault::None }
+    });
+    tokio::select! {
+        _ = answer(&function, &event, 60.0) => panic!("the invocation has ended"),
+        () = until(|| *is_publishing.borrow()) => {}
+    }
+    cloud.proxy.behave();
+    tokio::time::sleep(3 * LEASE + Duration::from_millis(100)).await;
+    answer(&function, &json!({"riffle": "sweep"}), 60.0).await;
+    let [report] = cloud.proxy.published().try_into().unwrap();
+    assert_eq!((&report["status"], cloud.keys("ledger/active/").await.len()), (&json!("loaded"), 0));
 }

@@ -37,7 +37,7 @@ pub(crate) struct Entry {
 
     /// Only `apply` changes it.
     pub(super) state: State,
-    /// The state is an end that the outbox may not have yet.
+    /// The state is an end that the outbox may not have yet. For a closed load this holds only while its marker is there.
     pub(crate) is_unannounced: bool,
     pub(super) lease: LeaseRecord,
     pub(crate) started_at: Timestamp,
@@ -230,6 +230,15 @@ impl Entry {
     /// The length of the file, or of all the files. `None` for a stream.
     pub(crate) fn source_bytes(&self) -> Option<u64> {
         self.list.as_ref().map(|list| list.bytes).or(self.pinned.length())
+    }
+
+    /// Whether the attempt may write without saving its order first, which would take as long as the rest of a small
+    /// load. If it crashes, the next attempt finds nothing counted, and so does the whole load again.
+    pub(crate) fn may_write_unsaved(&self) -> bool {
+        const SMALL_BYTES: u64 = 64 << 10;
+        let is_small_file = self.list.is_none() && self.source_bytes().is_some_and(|bytes| bytes <= SMALL_BYTES);
+        let is_first_of_event = self.upload.is_some() && self.attempts == 1 && !self.is_share();
+        is_small_file && is_first_of_event && self.schema.is_some() && !self.settings.compares()
     }
 
     /// Whether the checkpoint covers the whole source.

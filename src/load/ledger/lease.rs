@@ -117,7 +117,7 @@ impl Ledger {
                     if let Some(comparison) = &mut entry.tally.checkpoint.comparison {
                         comparison.idle = comparison.idle.saturating_add(entry.age);
                     }
-                    if holder == Holder::Crashed && entry.order.may_have_been_sent() {
+                    if holder == Holder::Crashed && (entry.order.may_have_been_sent() || entry.may_write_unsaved()) {
                         let since_lease_ended = entry.age.saturating_sub(self.timing.lease);
                         let settling = self.timing.settling.saturating_sub(since_lease_ended);
                         entry.apply(Event::HolderCrashed { settling }, self.clock.now());

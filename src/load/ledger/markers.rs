@@ -49,6 +49,11 @@ impl Ledger {
         Ok(markers.into_iter().map(|marker| marker.key).filter(|key| *key != own).collect())
     }
 
+    /// Whether the load's last holder still has its marker.
+    pub(super) async fn is_marked(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.bucket.read(&entry.marker_key(), None).await?.is_some())
+    }
+
     /// Deletes markers, or leaves them for the sweep.
     pub(crate) async fn unmark(&self, keys: Vec<String>) {
         if let Err(error) = self.bucket.delete(keys).await {

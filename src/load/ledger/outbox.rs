@@ -51,6 +51,9 @@ impl Ledger {
         let Some((mut entry, e_tag)) = self.entry_and_e_tag(name).await?.filter(is_left) else {
             return Ok(false);
         };
+        if entry.state().is_closed() && !self.is_marked(&entry).await? {
+            return Ok(false);
+        }
         self.hand_over_end(&mut entry).await?;
         // If another write comes first, the end is at worst announced twice.
         self.swap_entry(&entry, Some(&e_tag)).await?;

@@ -36,6 +36,14 @@ fn key_for(table: &str, entry: &Entry) -> String {
 impl Ledger {
     pub(crate) async fn line_up(&self, clients: &Clients, entry: &Entry, upload: &UploadOrder) -> Result<InLine> {
         let key = key_for(table_name(entry.table()), entry);
+        // Most keys are uploaded once, so a new load first tries without looking. Under an ARN, an earlier release may
+        // have kept the order elsewhere.
+        if entry.attempts == 1 && table_name(entry.table()) == entry.table() {
+            let first = stored_form(&key, upload, vec![entry.name.id.clone()])?;
+            if self.bucket.swap(&first, None).await?.is_some() {
+                return Ok(InLine::After(Vec::new()));
+            }
+        }
         self.until_swapped(&key, || self.try_to_line_up(clients, &key, entry, upload)).await
     }
 
@@ -75,10 +83,12 @@ impl Ledger {
         }
         let in_line = after(&loads);
         loads.push(id.to_owned());
-        let joined =
-            Object::json(key.to_owned(), &StoredUploads { version: VERSION, newest: upload.clone().into(), loads })?;
-        Ok(self.bucket.swap(&joined, e_tag.as_deref()).await?.map(|_| in_line))
+        Ok(self.bucket.swap(&stored_form(key, upload, loads)?, e_tag.as_deref()).await?.map(|_| in_line))
     }
+}
+
+fn stored_form(key: &str, newest: &UploadOrder, loads: Vec<String>) -> Result<Object> {
+    Object::json(key.to_owned(), &StoredUploads { version: VERSION, newest: newest.clone().into(), loads })
 }
 
 /// Whether `newest`, which was read before this call, is a later upload than the entry's.

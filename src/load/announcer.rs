@@ -1,0 +1,27 @@
+//! Tells EventBridge of a load's end.
+
+use std::time::Duration;
+
+use crate::aws::Clients;
+use crate::error::{FailureCode, Result};
+use crate::report::Report;
+
+/// Publishing is given up after this long, as an invocation has only a few seconds left after its work.
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Announcer {
+    pub(crate) clients: Clients,
+    pub(crate) bus: Option<String>,
+}
+
+impl Announcer {
+    /// With no bus, there is nothing to do.
+    pub(crate) async fn publish(&self, report: &Report) -> Result<()> {
+        let Some(bus) = &self.bus else { return Ok(()) };
+        let detail = serde_json::json!(report).to_string();
+        let put = self.clients.retry(|| self.clients.notifier.put_event(bus, "Load Ended", &detail));
+        let published = tokio::time::timeout(PUBLISH_TIMEOUT, put).await;
+        Ok(published.map_err(|_| FailureCode::NoAnswer.because("EventBridge gave no answer"))??)
+    }
+}
