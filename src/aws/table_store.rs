@@ -42,6 +42,8 @@ pub(crate) struct Capacity {
     pub(crate) indexes: Vec<(String, f64)>,
     /// The pace for which the table is already scaled.
     pub(crate) warm: Option<f64>,
+    /// The same for the global index that has the least.
+    pub(crate) warm_in_indexes: Option<f64>,
     /// The table's limit in read units.
     pub(crate) reads: Option<f64>,
     /// The table's size, which can be six hours old. A table that shows 0 may be huge.

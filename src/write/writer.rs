@@ -9,7 +9,7 @@ use super::bottleneck::Bottleneck;
 use super::ceiling::Ceiling;
 use super::channels::{Channels, Permit, Work, WriteEvent};
 use super::lanes::LaneId;
-use super::pacer::{DEFAULT_START, Pacer};
+use super::pacer::{Pacer, starting_pace};
 use super::queue::Queue;
 use super::queued::{Queued, Ticket, Upload};
 use super::request;
@@ -101,7 +101,7 @@ impl Writer {
                 settling,
                 Backoff::new(clients.clock.random()),
             ),
-            pacer: Pacer::new(now, capacity.warm.unwrap_or(DEFAULT_START)),
+            pacer: Pacer::new(now, starting_pace(&capacity)),
             surcharge: 0.0,
             ceiling: Ceiling::new(settings.max_wcu, capacity),
             bottleneck: Bottleneck::new(&schema, now),

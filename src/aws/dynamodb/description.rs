@@ -65,6 +65,9 @@ pub(super) fn capacity_of(table: &TableDescription) -> Capacity {
         table: limit(table.provisioned_throughput(), table.on_demand_throughput()),
         indexes: indexes.collect(),
         warm: positive(table.warm_throughput().and_then(|warm| warm.write_units_per_second)),
+        warm_in_indexes: (table.global_secondary_indexes().iter())
+            .filter_map(|index| positive(index.warm_throughput()?.write_units_per_second))
+            .min_by(f64::total_cmp),
         reads: in_force(
             table.provisioned_throughput().and_then(|it| it.read_capacity_units),
             table.on_demand_throughput().and_then(|it| it.max_read_request_units),
@@ -88,7 +91,9 @@ fn key_attribute(table: &TableDescription, element: &KeySchemaElement) -> Option
 
 #[cfg(test)]
 mod tests {
-    use aws_sdk_dynamodb::types::{BillingModeSummary, GlobalSecondaryIndexDescription};
+    use aws_sdk_dynamodb::types::{
+        BillingModeSummary, GlobalSecondaryIndexDescription, GlobalSecondaryIndexWarmThroughputDescription,
+    };
 
     use super::*;
 
@@ -111,6 +116,16 @@ mod tests {
             .global_secondary_indexes(index.build());
         let capacity = capacity_of(&table.build());
         [capacity.table, capacity.reads, capacity.indexes.first().map(|(_, limit)| *limit)]
+    }
+
+    #[test]
+    fn the_coldest_index_gives_the_warm_throughput_of_indexes() {
+        let index = |units| {
+            let warm = GlobalSecondaryIndexWarmThroughputDescription::builder().write_units_per_second(units);
+            GlobalSecondaryIndexDescription::builder().warm_throughput(warm.build()).build()
+        };
+        let table = TableDescription::builder().set_global_secondary_indexes(Some(vec![index(9000), index(5000)]));
+        assert_eq!(capacity_of(&table.build()).warm_in_indexes, Some(5000.0));
     }
 
     #[test]

@@ -6,6 +6,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::aws::Capacity;
+
 /// The write units a second that a new on-demand table takes.
 pub(crate) const DEFAULT_START: f64 = 4000.0;
 /// How much of a table's own limit to take by default, so that its other clients keep some.
@@ -30,6 +32,11 @@ const UNIT_TIME: Duration = Duration::from_millis(1);
 const CATCH_UP: Duration = Duration::from_millis(25);
 /// A batch's units are spent at once, so they should be no more than this many seconds' worth.
 const BATCH_SECONDS: f64 = 0.05;
+
+/// The pace that the table and each of its indexes are ready for. A cold index throttles the table's writes too.
+pub(super) fn starting_pace(capacity: &Capacity) -> f64 {
+    capacity.warm.unwrap_or(DEFAULT_START).min(capacity.warm_in_indexes.unwrap_or(f64::INFINITY))
+}
 
 /// What became of one request.
 #[derive(Clone, Copy, Debug)]

@@ -212,3 +212,11 @@ fn the_pace_does_not_grow_while_something_else_holds_the_load_back() {
     (1..100).for_each(|second| pacer.spend(start + Duration::from_secs(second), 25));
     assert_eq!(pacer.rate, 1000.0);
 }
+
+#[test]
+fn the_pace_starts_at_the_least_warm_throughput() {
+    let start = |warm, warm_in_indexes| starting_pace(&Capacity { warm, warm_in_indexes, ..Capacity::default() });
+    assert_eq!(start(Some(40_000.0), None), 40_000.0);
+    assert_eq!(start(Some(40_000.0), Some(6000.0)), 6000.0);
+    assert_eq!(start(None, Some(6000.0)), DEFAULT_START);
+}
