@@ -86,6 +86,7 @@ impl DryRun {
             stages: false,
             reads_all_first: settings.strict,
             stops_for_workers: false,
+            dividing: None,
             lender,
             destination,
             journal: &journal,

@@ -105,5 +105,6 @@ pub(super) fn can_start_afresh(entry: &Entry) -> bool {
     // A record that was skipped must not be tried again after a later one of its key, which may have landed unconfirmed.
     let is_inside_a_key = checkpoint.unfinished.values().any(|group| !group.ends.is_empty())
         || (counts.skipped > 0 && entry.order.segments.len() > 1);
-    matches!(entry.state(), State::Failed(..)) && !entry.has_written() && !is_inside_a_key && entry.workers == 0
+    let has_other_writers = entry.workers > entry.order.staging_workers || !entry.state().shares().is_empty();
+    matches!(entry.state(), State::Failed(..)) && !entry.has_written() && !is_inside_a_key && !has_other_writers
 }

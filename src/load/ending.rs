@@ -20,7 +20,7 @@ use crate::report::{Records, Report, Status};
 pub(super) enum Ending {
     Finished,
     Paused,
-    /// What is left is staged, and workers can share it.
+    /// Workers can share what is left: the staged records, or the whole source.
     ForWorkers,
     Cancelled,
     Failed(Failure),
@@ -122,7 +122,8 @@ pub(super) async fn end_attempt(
 
 fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &StartingPoint) -> Event {
     let entry = &mut held.entry;
-    let paused = |then| Event::Paused { got_further: held.has_waited || start.got_further(entry), then };
+    let got_further = held.has_waited || !held.stretches.is_empty() || start.got_further(entry);
+    let paused = |then| Event::Paused { got_further, then };
     match (ending, caller) {
         (Ending::Finished, _) if entry.is_share() => Event::Finished(entry.tally.share_verdict()),
         (Ending::Finished, _) => {

@@ -41,6 +41,8 @@ pub(super) struct HeldEntry {
     pub(super) rejects_file: Option<RejectsFile>,
     /// Whether this attempt has warned that it waited for another mirror, which it does only once.
     pub(super) has_waited: bool,
+    /// The orders of the workers that are to stage the source, until they are given out.
+    pub(super) stretches: Vec<WriteOrder>,
     /// Objects of rejects. Each keeps its key and content until it is stored, as a try that failed may still land.
     unstored: VecDeque<Object>,
     /// How many objects of rejects this attempt has made.
@@ -65,6 +67,7 @@ impl LoadJournal {
                 clock,
                 rejects_file: None,
                 has_waited: false,
+                stretches: Vec::new(),
                 unstored: VecDeque::new(),
                 reject_objects: 0,
             }),

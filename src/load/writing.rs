@@ -14,7 +14,9 @@ use super::state::Stage;
 use crate::aws::{Capacity, Clients};
 use crate::error::{Result, internal};
 use crate::model::Schema;
-use crate::pipeline::{Access, Journal, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker};
+use crate::pipeline::{
+    Access, Dividing, Journal, Pipeline, RunStore, Sent, SourceInput, TableDestination, TableSetup, Tracker,
+};
 use crate::read::{Body, FileList, Opened};
 use crate::runtime::{stopped, unless_stopped};
 use crate::settings::Mode;
@@ -80,10 +82,12 @@ impl Writing<'_> {
             unless_stopped(self.stop, self.journal.admit_export(&schema, window)).await?;
         }
         let source = unless_stopped(self.stop, self.source_of(&entry, body, list.clone())).await?;
+        // A worker that stages writes nothing, and so takes no part of the ceiling.
+        let writes = entry.order.stretch.is_none();
         let ending = tokio::select! {
             biased;
             ending = self.write(&entry, &schema, capacity, source) => ending?,
-            never = self.keep_sharing(&marker) => match never {},
+            never = self.keep_sharing(&marker), if writes => match never {},
         };
         if matches!(ending, Ending::Finished) {
             // Writes go by the table's name, so none would have failed had the table been replaced.
@@ -218,6 +222,10 @@ impl Writing<'_> {
         }
         match sent? {
             Sent::RestIsForWorkers if !stop.is_cancelled() => Ok(Ending::ForWorkers),
+            Sent::Divided(stretches) if !stop.is_cancelled() => {
+                journal.lock().await.stretches = stretches;
+                Ok(Ending::ForWorkers)
+            }
             _ => Err(stopped()),
         }
     }
@@ -232,11 +240,12 @@ impl Writing<'_> {
         mut table: TableDestination,
     ) -> Result<Sent> {
         let stops_for_workers = self.may_fan_out && entry.state().stage() == Some(&Stage::ForWorkers);
+        let attempt = entry.attempts + entry.order.stretch.as_ref().map_or(0, |stretch| stretch.run_offset);
         let runs = self
             .journal
             .ledger
             .as_ref()
-            .map(|ledger| RunStore::new(ledger.bucket.clone(), entry.name.staged_prefix(), entry.attempts));
+            .map(|ledger| RunStore::new(ledger.bucket.clone(), entry.name.staged_prefix(), attempt));
         let pipeline = Pipeline {
             clients: self.clients,
             schema,
@@ -251,6 +260,7 @@ impl Writing<'_> {
             stages: runs.is_some() && self.should_stage(entry, stops_for_workers),
             reads_all_first: entry.settings.strict,
             stops_for_workers,
+            dividing: self.dividing(entry),
             lender: self.journal.ledger.as_ref().map(|ledger| ledger.lender_for(&entry.name.id)),
             destination: &mut table,
             journal: self.journal,
@@ -261,11 +271,24 @@ impl Writing<'_> {
         Box::pin(pipeline.run(Vec::from_iter(source))).await
     }
 
+    /// A source this long may not fit the scratch space. As frames, a compressed file takes several times its own size.
+    fn large_bytes(&self) -> u64 {
+        self.clients.machine.scratch_bytes() / 8
+    }
+
+    /// Workers may stage a source of which nothing has been read, unless it is compared, which takes one reading.
+    fn dividing(&self, entry: &Entry) -> Option<Dividing> {
+        let is_unread =
+            entry.tally.counts.read == 0 && entry.order.segments.is_empty() && entry.order.staging.is_none();
+        let may_divide = self.may_fan_out && is_unread && entry.workers == 0 && !entry.settings.compares();
+        let least_bytes = if entry.settings.fan_out == Some(true) { 0 } else { self.large_bytes().saturating_add(1) };
+        may_divide.then_some(Dividing { least_bytes, attempt: entry.attempts })
+    }
+
     /// Staging is extra work, which pays when the load will outlive this process's scratch space, or when a
     /// comparison may not find room there for the whole source.
     fn should_stage(&self, entry: &Entry, is_for_workers: bool) -> bool {
-        // As frames, a compressed file takes several times its own size.
-        let is_large = entry.source_bytes().is_some_and(|length| length > self.clients.machine.scratch_bytes() / 8);
+        let is_large = entry.source_bytes().is_some_and(|length| length > self.large_bytes());
         let will_outlive = entry.attempts > 1 || is_large || is_for_workers;
         entry.order.staging.is_some() || ((self.has_deadline || entry.order.is_comparing) && will_outlive)
     }

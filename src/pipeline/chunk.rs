@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::write_order::PartEntry;
 use crate::error::{Failure, Result};
-use crate::read::{Cursor, ReadAs};
+use crate::read::{Cursor, ReadAs, RowGroup};
 use crate::report::{Fate, Line, SourceFile};
 use crate::settings::Settings;
 use crate::transform::TypeSurvey;
@@ -15,6 +15,8 @@ pub(super) enum Produced {
     /// Takes the place of `Begin` in a load of several files.
     BeginOneOfSeveral(SourceFile),
     Chunk(Chunk),
+    /// All that a thread gives which only looks how a file could be divided.
+    RowGroups(Vec<RowGroup>),
 }
 
 /// Some consecutive records, read and transformed.

@@ -33,6 +33,8 @@ pub(super) struct Job {
     /// The records before this place are in earlier segments or runs.
     pub(super) start: Place,
     pub(super) entry_point: Option<PartEntry>,
+    /// The first part, or row group of the only part, that is another worker's to read.
+    pub(super) end: Option<u64>,
     pub(super) progress: Progress,
 }
 
@@ -211,6 +213,14 @@ impl Sink for Chunker<'_> {
             self.warn(record.line, warning);
         }
         self.check_warnings()?;
+        // The warnings about a file's header have been given with its first record.
+        let is_resumed_at =
+            |at: ResumePoint| at.cursor.bookmark.is_some() && at.records_before == self.position.records_found;
+        if self.position.records_found > self.position.file.records_before
+            && self.job.start.resume.is_some_and(is_resumed_at)
+        {
+            self.warnings.given.clear();
+        }
         let cursor = self.position.count_record(record.bookmark);
         let in_part = cursor.filter(|cursor| cursor.bookmark.is_some());
         let found = Found {

@@ -7,12 +7,13 @@ use super::borrowing::Borrowed;
 use super::chunk::{Chunk, LineWarning, Produced, ReadRecord};
 use super::chunk_maker::Shared;
 use super::chunker::Job;
+use super::dividing::Divisible;
 use super::position::FileName;
 use super::reading::start_reading;
 use super::segmenter::Segmenter;
 use super::setup::{Access, Pipeline, Sent, SourceInput};
-use super::write_order::Place;
-use crate::error::{FailureCode, Result};
+use super::write_order::{Place, WriteOrder};
+use crate::error::{FailureCode, Result, internal};
 use crate::read::{Export, FileList, ListedFile, Opened, Part, gap_among, is_export_summary, is_piece};
 use crate::report::Fate;
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
@@ -37,39 +38,44 @@ impl Pipeline<'_> {
         }
         let Some(first) = first else { return self.send_staged().await };
         // Staging runs to the source's end before any write, so that the source is opened as seldom as can be.
-        if self.stages {
-            self.read(first, sources).await?;
-            return self.send_staged().await;
-        }
-        if self.send_staged().await? == Sent::RestIsForWorkers {
+        if !self.stages && self.send_staged().await? == Sent::RestIsForWorkers {
             return Ok(Sent::RestIsForWorkers);
         }
-        self.read(first, sources).await?;
-        Ok(Sent::Everything)
+        let stretches = self.read(first, sources).await?;
+        if !stretches.is_empty() {
+            self.save().await?;
+            return Ok(Sent::Divided(stretches));
+        }
+        if self.stages { self.send_staged().await } else { Ok(Sent::Everything) }
     }
 
-    /// Reads from segment `first` on. If a source fails, nothing of the last segment is written.
-    async fn read(&mut self, first: usize, sources: Vec<SourceInput>) -> Result<()> {
-        let counted = self.tracker.records().read;
+    /// Reads from segment `first` on. If a source fails, nothing of the last segment is written. If workers are to read
+    /// the source instead, it gives their orders.
+    async fn read(&mut self, first: usize, sources: Vec<SourceInput>) -> Result<Vec<WriteOrder>> {
+        let counted = self.tracker.records().read + self.order.unused_numbers;
         let segmenter = Segmenter::new(self, first);
         let start = segmenter.place;
-        let mut driver = Driver { segmenter, counted };
+        let mut driver = Driver { segmenter, counted, stretches: Vec::new() };
         match driver.read_sources(sources, start).await {
-            Ok(()) => driver.segmenter.end_segment(true).await,
+            Ok(()) if driver.stretches.is_empty() => driver.segmenter.end_segment(true).await?,
+            Ok(()) => {}
             Err(failure) => {
                 if failure.code == FailureCode::Stopped && driver.segmenter.place != start {
                     driver.segmenter.keep_staged().await?;
                 }
-                Err(failure)
+                return Err(failure);
             }
         }
+        Ok(driver.stretches)
     }
 }
 
 struct Driver<'p, 'a> {
     segmenter: Segmenter<'p, 'a>,
-    /// How many records earlier attempts have counted. Reading those again adds nothing to the counts.
+    /// The number of the last record that earlier attempts have counted. Reading up to that adds nothing to the counts.
     counted: u64,
+    /// The orders of the workers that are to read the source, if any are.
+    stretches: Vec<WriteOrder>,
 }
 
 impl Driver<'_, '_> {
@@ -115,6 +121,13 @@ impl Driver<'_, '_> {
         if is_only {
             tracker.progress().publish_length(length);
         }
+        if let Some(dividing) = self.segmenter.pipeline.dividing {
+            self.stretches =
+                unless_stopped(stop, self.segmenter.pipeline.divide(Divisible::of(&parts), dividing)).await?;
+            if !self.stretches.is_empty() {
+                return Ok(());
+            }
+        }
         let lender = self.segmenter.pipeline.lender.clone();
         let shared = Shared {
             clients: clients.clone(),
@@ -131,6 +144,7 @@ impl Driver<'_, '_> {
             source: FileName { address: address.as_str().into(), path: name.into() },
             records_before_source: (!is_only).then_some(self.segmenter.place.records_before),
             start,
+            end: self.segmenter.pipeline.order.stretch.as_ref().and_then(|stretch| stretch.end),
             entry_point: self.segmenter.pipeline.order.entry_point.clone(),
             progress: tracker.progress().clone(),
         };
@@ -144,6 +158,7 @@ impl Driver<'_, '_> {
                     tracker.add_files([file]);
                 }
                 Produced::Chunk(chunk) => self.take_chunk(chunk, &settings).await?,
+                Produced::RowGroups(_) => return Err(internal("the reading thread listed row groups")),
             }
         }
         if is_stream {
@@ -201,6 +216,15 @@ impl Driver<'_, '_> {
         let summary_bytes = opened.pinned.length().unwrap_or_default();
         let export = Export::read_summary(pipeline.clients, opened).await?;
         pipeline.tracker.progress().publish_bytes_read(summary_bytes);
+        // A worker's load has admitted the export, and warned of it.
+        if pipeline.order.stretch.is_none() {
+            self.admit_export(&export, settings).await?;
+        }
+        Ok(export.data_files(self.segmenter.pipeline.clients).await?.into_iter().map(Part::ExportData).collect())
+    }
+
+    async fn admit_export(&mut self, export: &Export, settings: &Settings) -> Result<()> {
+        let pipeline = &mut *self.segmenter.pipeline;
         if export.is_partial() {
             settings.tolerate_gap("the export is incremental or filtered")?;
         }
@@ -212,7 +236,7 @@ impl Driver<'_, '_> {
             pipeline.tracker.warn(None, warning);
         }
         pipeline.order.export = Some(export.window.clone());
-        Ok(export.data_files(pipeline.clients).await?.into_iter().map(Part::ExportData).collect())
+        Ok(())
     }
 
     async fn take_chunk(&mut self, chunk: Chunk, settings: &Settings) -> Result<()> {

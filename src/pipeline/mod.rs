@@ -15,6 +15,9 @@
 //! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
 //! A later attempt can then build the same bins again, and pass over the key groups that its `Checkpoint` has.
 //!
+//! A large source of several files or row groups can be staged by workers side by side. `dividing` gives each a stretch
+//! of it, and `gathering` makes segments of what they have staged.
+//!
 //! A load that compares reads its source as one segment, and sends none of it. `table_reading` then deals the stored
 //! items into the same slots, `joining` leaves the changes, and `comparing` fixes those as the segments to send.
 
@@ -26,8 +29,10 @@ mod chunker;
 mod comparing;
 mod comparison;
 mod destination;
+mod dividing;
 mod driver;
 mod frames;
+mod gathering;
 mod joining;
 mod linked_table;
 mod part_bytes;
@@ -51,8 +56,8 @@ pub(crate) use borrowing::Lender;
 pub(crate) use comparison::{Comparison, Reading, Staged};
 pub(crate) use destination::{Destination, Journal};
 pub(crate) use run_store::RunStore;
-pub(crate) use setup::{Access, Pipeline, Sent, SourceInput};
+pub(crate) use setup::{Access, Dividing, Pipeline, Sent, SourceInput};
 pub(crate) use table::{TableDestination, TableSetup};
 pub(crate) use tally::{Checkpoint, Tally};
 pub(crate) use tracker::Tracker;
-pub(crate) use write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging, WriteOrder};
+pub(crate) use write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging, Stretch, WriteOrder};

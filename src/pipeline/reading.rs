@@ -30,7 +30,7 @@ pub(super) fn start_reading(job: Job, parts: Vec<Part>) -> Result<Producer<Produ
 }
 
 fn read_parts(mut parts: Vec<Part>, chunker: &mut Chunker, link: &Link<Produced>) -> Result<()> {
-    let Job { shared, source, start, entry_point, progress, .. } = &chunker.job;
+    let Job { shared, source, start, entry_point, end, progress, .. } = &chunker.job;
     let Shared { clients, settings, transformer, .. } = &**shared;
     let first = start.resume.map(|resume| resume.cursor).unwrap_or_default();
     let reader = PartReader {
@@ -39,13 +39,23 @@ fn read_parts(mut parts: Vec<Part>, chunker: &mut Chunker, link: &Link<Produced>
         settings: settings.clone(),
         columns: Arc::clone(transformer.columns()),
         entry_point: entry_point.clone().filter(|entry| entry.part == first.part).map(|entry| entry.point),
+        until_group: end.filter(|_| matches!(parts.as_slice(), [Part::File(_)])),
         progress: progress.clone(),
         guard: Guard::default(),
         link,
     };
+    if let Some(end) = end.filter(|_| reader.until_group.is_none()) {
+        parts.truncate(usize::try_from(end).unwrap_or(usize::MAX));
+    }
     let mut prefetch = Prefetch::new(clients, link);
     let mut unread = parts.split_off(first.part.min(parts.len())).into_iter();
     let mut bytes_before = parts.iter().map(listed_length).fold(0, u64::saturating_add);
+    // The keys of a file may collide with those of one that another attempt or worker has read.
+    for part in parts.iter().filter(|part| listed_length(part) > 0) {
+        if let Part::Listed(file) = part {
+            chunker.job.record_keys.enter_file(&file.source.name());
+        }
+    }
     for number in first.part.. {
         let Some(part) = unread.next() else { break };
         let from = first.bookmark.filter(|_| number == first.part);
@@ -84,6 +94,7 @@ struct PartReader<'a> {
     columns: Arc<Columns>,
     /// For the part in which reading starts.
     entry_point: Option<Arc<EntryPoint>>,
+    until_group: Option<u64>,
     progress: Progress,
     /// One guard covers all of an export's parts, so that a bomb gains nothing by being split.
     guard: Guard,
@@ -100,7 +111,15 @@ impl PartReader<'_> {
 
     fn input<'a>(&'a self, file: &'a Arc<dyn RandomAccess>, name: &'a str, from: Option<Bookmark>) -> Input<'a> {
         let entry_point = self.entry_point.as_deref();
-        Input { file, name, from, entry_point, settings: &self.settings, columns: &self.columns }
+        Input {
+            file,
+            name,
+            from,
+            entry_point,
+            until_group: self.until_group,
+            settings: &self.settings,
+            columns: &self.columns,
+        }
     }
 
     fn read_listed(

@@ -5,14 +5,14 @@ use std::mem;
 use super::chunk::ReadRecord;
 use super::frames::Frames;
 use super::pile::{not_held_at_once, too_large_to_compare};
-use super::setup::{MAX_RUN_BYTES, Pipeline, SMALL_BIN_BYTES};
-use super::write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging};
+use super::setup::{MAX_RUN_BYTES, Pipeline, largest_bin_bytes, staged_bin_count};
+use super::write_order::{MAX_RUNS, PartEntry, Place, ResumePoint, Runs, Segment, Staging};
 use crate::error::{FailureCode, Result, internal, scratch_failed};
 use crate::order::{Budget, Frame, Shuffle, Summary};
 use crate::read::reads_differently;
 
-/// A segment has few enough runs that one slot of every run fits the memory of one run.
-const MAX_RUNS: usize = 1024;
+/// A worker closes a lot at this many runs, so that the load can fill its segments evenly with them.
+const LOT_RUNS: usize = 64;
 /// Each takes a file descriptor, and Lambda allows 1,024.
 const MAX_SET_ASIDE: usize = 256;
 
@@ -132,8 +132,9 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             return self.end_segment(false).await;
         }
         self.store_run().await?;
+        let most_runs = if self.pipeline.order.stretch.is_some() { LOT_RUNS } else { MAX_RUNS };
         let is_full = |staging: &Staging| {
-            staging.runs.iter().count() >= MAX_RUNS || staging.summary.has_full_slot(self.pipeline.memory_bytes)
+            staging.runs.iter().count() >= most_runs || staging.summary.has_full_slot(self.pipeline.memory_bytes)
         };
         if fixed_end.is_some() || !self.staging.as_ref().is_some_and(is_full) {
             self.pipeline.save().await
@@ -185,6 +186,9 @@ impl<'p, 'a> Segmenter<'p, 'a> {
 
     pub(super) async fn end_segment(&mut self, is_last: bool) -> Result<()> {
         self.check_columns()?;
+        if self.pipeline.order.stretch.is_some() {
+            return self.end_lot(is_last).await;
+        }
         if self.staging.is_some() && !(is_last && self.is_one_bin()) {
             self.store_run().await?;
             let Staging { summary, runs, .. } = self.staging.replace(Staging::default()).unwrap_or_default();
@@ -213,6 +217,20 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         // The next segment shares the memory with this one's last bins.
         self.shuffle = new_segment(self.pipeline, self.pipeline.memory_bytes / 2);
         Ok(())
+    }
+
+    /// A worker that stages fixes no segment, as only its load knows what lies before and after its stretch.
+    async fn end_lot(&mut self, is_last: bool) -> Result<()> {
+        self.store_run().await?;
+        let order = &mut self.pipeline.order;
+        if is_last {
+            order.is_whole = true;
+            order.entry_point = None;
+        } else if let Some(stretch) = &mut order.stretch {
+            stretch.lots.extend(self.staging.replace(Staging { end: self.place, ..Staging::default() }));
+            order.staging.clone_from(&self.staging);
+        }
+        self.pipeline.save().await
     }
 
     /// Whether one key's records end the segment. Every segment but an attempt's first has half of the memory.
@@ -253,10 +271,11 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         if self.pipeline.order.is_comparing {
             return summary.bin_count(self.pipeline.portion_bytes());
         }
-        // The memory must hold a bin that is being written, one that waits, and one that is being ordered.
-        let by_memory = self.pipeline.memory_bytes / 4;
-        let by_staging = self.pipeline.order.staging.as_ref().map(|_| SMALL_BIN_BYTES);
-        match by_staging.or(self.pipeline.destination.max_bin_bytes()) {
+        if self.pipeline.order.staging.is_some() {
+            return staged_bin_count(summary, self.pipeline.memory_bytes);
+        }
+        let by_memory = largest_bin_bytes(self.pipeline.memory_bytes);
+        match self.pipeline.destination.max_bin_bytes() {
             Some(limit) => summary.bin_count(by_memory.min(limit)),
             None if self.shuffle.has_spilled() => summary.bin_count(by_memory),
             None => 1,

@@ -12,13 +12,22 @@ use super::write_order::WriteOrder;
 use crate::aws::{Capacity, Clients};
 use crate::error::Result;
 use crate::model::Schema;
-use crate::order::Shuffle;
+use crate::order::{Shuffle, Summary};
 use crate::read::{FileList, Opened, Pinned, Source};
 use crate::settings::Settings;
 
 pub(super) const MAX_RUN_BYTES: usize = 64 << 20;
 /// Under a deadline, an attempt should have to fetch little before it can write.
 pub(super) const SMALL_BIN_BYTES: usize = 16 << 20;
+
+/// The memory must hold a bin that is being written, one that waits, and one that is being ordered.
+pub(super) fn largest_bin_bytes(memory_bytes: usize) -> usize {
+    memory_bytes / 4
+}
+
+pub(super) fn staged_bin_count(summary: &Summary, memory_bytes: usize) -> u32 {
+    summary.bin_count(largest_bin_bytes(memory_bytes).min(SMALL_BIN_BYTES))
+}
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) clients: &'a Clients,
@@ -41,6 +50,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) reads_all_first: bool,
     /// Whether to stop at a staged segment that workers could share.
     pub(crate) stops_for_workers: bool,
+    /// Set if workers may stage the source. Nothing of it may have been read.
+    pub(crate) dividing: Option<Dividing>,
     /// Only a run that leaves pointers behind, and has a work bucket, has one.
     pub(crate) lender: Option<Arc<dyn Lender>>,
     pub(crate) destination: &'a mut dyn Destination,
@@ -73,6 +84,13 @@ impl Pipeline<'_> {
     }
 }
 
+/// When to divide a source, and in which attempt.
+#[derive(Clone, Copy)]
+pub(crate) struct Dividing {
+    pub(crate) least_bytes: u64,
+    pub(crate) attempt: u32,
+}
+
 /// One source, and how to read it.
 pub(crate) struct SourceInput {
     /// As reports and rejects give it.
@@ -94,8 +112,10 @@ pub(crate) enum Access {
 }
 
 /// Why the destination is given no more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Sent {
     Everything,
     RestIsForWorkers,
+    /// Workers are to stage the source, each by one of these orders.
+    Divided(Vec<WriteOrder>),
 }

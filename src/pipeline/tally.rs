@@ -51,7 +51,16 @@ impl Tally {
         Self { checkpoint, ..Self::default() }
     }
 
-    /// Adds what a worker has done.
+    /// Adds what a worker has read and staged.
+    pub(crate) fn add_stretch(&mut self, share: Self) {
+        self.checkpoint.has_loose_parts |= share.checkpoint.has_loose_parts;
+        self.checkpoint.rejected_deletes += share.checkpoint.rejected_deletes;
+        self.checkpoint.read_as = share.checkpoint.read_as.clone().or(self.checkpoint.read_as.take());
+        self.diagnostics.add_warnings(&share.diagnostics);
+        self.add_share(share);
+    }
+
+    /// Adds what a worker has written.
     pub(crate) fn add_share(&mut self, share: Self) {
         let Checkpoint { confirmed, unfinished, .. } = &mut self.checkpoint;
         confirmed.add_all(share.checkpoint.confirmed);

@@ -7,8 +7,10 @@ use crate::model::Effort;
 use crate::order::{Positions, Summary};
 use crate::read::{Cursor, EntryPoint, ExportWindow};
 
+/// A segment has few enough runs that one slot of every run fits the memory of one run.
+pub(super) const MAX_RUNS: usize = 1024;
 /// Enough workers for any concurrency that one table rewards, and few enough to list every few seconds.
-const MAX_SHARES: usize = 32;
+pub(super) const MAX_SHARES: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct WriteOrder {
@@ -21,6 +23,12 @@ pub(crate) struct WriteOrder {
     pub(crate) entry_point: Option<PartEntry>,
     /// For a worker, the only bins that it writes.
     pub(crate) only_bins: Option<Range<u32>>,
+    /// For a worker that stages, the only part of the source that it reads.
+    pub(crate) stretch: Option<Stretch>,
+    /// How many of the load's workers were to stage, and so wrote nothing.
+    pub(crate) staging_workers: u32,
+    /// How many numbers below the last counted record's belong to no record that this tally has counted.
+    pub(crate) unused_numbers: u64,
     /// The time that the source covers, if it is a table's export.
     pub(crate) export: Option<ExportWindow>,
     /// The source is a list of files or a zip archive, so each staged run has a note of its records' files.
@@ -70,6 +78,17 @@ pub(crate) struct Staging {
     pub(crate) end: Place,
     pub(crate) summary: Summary,
     pub(crate) runs: Runs,
+}
+
+/// Some consecutive files or row groups, which one worker stages. They start where its staging does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stretch {
+    /// The first part, or row group of the only part, that is another worker's. `None` at the source's end.
+    pub(crate) end: Option<u64>,
+    /// The worker's runs bear its attempt's number plus this, so that no two workers give a run the same name.
+    pub(crate) run_offset: u32,
+    /// What it has staged before its current staging, in lots from which the load makes its segments.
+    pub(crate) lots: Vec<Staging>,
 }
 
 /// Names staged runs: each attempt that stored some, with the numbers that it gave them.
@@ -133,7 +152,8 @@ impl WriteOrder {
 
     pub(crate) fn staged_runs(&self) -> usize {
         let fixed = self.segments.iter().filter_map(|segment| segment.runs.as_ref());
-        fixed.chain(self.staging.iter().map(|staging| &staging.runs)).flat_map(Runs::iter).count()
+        let unfixed = self.stretch.iter().flat_map(|stretch| &stretch.lots).chain(&self.staging);
+        fixed.chain(unfixed.map(|staging| &staging.runs)).flat_map(Runs::iter).count()
     }
 
     /// Divides among workers what is left of the first unwritten segment, which must be staged.

@@ -27,11 +27,22 @@ pub(crate) struct Warning {
 
 impl Diagnostics {
     pub(crate) fn warn(&mut self, line: Option<Line>, text: &str) {
+        self.warn_times(line, text, 1);
+    }
+
+    /// Adds the warnings of a worker that has read later records.
+    pub(crate) fn add_warnings(&mut self, later: &Self) {
+        for Warning { text, first_line, count } in &later.warnings {
+            self.warn_times(first_line.clone(), text, *count);
+        }
+    }
+
+    fn warn_times(&mut self, line: Option<Line>, text: &str, count: u64) {
         let is_known = self.warnings.iter().any(|warning| warning.text == text);
         let text = if is_known || self.warnings.len() < DISTINCT_WARNINGS { text } else { "further warnings" };
         match self.warnings.iter_mut().find(|warning| warning.text == text) {
-            Some(warning) => warning.count += 1,
-            None => self.warnings.push(Warning { text: text.to_owned(), first_line: line, count: 1 }),
+            Some(warning) => warning.count += count,
+            None => self.warnings.push(Warning { text: text.to_owned(), first_line: line, count }),
         }
     }
 
@@ -48,7 +59,7 @@ impl Diagnostics {
         }
     }
 
-    /// Adds what a worker has found. Its warnings are left out, as it reads no file.
+    /// Adds what a worker has found, but for its warnings.
     pub(crate) fn add(&mut self, other: Self) {
         self.held_back = other.held_back.or(self.held_back.take());
         self.first_rejects.extend(other.first_rejects);

@@ -13,9 +13,10 @@ fn variable(name: &str) -> Option<u64> {
 
 /// The situations that a run must reach, as it would otherwise pass without checking them. Each has its name, the
 /// text that shows it in a trace, and the number of seeds from which it is required.
-const REACHED: [(&str, &str, u64); 34] = [
+const REACHED: [(&str, &str, u64); 35] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),
+    ("workers that stage", "0001-00000\n", DEFAULT_SEEDS),
     ("several segments", "in several segments", DEFAULT_SEEDS),
     ("a 412", "gives Changed", DEFAULT_SEEDS),
     ("a late write", "meets LateWrite", DEFAULT_SEEDS),

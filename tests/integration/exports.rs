@@ -47,7 +47,7 @@ impl Export {
     }
 
     /// Gives the events.
-    async fn upload(&self, cloud: &mut Cloud, folder: &str) -> Vec<Value> {
+    pub async fn upload(&self, cloud: &mut Cloud, folder: &str) -> Vec<Value> {
         let mut events = Vec::new();
         for (path, bytes) in &self.0 {
             let key = path.strip_prefix("../").map_or(format!("moved/{folder}/{path}"), |path| format!("moved/{path}"));
@@ -168,9 +168,13 @@ async fn staging_goes_on_from_the_data_file_that_it_was_in() {
     let mut cloud = Cloud::new().await;
     let files: Vec<Vec<_>> = (0..4).map(|file| (0..250).map(|row| item(&format!("{file}-{row}"))).collect()).collect();
     let event = Export::new(None, 1, &files).upload(&mut cloud, "one").await.pop().unwrap();
-    let function = cloud.function("memory = '64KiB'\nfan_out = true").state_machine(Some("arn".to_owned()));
-    cloud.proxy.inject(|call| if call.operation.ends_with("1-3.json.gz") { denied() } else { Fault::None });
-    let failed = answer(&function, &event, 60.0).await.report;
+    let function = cloud.function("memory = '64KiB'");
+    // Only a second attempt stages.
+    let mut failed = Report::default();
+    for file in ["1-0.json.gz", "1-3.json.gz"] {
+        cloud.proxy.inject(move |call| if call.operation.ends_with(file) { denied() } else { Fault::None });
+        failed = answer(&function, &event, 60.0).await.report;
+    }
     cloud.proxy.inject(|call| if call.operation.ends_with("1-0.json.gz") { denied() } else { Fault::None });
     assert_eq!(counts(&cloud.run(Load::resume("work", &failed.id)).await), [1000, 1000, 0, 0, 0]);
     assert_eq!(cloud.stored(TABLE).await.len(), 1000);

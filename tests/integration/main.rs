@@ -45,6 +45,7 @@ mod shaping;
 mod signing;
 mod sizes;
 mod sources;
+mod stretches;
 mod support;
 mod table_arns;
 mod together;

@@ -168,8 +168,11 @@ async fn workers_write_a_folder_and_their_rejects_name_its_files() {
     });
     upload(&mut cloud, &function, "out/_SUCCESS", "").await;
     let step = cloud.proxy.executions().remove(0);
-    let shares = answer(&function, &step, 60.0).await.json["shares"].as_array().unwrap().clone();
-    join_all(shares.iter().map(|share| answer(&function, share, 60.0))).await;
+    // The first workers stage the files, and the next write them.
+    for _ in 0..2 {
+        let shares = answer(&function, &step, 60.0).await.json["shares"].as_array().unwrap().clone();
+        join_all(shares.iter().map(|share| answer(&function, share, 60.0))).await;
+    }
     let report = answer(&function, &step, 60.0).await.report;
     assert!(report.workers > 1);
     assert_eq!(counts(&report), [1200, 899, 299, 2, 0]);

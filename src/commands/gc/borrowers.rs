@@ -50,7 +50,11 @@ pub(super) async fn is_any_load_borrowing(ledger: Option<&Ledger>) -> Result<boo
         let is_at_work = entry.state().is_running() && entry.age < ledger.timing.abandonment;
         is_at_work && !entry.order.is_whole && !has_no_pointers
     };
-    let read = |id: String| async move { unless_unreadable(ledger.entry(&Name::load(&id)).await) };
+    let read = |id: String| async move {
+        let Some(entry) = unless_unreadable(ledger.entry(&Name::load(&id)).await)? else { return Ok(None) };
+        // While workers stage a load, only their entries show that it is at work.
+        unless_unreadable(ledger.with_shares(entry).await.map(Some))
+    };
     let entries = stream::iter(ledger.marked_loads().await?.into_keys()).map(read).buffered(S3Bucket::CALLS_AT_ONCE);
     entries.try_any(|entry| std::future::ready(entry.is_some_and(is_borrowing))).await
 }

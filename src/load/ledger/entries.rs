@@ -47,7 +47,7 @@ impl Ledger {
         for share in try_join_all(names.iter().map(|name| self.entry(name))).await?.into_iter().flatten() {
             entry.worked_at = entry.worked_at.max(share.worked_at);
             entry.age = entry.age.min(share.age);
-            entry.tally.add_share(share.tally);
+            entry.add_tally_of(share);
         }
         Ok(entry)
     }

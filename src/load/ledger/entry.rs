@@ -206,6 +206,13 @@ impl Entry {
         }
     }
 
+    pub(crate) fn add_tally_of(&mut self, share: Self) {
+        match share.order.stretch {
+            Some(_) => self.tally.add_stretch(share.tally),
+            None => self.tally.add_share(share.tally),
+        }
+    }
+
     pub(crate) fn is_share(&self) -> bool {
         self.name.share.is_some()
     }

@@ -25,7 +25,11 @@ pub(crate) enum Event {
     /// The workers' entries have been stored.
     SharesGivenOut(Vec<String>),
     /// The workers have stopped, and their counts are the load's. The failures are those of any that failed.
-    SharesCollected(Vec<Failure>),
+    SharesCollected {
+        failures: Vec<Failure>,
+        /// Whether workers are to write what is left, unless one has failed.
+        wants_workers: bool,
+    },
     /// The attempt has ended, and another is to follow.
     Paused {
         got_further: bool,

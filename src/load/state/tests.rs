@@ -39,8 +39,9 @@ fn every_event() -> Vec<Event> {
         Event::EarlierUploadsEnded { fan_out: true },
         Event::Outpaced,
         Event::SharesGivenOut(vec!["a".to_owned()]),
-        Event::SharesCollected(Vec::new()),
-        Event::SharesCollected(vec![outage()]),
+        Event::SharesCollected { failures: Vec::new(), wants_workers: true },
+        Event::SharesCollected { failures: Vec::new(), wants_workers: false },
+        Event::SharesCollected { failures: vec![outage()], wants_workers: true },
         idle_pause(),
         Event::Paused { got_further: true, then: Continuation::NewExecution("run".to_owned()) },
         Event::Paused { got_further: true, then: Continuation::Workers },
@@ -115,7 +116,12 @@ fn the_third_idle_attempt_in_a_row_fails_the_load_until_a_person_resumes_it() {
 #[test]
 fn a_load_goes_on_alone_after_a_worker_has_failed() {
     let collect = |failures| {
-        after([begin(), Event::Outpaced, Event::SharesGivenOut(vec!["a".to_owned()]), Event::SharesCollected(failures)])
+        after([
+            begin(),
+            Event::Outpaced,
+            Event::SharesGivenOut(vec!["a".to_owned()]),
+            Event::SharesCollected { failures, wants_workers: true },
+        ])
     };
     assert_eq!(collect(Vec::new()).0.stage(), Some(&Stage::ForWorkers));
     let (state, effects) = collect(vec![outage()]);

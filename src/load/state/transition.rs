@@ -53,7 +53,7 @@ pub(crate) fn transition(state: State, event: Event, now: Timestamp) -> (State, 
             ],
         ),
         (open, Event::Resumed { keeps_execution }) => (resume(open, keeps_execution), Vec::new()),
-        (open, Event::SharesCollected(failures)) => collect(open, &failures),
+        (open, Event::SharesCollected { failures, wants_workers }) => collect(open, &failures, wants_workers),
         (
             State::Running(work) | State::Failed(_, work) | State::Cancelled(work),
             Event::Failed { failure, has_written },
@@ -89,9 +89,9 @@ fn resume(state: State, keeps_execution: bool) -> State {
 
 /// After a worker's failure the load goes on alone. If the cause lasts, the load meets it itself, and so
 /// fails after a bounded number of retries.
-fn collect(mut state: State, failures: &[Failure]) -> (State, Vec<Effect>) {
+fn collect(mut state: State, failures: &[Failure], wants_workers: bool) -> (State, Vec<Effect>) {
     if let State::Running(work) | State::Failed(_, work) | State::Cancelled(work) = &mut state {
-        work.stage = if failures.is_empty() { Stage::ForWorkers } else { Stage::Alone };
+        work.stage = if wants_workers && failures.is_empty() { Stage::ForWorkers } else { Stage::Alone };
     }
     let warning = |failure| Effect::Warn(format!("a worker failed, so the load went on alone: {failure}"));
     (state, failures.iter().map(warning).collect())

@@ -32,6 +32,8 @@ pub(crate) struct Input<'a> {
     pub(crate) from: Option<Bookmark>,
     /// A place in the file that an earlier reading has noted. It is used if `from` lies after it.
     pub(crate) entry_point: Option<&'a EntryPoint>,
+    /// For Parquet, the first row group that is not to be read.
+    pub(crate) until_group: Option<u64>,
     pub(crate) settings: &'a Settings,
     pub(crate) columns: &'a Arc<Columns>,
 }

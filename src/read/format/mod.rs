@@ -38,6 +38,7 @@ pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
 pub(crate) use entry_point::{Boundary, EntryPoint, InMember};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
+pub(crate) use parquet::{RowGroup, row_groups_of};
 pub(crate) use record::{
     Bookmark, Change, Content, Event, Fields, Flaw, NO_LINE, Operation, Parsed, Parser, ReadAs, Record, Sink,
     TextPosition, Typing, Warn, reads_differently,

@@ -40,7 +40,7 @@ pub(crate) struct DataFile {
     pub(crate) path: String,
     pub(crate) format: Format,
     md5_base64: String,
-    records: u64,
+    pub(crate) records: u64,
 }
 
 #[derive(Deserialize)]

@@ -126,6 +126,7 @@ impl StoredEntry {
     fn of(entry: Entry) -> serde_json::Result<Self> {
         let Entry { state, lease, .. } = entry;
         let has_several_files = entry.list.is_some() || entry.order.has_several_files;
+        let is_in_stretch = entry.order.stretch.is_some() || (entry.order.unused_numbers > 0 && !entry.order.is_whole);
         let failure = state.failure();
         let code = failure.map(|failure| failure.code).filter(|code| *code != FailureCode::Unknown);
         Ok(Self {
@@ -136,7 +137,7 @@ impl StoredEntry {
             pinned: entry.pinned.into(),
             list: entry.list.map(Into::into),
             arrival: entry.upload.map(Into::into),
-            settings: StoredSettings::of(&entry.settings, has_several_files)?,
+            settings: StoredSettings::of(&entry.settings, has_several_files, is_in_stretch)?,
             schema: entry.schema.map(Into::into),
             status: state.status(),
             error: failure.map(|failure| failure.message.clone()),

@@ -1,5 +1,6 @@
 //! A load's write order. The format calls it the plan, and its bins buckets.
 
+use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::{Not, Range};
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::entry_point::StoredEntryPoint;
 use crate::model::Effort;
 use crate::order::Summary;
-use crate::pipeline::{Place, ResumePoint, Runs, Segment, Staging, WriteOrder};
+use crate::pipeline::{Place, ResumePoint, Runs, Segment, Staging, Stretch, WriteOrder};
 use crate::read::{Bookmark, Cursor, ExportWindow, TextPosition};
 
 #[derive(Serialize, Deserialize)]
@@ -18,6 +19,12 @@ pub(super) struct StoredOrder {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     entry_point: Option<StoredEntryPoint>,
     only: Option<Range<u32>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stretch: Option<StoredStretch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unused_numbers: Option<NonZeroU64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    staging_workers: Option<NonZeroU32>,
     #[serde(default)]
     export: Option<StoredWindow>,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -44,6 +51,13 @@ struct StoredStaging {
     #[serde(with = "StoredSummary")]
     summary: Summary,
     runs: Vec<(u32, Range<u32>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredStretch {
+    end: Option<u64>,
+    run_offset: u32,
+    lots: Vec<StoredStaging>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +93,7 @@ struct StoredCursor {
     file: Option<StoredFile>,
 }
 
-/// In a load of several files, which of them a cursor is in, and what the cursor's `offset` counts there.
+/// In a load of several files or a stretch, which part a cursor is in, and what the cursor's `offset` counts there.
 #[derive(Serialize, Deserialize)]
 struct StoredFile {
     part: usize,
@@ -118,6 +132,13 @@ impl StoredOrder {
             staging: self.staging.map(staging),
             entry_point: self.entry_point.and_then(StoredEntryPoint::into_entry),
             only_bins: self.only,
+            stretch: self.stretch.map(|StoredStretch { end, run_offset, lots }| Stretch {
+                end,
+                run_offset,
+                lots: lots.into_iter().map(staging).collect(),
+            }),
+            staging_workers: self.staging_workers.map_or(0, NonZeroU32::get),
+            unused_numbers: self.unused_numbers.map_or(0, NonZeroU64::get),
             export: self.export.map(|StoredWindow { table, from, to }| ExportWindow { table, from, to }),
             has_several_files: self.has_several_files,
             is_comparing: self.is_comparing,
@@ -129,7 +150,9 @@ impl StoredOrder {
 
 impl From<WriteOrder> for StoredOrder {
     fn from(order: WriteOrder) -> Self {
-        let place = |place| StoredPlace::of(place, order.has_several_files);
+        // A worker's entry does not show what kind of source it reads.
+        let has_own_kind = order.has_several_files || order.stretch.is_some();
+        let place = |place| StoredPlace::of(place, has_own_kind);
         let segment = |Segment { end, digest, bins, runs }| StoredSegment {
             end: place(end),
             digest,
@@ -143,6 +166,13 @@ impl From<WriteOrder> for StoredOrder {
             staging: order.staging.map(staging),
             entry_point: order.entry_point.map(Into::into),
             only: order.only_bins,
+            stretch: order.stretch.map(|Stretch { end, run_offset, lots }| StoredStretch {
+                end,
+                run_offset,
+                lots: lots.into_iter().map(staging).collect(),
+            }),
+            staging_workers: NonZeroU32::new(order.staging_workers),
+            unused_numbers: NonZeroU64::new(order.unused_numbers),
             export: order.export.map(|ExportWindow { table, from, to }| StoredWindow { table, from, to }),
             has_several_files: order.has_several_files,
             is_comparing: order.is_comparing,
@@ -153,8 +183,8 @@ impl From<WriteOrder> for StoredOrder {
 }
 
 impl StoredPlace {
-    fn of(place: Place, has_several_files: bool) -> Self {
-        let stored = |resume: ResumePoint| (StoredCursor::of(resume.cursor, has_several_files), resume.records_before);
+    fn of(place: Place, has_own_kind: bool) -> Self {
+        let stored = |resume: ResumePoint| (StoredCursor::of(resume.cursor, has_own_kind), resume.records_before);
         Self { records_before: place.records_before, bookmark: place.resume.map(stored) }
     }
 
@@ -168,7 +198,7 @@ impl StoredPlace {
 }
 
 impl StoredCursor {
-    fn of(Cursor { part, bookmark, records_before_file }: Cursor, has_several_files: bool) -> Self {
+    fn of(Cursor { part, bookmark, records_before_file }: Cursor, has_own_kind: bool) -> Self {
         let (kind, offset, line, in_array) = match bookmark {
             None => (CursorKind::Parts, part as u64, 1, false),
             Some(Bookmark::Member(member)) => (CursorKind::Members, member as u64, 1, false),
@@ -177,7 +207,7 @@ impl StoredCursor {
                 (CursorKind::TextBytes, offset, line, in_array)
             }
         };
-        let file = has_several_files.then_some(StoredFile { part, records_before: records_before_file, kind });
+        let file = has_own_kind.then_some(StoredFile { part, records_before: records_before_file, kind });
         Self { offset, line, in_array, file }
     }
 

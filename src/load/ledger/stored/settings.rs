@@ -14,6 +14,9 @@ type Fields = BTreeMap<String, Box<RawValue>>;
 /// Marks a load of several files. A release that cannot read those takes it for an unknown setting, and so leaves
 /// the load alone.
 const TOGETHER: &str = "together";
+/// Marks in the same way the share of a worker that stages, and a load that goes on from one. An earlier release would
+/// read past the stretch's end, or miscount its records.
+const STRETCH: &str = "stretch";
 /// Holds the id of the load that an undo takes back. No rule can have it.
 const UNDOES: &str = "undoes";
 
@@ -22,10 +25,12 @@ const UNDOES: &str = "undoes";
 pub(super) struct StoredSettings(Fields);
 
 impl StoredSettings {
-    pub(super) fn of(settings: &Settings, has_several_files: bool) -> serde_json::Result<Self> {
+    pub(super) fn of(settings: &Settings, has_several_files: bool, is_stretch: bool) -> serde_json::Result<Self> {
         let mut fields = set_fields(settings)?;
-        if has_several_files {
-            fields.insert(TOGETHER.to_owned(), serde_json::value::to_raw_value(&true)?);
+        for (mark, _) in
+            [(TOGETHER, has_several_files), (STRETCH, is_stretch)].into_iter().filter(|(_, is_set)| *is_set)
+        {
+            fields.insert(mark.to_owned(), serde_json::value::to_raw_value(&true)?);
         }
         if let Some(id) = &settings.undoes {
             fields.insert(UNDOES.to_owned(), serde_json::value::to_raw_value(id)?);
@@ -40,6 +45,7 @@ impl StoredSettings {
     /// Fails on a setting that this release lacks, as a load that ignored it would write other items.
     pub(super) fn into_settings(mut self) -> Result<Settings, Unreadable> {
         self.0.remove(TOGETHER);
+        self.0.remove(STRETCH);
         let undoes = self.0.remove(UNDOES).map(|id| serde_json::from_str(id.get())).transpose()?;
         let known = fields_of(&Settings::default())?;
         if let Some(name) = self.0.keys().find(|name| !known.contains_key(*name)) {

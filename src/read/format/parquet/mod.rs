@@ -18,7 +18,8 @@ use super::header::{Header, Names, Search};
 use super::input::{Input, RandomAccess, Reader};
 use super::meaning::Meaning;
 use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing, reads_differently};
-use super::sniff::folder_values;
+use super::sniff::{Container, MAGIC_BYTES, container, folder_values};
+use super::text::read_up_to;
 use crate::error::{Reason, Result, quoted};
 use crate::model::{Item, Value};
 use crate::settings::Format;
@@ -28,12 +29,32 @@ use nesting::{Node, Row};
 use pages::Pages;
 use scalar::with_all_decimals;
 
+pub(crate) struct RowGroup {
+    pub(crate) rows: u64,
+    /// Its part of the file's length, going by its rows.
+    pub(crate) bytes: u64,
+}
+
+/// The row groups of a file, or none if it is not Parquet. `format` is the value of `--format`.
+pub(crate) fn row_groups_of(file: &dyn RandomAccess, format: Option<Format>) -> Result<Vec<RowGroup>> {
+    let magic = read_up_to(&mut file.open(0..MAGIC_BYTES as u64)?, MAGIC_BYTES)?;
+    if container(&magic, format) != Container::Parquet {
+        return Ok(Vec::new());
+    }
+    let rows = footer::read(file)?.row_groups().iter().map(rows_of).collect::<Result<Vec<u64>>>()?;
+    let all_rows = rows.iter().copied().fold(0, u64::saturating_add);
+    let row_bytes = file.length().unwrap_or_default().div_ceil(all_rows.max(1));
+    Ok(rows.into_iter().map(|rows| RowGroup { rows, bytes: rows.saturating_mul(row_bytes) }).collect())
+}
+
+fn rows_of(group: &RowGroupMetaData) -> Result<u64> {
+    u64::try_from(group.num_rows()).map_err(|_| damaged("a count is negative"))
+}
+
 pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
     let file = input.with_random_access(bytes)?;
     let metadata = footer::read(&*file)?;
     guard.count_packed(file.length().unwrap_or_default());
-    let rows_of =
-        |group: &RowGroupMetaData| u64::try_from(group.num_rows()).map_err(|_| damaged("a count is negative"));
     // The footer has a total too, but some writers get it wrong, and no reader needs it.
     let rows = metadata
         .row_groups()
@@ -74,7 +95,8 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         Some(_) => return Err(reads_differently()),
         None => (0, 1),
     };
-    for (group, number) in metadata.row_groups().iter().zip(0..).filter(|(_, number)| *number >= first_group) {
+    let wanted = first_group..input.until_group.unwrap_or(u64::MAX);
+    for (group, number) in metadata.row_groups().iter().zip(0..).filter(|(_, number)| wanted.contains(number)) {
         let rows = rows_of(group)?;
         let mut bookmark = Some(Bookmark::RowGroup { group: number, line });
         let mut columns = if rows > 0 { open(&file, group)? } else { Vec::new() };

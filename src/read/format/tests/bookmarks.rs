@@ -37,7 +37,15 @@ fn read_from(rule: &str, content: &[u8], bookmark: Option<Bookmark>) -> (Vec<See
     let columns = mapping.columns();
     read_file(
         bytes,
-        Input { file: &(file.clone() as _), name: "-", from: bookmark, entry_point: None, settings, columns },
+        Input {
+            file: &(file.clone() as _),
+            name: "-",
+            from: bookmark,
+            entry_point: None,
+            until_group: None,
+            settings,
+            columns,
+        },
         &Guard::default(),
         &mut seen,
     )

@@ -62,8 +62,15 @@ fn read_from(
     let file = Arc::new(File { bytes: bytes.to_vec(), opened_at: 0.into() });
     let settings = &toml::from_str::<Settings>(rule).unwrap();
     let mapping = Mapping::compile(settings, &Schema::simple()).unwrap();
-    let input =
-        Input { file: &(file.clone() as _), name: "-", from, entry_point, settings, columns: mapping.columns() };
+    let input = Input {
+        file: &(file.clone() as _),
+        name: "-",
+        from,
+        entry_point,
+        until_group: None,
+        settings,
+        columns: mapping.columns(),
+    };
     let mut seen = Seen::default();
     read_file(Box::new(bytes), input, &Guard::default(), &mut seen)?;
     Ok((seen, file.opened_at.load(Ordering::Relaxed)))

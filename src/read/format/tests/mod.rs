@@ -98,8 +98,15 @@ fn read_with(bytes: impl Read + Send + 'static, name: &str, rule: &str) -> Resul
     let settings = &toml::from_str(rule).unwrap();
     let mapping = Mapping::compile(settings, &Schema::simple().with_sort_key("sk", KeyType::S)).unwrap();
     let columns = mapping.columns();
-    let input =
-        Input { file: &(Arc::new(InMemory::default()) as _), name, from: None, entry_point: None, settings, columns };
+    let input = Input {
+        file: &(Arc::new(InMemory::default()) as _),
+        name,
+        from: None,
+        entry_point: None,
+        until_group: None,
+        settings,
+        columns,
+    };
     read_file(Box::new(bytes), input, &Guard::default(), &mut found).map(|()| found).map_err(|error| error.to_string())
 }
 
