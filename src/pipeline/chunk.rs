@@ -46,6 +46,8 @@ pub(super) struct ReadRecord {
     /// What the record's text adds to its segment's digest.
     pub(super) digest: u64,
     pub(super) is_loose_part: bool,
+    /// The length of its version, if that is compared as text.
+    pub(super) version_length: Option<usize>,
     /// Why a mirror may delete nothing, if this record leaves unclear which items the source has.
     pub(super) doubt: Option<String>,
 }

@@ -173,6 +173,7 @@ impl<'a> ChunkMaker<'a> {
             doubt: doubt.map(|doubt| self.about_record(line, doubt)),
             digest,
             is_loose_part: transformed.is_loose_part,
+            version_length: transformed.version_length,
         };
         self.made.records.push(record);
         Ok(())

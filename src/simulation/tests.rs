@@ -16,7 +16,7 @@ fn variable(name: &str) -> Option<u64> {
 const REACHED: [(&str, &str, u64); 35] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),
-    ("workers that stage", "0001-00000\n", DEFAULT_SEEDS),
+    ("workers that stage", "40001-00000", DEFAULT_SEEDS),
     ("several segments", "in several segments", DEFAULT_SEEDS),
     ("a 412", "gives Changed", DEFAULT_SEEDS),
     ("a late write", "meets LateWrite", DEFAULT_SEEDS),

@@ -7,7 +7,9 @@ use super::fit::Fitter;
 use super::mapping::{Context, Mapped, Mapping};
 use super::tombstones::Tombstones;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Effort, Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, item_size, part};
+use crate::model::{
+    Effort, Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, Value, item_size, part,
+};
 use crate::read::{Columns, Fields, likely_envelope};
 use crate::settings::{Envelope, Expression, Settings};
 
@@ -28,6 +30,8 @@ pub(crate) struct Transformed {
     pub(crate) mutations: Vec<Mutation>,
     /// The record is itself a part of a split value, as in a table's raw export.
     pub(crate) is_loose_part: bool,
+    /// The length of the record's version, if that is compared as text.
+    pub(crate) version_length: Option<usize>,
 }
 
 /// Why a record gives no mutations.
@@ -139,13 +143,16 @@ impl Transformer {
         let stats = ItemStats { bytes: item_size(&item), ..ItemStats::default() };
         let write = ItemWrite { action, ..ItemWrite::new(&item, stats, &self.schema)? };
         let mutation = Mutation { origin, stages: vec![vec![write]], ..Mutation::default() };
-        Ok((item, Transformed { mutations: vec![mutation], is_loose_part: false }))
+        Ok((item, Transformed { mutations: vec![mutation], ..Transformed::default() }))
     }
 
     /// Makes a mutation of each item of the record that `origin` describes.
     pub(crate) fn fit(&self, all: Vec<Mapped>, origin: impl Fn() -> Origin) -> Result<Transformed, TransformError> {
         let has_siblings = all.len() > 1;
-        let mut transformed = Transformed { mutations: Vec::with_capacity(all.len()), is_loose_part: false };
+        let version = self.settings.compared_version().and_then(|name| all.first()?.item.get(name));
+        let version_length = if let Some(Value::S(text)) = version { Some(text.len()) } else { None };
+        let mut transformed =
+            Transformed { mutations: Vec::with_capacity(all.len()), is_loose_part: false, version_length };
         for (mapped, place) in all.into_iter().zip(0..) {
             transformed.is_loose_part |= part::is_part(&self.schema, &mapped.item);
             let mutation = Mutation { sibling: has_siblings.then_some(place), ..self.mutation(mapped, origin())? };
@@ -198,7 +205,7 @@ impl Transformer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Binary, KeyType, MAX_ITEM_BYTES, Value};
+    use crate::model::{Binary, KeyType, MAX_ITEM_BYTES};
     use crate::read::Typing;
 
     #[test]

@@ -1,7 +1,5 @@
 //! The attribute that modes `newer`, `changes` and `delete` compare. DynamoDB compares text byte by byte, so that 9 beats 10.
 
-use std::sync::OnceLock;
-
 use jiff::fmt::temporal::Pieces;
 
 use crate::error::{Reason, RejectCode, quoted};
@@ -18,8 +16,6 @@ pub(super) struct Version {
     /// In mode `delete`, a record needs no version.
     is_optional: bool,
     marks: Marks,
-    /// The length of the first version that was text. Text versions of other lengths may not sort as intended.
-    length: OnceLock<usize>,
 }
 
 impl Version {
@@ -36,7 +32,6 @@ impl Version {
             is_position: settings.envelope.is_some_and(Envelope::wraps_row),
             is_optional: settings.mode == Some(Mode::Delete),
             marks: Marks::of(settings),
-            length: OnceLock::new(),
         })
     }
 
@@ -71,11 +66,11 @@ impl Version {
             item.remove(&self.name);
             return Ok(());
         }
-        self.check(item, is_cell, warn)
+        self.check(item, is_cell)
     }
 
     /// Checks an item's version, and makes a plain number in text a Number.
-    fn check(&self, item: &mut Item, is_cell: bool, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
+    fn check(&self, item: &mut Item, is_cell: bool) -> Result<(), Reason> {
         let about = |why: &str| self.fault(why);
         let Some(value) = item.get_mut(&self.name) else {
             // A name in another case is only hinted at. Were it accepted, no stored item would have that attribute,
@@ -97,11 +92,6 @@ impl Version {
             },
             Value::S(_) | Value::N(_) | Value::B(_) => {}
             other => return Err(about(&format!("has type {}, which has no order", other.type_name()))),
-        }
-        if let Value::S(text) = value
-            && *self.length.get_or_init(|| text.len()) != text.len()
-        {
-            warn(&about("differs in length from the first, and is compared as text, in which 9 beats 10").to_string());
         }
         Ok(())
     }
