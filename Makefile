@@ -51,7 +51,7 @@ check-install: $(TOOLS)/test/installed
 
 ## Riffle beside other loaders, on a model table. BENCH takes the options of bench/run.py.
 bench: $(TOOLS)/bench/installed
-	cargo build --locked --release --bin riffle --example sdk_loop
+	cargo build --locked --release --bins --example sdk_loop
 	PYTHONPATH=tools $(TOOLS)/bench/bin/python bench/run.py $(TARGET)/release --charts $(TARGET) $(BENCH)
 
 ## The time and memory in which hostile files are refused.

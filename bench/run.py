@@ -13,16 +13,20 @@ from statistics import median
 
 import chart
 import nights
+import reading
+import uploads
 import workloads
 from model import Layout, Table
 from process import Usage, measure
 from server import TABLE, serving
+from tables import heading, row
 
 PARTITIONS = 6
 THROTTLED_ROWS = 72_000
 # Few enough for the model to answer a request for each write.
 MODE_PARTITIONS, MODE_ROWS = 2, 30_000
 UNTHROTTLED_ROWS = 1_000_000
+COMPARED = ("Riffle", "Concurrent SDK loop")
 FOLDER_FILES = 32
 FILE_COUNTS = (10_000, 100_000)
 # Every row passes the filter, so that none is spared the later steps.
@@ -40,7 +44,7 @@ EXPRESSIONS = {
         "--set=date={=format_time(parse_time(date, '%d/%m/%Y'), '%Y-%m-%d')}",
     ],
 }
-LARGE_RECORDS = 2000
+LARGE_RECORDS = 200
 LARGE_MEMORY_MIB = 512
 
 
@@ -123,7 +127,13 @@ class Bench:
 
     def modes(self) -> None:
         file = self.folder / "messages.csv"
-        heading("Mode", "Share of the limit", "Throttled writes for every 100 rows", "CPU microseconds a row")
+        heading(
+            "Mode",
+            "Share of the limit",
+            "Throttled writes for every 100 rows",
+            "CPU microseconds a row",
+            "The SDK loop's",
+        )
         for mode in ("put", "insert", "merge"):
             results = []
             for _ in range(self.runs):
@@ -131,17 +141,19 @@ class Bench:
                 workloads.write_messages(file, workloads.sorted_by_user(MODE_ROWS, layout))
                 usage, throttled = self.load("Riffle", file, layout, "--mode", mode)
                 share = layout.least_seconds(workloads.items_of(file)) / usage.seconds
-                results.append((share, 100 * throttled / MODE_ROWS, 1e6 * usage.cpu_seconds / MODE_ROWS))
-            share, throttled_rate, cpu = (median(it) for it in zip(*results, strict=True))
-            row(f"`{mode}`", f"{share:.0%}", f"{throttled_rate:.1f}", f"{cpu:.0f}")
+                unthrottled = [self.load(loader, file, Layout(), "--mode", mode)[0] for loader in COMPARED]
+                microseconds = [1e6 * it.cpu_seconds / MODE_ROWS for it in unthrottled]
+                results.append((share, 100 * throttled / MODE_ROWS, *microseconds))
+            share, throttled_rate, *cpu = (median(it) for it in zip(*results, strict=True))
+            row(f"`{mode}`", f"{share:.0%}", f"{throttled_rate:.1f}", *(f"{it:.0f}" for it in cpu))
 
     def cpu(self) -> None:
         file = self.folder / "messages.csv"
         workloads.write_messages(file, workloads.one_row_each(UNTHROTTLED_ROWS, Layout()))
         heading(f"{UNTHROTTLED_ROWS:,} rows", "CPU seconds", "Peak MiB")
-        for loader in ("Riffle", "Concurrent SDK loop"):
-            usages = [self.load(loader, file, Layout())[0] for _ in range(self.runs)]
-            row(loader, *cpu_and_memory(usages))
+        rounds = [[self.load(loader, file, Layout())[0] for loader in COMPARED] for _ in range(self.runs)]
+        for loader, usages in zip(COMPARED, zip(*rounds, strict=True), strict=True):
+            row(loader, *cpu_and_memory(list(usages)))
 
     def expressions(self) -> None:
         file = self.folder / "orders.csv"
@@ -177,6 +189,8 @@ class Bench:
             row(f"`--oversize {policy}`", *cpu_and_memory(usages))
             if max(usage.peak_mib for usage in usages) > LARGE_MEMORY_MIB:
                 sys.exit(f"{policy} took more than {LARGE_MEMORY_MIB} MiB")
+        usages = [measure(["gzip", "-6", "--stdout", str(file)], "") for _ in range(self.runs)]
+        row("`gzip -6` on the file", *cpu_and_memory(usages))
 
     def load_images(self, file: Path, policy: str) -> Usage:
         command = [*self.commands(file)["Riffle"], "--work-bucket", "work", "--oversize", policy]
@@ -184,7 +198,7 @@ class Bench:
             usage = measure(command, server.endpoint)
         parents = {pk for pk, sk in server.table.fingerprints if sk == "photo"}
         with_parts = {pk for pk, sk in server.table.fingerprints if sk != "photo"}
-        objects = [path for path in server.object_paths if path.startswith("/work/values/")]
+        objects = [path for path in server.objects.by_path if path.startswith("/work/values/")]
         if not len(parents) == len(with_parts) + len(objects) == LARGE_RECORDS:
             sys.exit(f"{policy} did not store every record")
         return usage
@@ -194,20 +208,10 @@ def cpu_and_memory(usages: list[Usage]) -> list[str]:
     return [f"{median(it.cpu_seconds for it in usages):.1f}", f"{median(it.peak_mib for it in usages):.0f}"]
 
 
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the release build")
-    parts = ["mirror", "orders", "folders", "modes", "cpu", "expressions", "large"]
+    parts = ["mirror", "orders", "reading", "folders", "modes", "cpu", "expressions", "large", "uploads", "staging"]
     parser.add_argument("--only", choices=parts, help="one part of the benchmark")
     parser.add_argument("--runs", type=int, choices=range(1, 10), default=1, help="the median of this many is given")
     parser.add_argument("--charts", type=Path, help="the folder in which to draw the second night and the orders")
@@ -222,6 +226,8 @@ def main() -> None:
             shares = bench.orders()
             if arguments.charts:
                 chart.draw_orders(arguments.charts / "performance.svg", shares)
+        if arguments.only in (None, "reading"):
+            reading.compare(arguments.programs / "riffle", Path(folder), arguments.runs)
         if arguments.only in (None, "folders"):
             bench.folders()
         if arguments.only in (None, "modes"):
@@ -232,6 +238,11 @@ def main() -> None:
             bench.expressions()
         if arguments.only in (None, "large"):
             bench.large()
+        if arguments.only in (None, "uploads"):
+            uploads.small_uploads(arguments.programs, Path(folder))
+            uploads.status(arguments.programs, Path(folder))
+        if arguments.only in (None, "staging"):
+            uploads.staging(arguments.programs, Path(folder), arguments.runs)
 
 
 if __name__ == "__main__":

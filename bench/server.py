@@ -1,20 +1,26 @@
-"""Serves the model table on loopback, with as much of DynamoDB's and S3's protocols as loaders use."""
+"""Serves the models on loopback, with as much of DynamoDB's, S3's and Lambda's protocols as loaders use."""
 
 from __future__ import annotations
 
 import json
+import math
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import Queue
 from typing import Any
 
 from model import Table
+from objects import Answer, Objects
 from readable import ReadableTable
 
 TABLE = "bench"
 ROUND_TRIP_SECONDS = 0.01
+RUNTIME_API = "/2018-06-01/runtime/"
+PIECE_BYTES = 64 << 10
 
 Json = dict[str, Any]
 THROTTLED = 400, {"__type": "ProvisionedThroughputExceededException", "message": "a partition is busy"}
@@ -31,11 +37,25 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.table = table
-        self.object_paths: set[str] = set()
+        self.has_write = threading.Event()
+        self.objects = Objects()
+        self.s3_seconds = ROUND_TRIP_SECONDS
+        # How fast the upload bucket's objects are sent, and how many of their bytes have been.
+        self.download_bytes_per_second = math.inf
+        self.downloaded_bytes = 0
+        # The events for the function, each with its timeout in seconds, and its answers.
+        self.events: Queue[tuple[Json, float]] = Queue()
+        self.answers: Queue[Json] = Queue()
         self.lock = threading.Lock()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A loader that is stopped, or has read enough, closes its connections."""
+        if not isinstance(sys.exc_info()[1], ConnectionError | json.JSONDecodeError):
+            super().handle_error(request, client_address)
 
     def answer(self, operation: str, request: Json) -> tuple[int, Json]:
         if operation == "BatchWriteItem":
+            self.has_write.set()
             return self.write(request["RequestItems"][TABLE])
         if operation == "PutItem":
             return self.insert(request["Item"])
@@ -109,32 +129,45 @@ class Handler(BaseHTTPRequestHandler):
     server: Server
 
     def do_POST(self) -> None:
-        operation = self.headers["X-Amz-Target"].partition(".")[2]
-        status, answer = self.server.answer(operation, json.loads(self.body()))
-        self.reply(status, json.dumps(answer).encode())
-
-    def do_PUT(self) -> None:
-        self.body()
-        self.server.object_paths.add(self.path)
-        self.reply(200, b"")
-
-    def do_DELETE(self) -> None:
-        self.reply(204, b"")
+        request = json.loads(self.body())
+        if self.path.startswith(RUNTIME_API):
+            self.server.answers.put(request)
+            return self.reply(Answer(202))
+        status, answer = self.server.answer(self.headers["X-Amz-Target"].partition(".")[2], request)
+        time.sleep(ROUND_TRIP_SECONDS)
+        self.reply(Answer(status, json.dumps(answer).encode()))
 
     def do_GET(self) -> None:
-        """A load that runs alone reads nothing from the work bucket but the list of other loads."""
-        self.reply(200, b"<ListBucketResult></ListBucketResult>")
+        if not self.path.startswith(RUNTIME_API):
+            return self.do_PUT()
+        event, timeout = self.server.events.get()
+        deadline = str(int(1000 * (time.time() + timeout)))
+        headers = {"Lambda-Runtime-Aws-Request-Id": deadline, "Lambda-Runtime-Deadline-Ms": deadline}
+        self.reply(Answer(200, json.dumps(event).encode(), headers))
+
+    def do_PUT(self) -> None:
+        """Takes any request to S3."""
+        answer = self.server.objects.answer(self.command, self.path, self.headers, self.body())
+        time.sleep(self.server.s3_seconds)
+        self.reply(answer)
+
+    do_DELETE = do_PUT
 
     def body(self) -> bytes:
-        return self.rfile.read(int(self.headers["Content-Length"]))
+        return self.rfile.read(int(self.headers["Content-Length"] or 0))
 
-    def reply(self, status: int, body: bytes) -> None:
-        time.sleep(ROUND_TRIP_SECONDS)
-        self.send_response_only(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", '"any"')
+    def reply(self, answer: Answer) -> None:
+        self.send_response_only(answer.status)
+        for name, value in (answer.headers | {"Content-Length": str(len(answer.body))}).items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if not self.path.startswith("/uploads/"):
+            self.wfile.write(answer.body)
+            return
+        for start in range(0, len(answer.body), PIECE_BYTES):
+            sent = self.wfile.write(answer.body[start : start + PIECE_BYTES])
+            self.server.downloaded_bytes += sent
+            time.sleep(sent / self.server.download_bytes_per_second)
 
 
 @contextmanager
