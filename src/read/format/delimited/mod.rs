@@ -103,3 +103,6 @@ pub(super) fn reread(
     let fields = fields_of(&row, is_still_cut, header, sink)?;
     if matches!(rows.next(), Ok(None)) { Ok(fields) } else { Err(malformed("the original holds more than one row")) }
 }
+
+#[cfg(test)]
+mod tests;
