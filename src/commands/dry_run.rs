@@ -1,5 +1,6 @@
 //! Runs the pipeline into a destination other than the table, as `plan` and `prepare` do.
 
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -140,11 +141,14 @@ pub(super) fn assume_landed(
     tracker: &Tracker,
     mut visit: impl FnMut(&Mutation, bool) -> Result<()>,
 ) -> Result<()> {
+    const KEYS_AT_ONCE: usize = 256;
+    let count = |keys, write_units| tracker.apply(WriteEvent::Answered { keys, write_units, throttled_writes: 0 });
+    let mut keys = Vec::new();
+    let mut write_units = 0.0;
     for group in bin {
         let (mut dedupe, first) = Dedupe::begin(group, schema)?;
         let mut next = Some(first);
         let mut is_first = true;
-        let mut write_units = 0.0;
         while let Some(mutation) = next {
             for write in mutation.writes() {
                 dedupe.result.count_item(write, &mutation.origin);
@@ -154,9 +158,12 @@ pub(super) fn assume_landed(
             is_first = false;
             next = dedupe.advance(Outcome::Landed, mutation.origin, mutation.sibling, schema)?;
         }
-        tracker.apply(WriteEvent::Answered { keys: vec![dedupe.result], write_units, throttled_writes: 0 })?;
+        keys.push(dedupe.result);
+        if keys.len() == KEYS_AT_ONCE {
+            count(mem::take(&mut keys), mem::take(&mut write_units))?;
+        }
     }
-    Ok(())
+    count(keys, write_units)
 }
 
 /// Keeps only the rejects, and only looks at the ledger.

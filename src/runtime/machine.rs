@@ -30,11 +30,14 @@ impl dyn Machine {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let Computation(result) = self.compute(work);
-        self.receive(result).await.and_then(Result::ok).ok_or_else(panicked)?
+        self.result_of(self.compute(work)).await?
     }
 
-    /// Starts a computation, for a thread that will wait for it.
+    pub(crate) async fn result_of<T: Send>(&self, Computation(result): Computation<T>) -> Result<T> {
+        self.receive(result).await.and_then(Result::ok).ok_or_else(panicked)
+    }
+
+    /// Starts a computation whose result is wanted later.
     pub(crate) fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Computation<T> {
         let (sender, receiver) = oneshot::channel();
         self.start(Box::new(move || drop(sender.send(work()))));

@@ -59,6 +59,13 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.units += other.units;
+        self.objects += other.objects;
+        self.bulk_bytes += other.bulk_bytes;
+        self.is_beyond_bulk_put |= other.is_beyond_bulk_put;
+    }
+
     pub(super) fn add(&mut self, mutation: &Mutation, is_first: bool) {
         self.objects += mutation.objects.len() as u64;
         self.is_beyond_bulk_put |=

@@ -1,29 +1,30 @@
 //! What a plan learns beyond a report's counts, gathered in fixed memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::estimate;
-use super::estimate::{Estimate, Totals};
+use super::estimate::Estimate;
 use super::hot_keys::{HotKeys, Hottest};
-use super::preview::{Preview, Sample};
+use super::preview::Preview;
 use super::suggest::{Suggestion, suggestions};
+use super::writes::{OfBin, SIZE_STEPS, Writes};
 use crate::aws::Capacity;
-use crate::commands::dry_run::{MAX_BIN_BYTES, assume_landed};
+use crate::commands::dry_run::MAX_BIN_BYTES;
 use crate::error::{RejectCode, Result};
-use crate::model::{Mutation, Reject, Schema};
+use crate::model::{Reject, Schema};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
+use crate::runtime::{Computation, Machine};
 use crate::settings::Settings;
 use crate::transform::TypeSurvey;
 
 const SAMPLES: usize = 3;
 const MOST_ATTRIBUTES: usize = 20;
-/// The upper bounds of the size histogram's steps, in KB. Each KB costs one write unit.
-const SIZE_STEPS: [usize; 7] = [1, 2, 4, 16, 64, 256, 400];
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Findings {
@@ -69,29 +70,40 @@ pub(super) struct Survey {
     schema: Schema,
     tracker: Tracker,
     settings: Settings,
-    samples: BTreeMap<(u64, Option<u32>), bytes::Bytes>,
+    machine: Arc<dyn Machine>,
     reasons: BTreeMap<RejectCode, RejectGroup>,
-    sizes: [u64; SIZE_STEPS.len()],
-    hot_keys: HotKeys,
     columns: TypeSurvey,
-    totals: Totals,
-    pub(super) sample: Sample,
+    pub(super) writes: Writes,
+    hot_keys: HotKeys,
+    /// The bins that other threads are looking at, oldest first.
+    running: VecDeque<Computation<Result<OfBin>>>,
 }
 
 impl Survey {
-    pub(super) fn new(schema: &Schema, settings: &Settings, tracker: &Tracker) -> Self {
+    pub(super) fn new(schema: &Schema, settings: &Settings, tracker: &Tracker, machine: Arc<dyn Machine>) -> Self {
         Self {
             schema: schema.clone(),
             tracker: tracker.clone(),
             settings: settings.clone(),
-            samples: BTreeMap::new(),
+            machine,
             reasons: BTreeMap::new(),
-            sizes: Default::default(),
-            hot_keys: HotKeys::new(schema),
             columns: TypeSurvey::default(),
-            totals: Totals::default(),
-            sample: Sample::default(),
+            writes: Writes::new(most_samples(settings)),
+            hot_keys: HotKeys::new(schema),
+            running: VecDeque::new(),
         }
+    }
+
+    /// Takes in what the oldest bins have shown, until at most this many are left.
+    pub(super) async fn wait_until_running(&mut self, bins: usize) -> Result<()> {
+        while self.running.len() > bins
+            && let Some(oldest) = self.running.pop_front()
+        {
+            let (writes, sightings) = self.machine.result_of(oldest).await??;
+            self.writes.merge(writes);
+            sightings.into_iter().for_each(|sighting| self.hot_keys.see(sighting));
+        }
+        Ok(())
     }
 
     pub(super) fn finish(
@@ -104,14 +116,14 @@ impl Survey {
         reject_reasons.sort_by_key(|reason| (std::cmp::Reverse(reason.records), reason.first_line));
         let hottest_keys = self.hot_keys.finish();
         Findings {
-            samples: self.samples.values().filter_map(|json| serde_json::from_slice(json).ok()).collect(),
+            samples: self.writes.samples.values().filter_map(|json| serde_json::from_slice(json).ok()).collect(),
             sizes: SIZE_STEPS
                 .into_iter()
-                .zip(self.sizes)
+                .zip(self.writes.sizes)
                 .map(|(up_to_kb, items)| SizeStep { up_to_kb, items })
                 .collect(),
             estimate: estimate::estimate(
-                &self.totals,
+                &self.writes.totals,
                 &hottest_keys,
                 capacity,
                 self.settings.max_wcu,
@@ -157,38 +169,17 @@ impl Destination for Survey {
         }
     }
 
+    /// Looks at the bin on another thread. The memory holds two such bins, and the next that is being ordered.
     async fn write(&mut self, bin: Bin) -> Result<()> {
+        let writes = Writes::new(most_samples(&self.settings));
         let schema = self.schema.clone();
         let tracker = self.tracker.clone();
-        assume_landed(bin, &schema, &tracker, |mutation, is_first| self.see_mutation(mutation, is_first))
+        self.running.push_back(self.machine.compute(move || writes.of_bin(bin, &schema, &tracker)));
+        self.wait_until_running(2).await
     }
 }
 
-impl Survey {
-    fn see_mutation(&mut self, mutation: &Mutation, is_first: bool) -> Result<()> {
-        self.totals.add(mutation, is_first);
-        for write in mutation.writes() {
-            self.hot_keys.see(write);
-            let step = SIZE_STEPS.iter().position(|kb| write.stats.bytes <= kb << 10);
-            if let Some(step) = step
-                && !write.action.deletes()
-            {
-                self.sizes[step] += 1;
-            }
-        }
-        if !mutation.origin.is_record() {
-            return Ok(());
-        }
-        let own = mutation.own()?;
-        if is_first {
-            self.sample.see(own, || self.tracker.line(mutation.origin.record, mutation.origin.line));
-        }
-        if !own.action.deletes() {
-            self.samples.insert((mutation.origin.record, mutation.sibling), own.json.clone());
-            if self.samples.len() > SAMPLES.max(self.settings.items.len()) {
-                self.samples.pop_last();
-            }
-        }
-        Ok(())
-    }
+/// Enough to show every item of the first record.
+fn most_samples(settings: &Settings) -> usize {
+    SAMPLES.max(settings.items.len())
 }

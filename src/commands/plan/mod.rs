@@ -5,6 +5,9 @@ mod findings;
 mod hot_keys;
 mod preview;
 mod suggest;
+mod writes;
+
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -44,11 +47,12 @@ pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
 
 async fn survey(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
     let (schema, capacity) = clients.describe_table(&dry_run.table()?).await?;
-    let mut survey = Survey::new(&schema, &dry_run.settings(), &dry_run.tracker);
-    dry_run.run(&schema, Some(&capacity), None, &mut survey).await?;
+    let mut survey = Survey::new(&schema, &dry_run.settings(), &dry_run.tracker, Arc::clone(&clients.machine));
+    let ran = dry_run.run(&schema, Some(&capacity), None, &mut survey).await;
+    ran.and(survey.wait_until_running(0).await)?;
     // Only a suggestion needs the TTL attribute, so a role that may not ask for it is no failure.
     let ttl = clients.ttl_attribute(&schema.table).await.ok().flatten();
-    let preview = survey.sample.preview(clients, &schema).await.unwrap_or_else(|failure| {
+    let preview = survey.writes.sample.preview(clients, &schema).await.unwrap_or_else(|failure| {
         dry_run.tracker.warn(None, &format!("no stored item could be looked at: {failure}"));
         None
     });

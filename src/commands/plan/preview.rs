@@ -53,6 +53,10 @@ impl Sample {
         }
     }
 
+    pub(super) fn merge(&mut self, later: Self) {
+        self.0.extend(later.0.into_iter().take(SAMPLED - self.0.len()));
+    }
+
     pub(super) async fn preview(&self, clients: &Clients, schema: &Schema) -> Result<Option<Preview>> {
         if self.0.iter().all(|(_, write)| write.action == Action::Put) {
             return Ok(None);
