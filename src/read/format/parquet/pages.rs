@@ -38,6 +38,8 @@ struct Chunk {
     shares_fetched: bool,
     is_list: bool,
     open_bytes: Arc<AtomicU64>,
+    /// The part of `open_bytes` for the pages before the current one, which the current row still uses.
+    earlier_bytes: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -46,10 +48,8 @@ struct State {
     page_start: u64,
     fetched_from: u64,
     fetched: Bytes,
-    /// This column's part of `open_bytes`. `page_bytes` is for the current data page, and `earlier_bytes` for pages
-    /// before it that the current row still uses.
+    /// The current data page's part of `open_bytes`.
     page_bytes: u64,
-    earlier_bytes: u64,
 }
 
 #[derive(Default)]
@@ -76,13 +76,7 @@ impl Pages {
         let fetched = if end - start <= READ_AHEAD_BYTES { fetch(&**file, start..end)? } else { Bytes::new() };
         let open_bytes = Arc::default();
         let pages = |(chunk, range): (&ColumnChunkMetaData, &Range<u64>)| {
-            let state = State {
-                page_start: range.start,
-                fetched_from: start,
-                fetched: fetched.clone(),
-                page_bytes: 0,
-                earlier_bytes: 0,
-            };
+            let state = State { page_start: range.start, fetched_from: start, fetched: fetched.clone(), page_bytes: 0 };
             Self(Arc::new(Chunk {
                 file: Arc::clone(file),
                 end: range.end,
@@ -93,6 +87,7 @@ impl Pages {
                 shares_fetched: !fetched.is_empty(),
                 is_list: chunk.column_descr().max_rep_level() > 0,
                 open_bytes: Arc::clone(&open_bytes),
+                earlier_bytes: AtomicU64::new(0),
                 state: Mutex::new(state),
             }))
         };
@@ -109,7 +104,10 @@ impl Pages {
 
     /// Frees the budget of the pages that only the previous row used.
     pub(super) fn release(&self) {
-        self.0.open_bytes.fetch_sub(std::mem::take(&mut self.0.state().earlier_bytes), Ordering::Relaxed);
+        // This runs for every value, and nearly always has nothing to do.
+        if self.0.earlier_bytes.load(Ordering::Relaxed) > 0 {
+            self.0.open_bytes.fetch_sub(self.0.earlier_bytes.swap(0, Ordering::Relaxed), Ordering::Relaxed);
+        }
     }
 }
 
@@ -188,7 +186,7 @@ impl Chunk {
             state.drop_read_bytes();
         }
         if !header.is_dictionary {
-            state.earlier_bytes += std::mem::replace(&mut state.page_bytes, held);
+            self.earlier_bytes.fetch_add(std::mem::replace(&mut state.page_bytes, held), Ordering::Relaxed);
         }
         Ok(body)
     }
