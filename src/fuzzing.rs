@@ -47,10 +47,10 @@ fn numbers(text: &str) {
         }
     }
     for kind in [Kind::B, Kind::Bool, Kind::L, Kind::M, Kind::Ss, Kind::Ns, Kind::Bs] {
-        let value = convert(Value::S(text.to_owned()), kind, Marks::default());
+        let value = convert(Value::S(text.into()), kind, Marks::default());
         assert!(value.ok().is_none_or(|value| value.type_name() == kind.name()));
     }
-    assert!(matches!(convert(Value::S(text.to_owned()), Kind::Ttl, Marks::default()), Ok(Value::N(_)) | Err(_)));
+    assert!(matches!(convert(Value::S(text.into()), Kind::Ttl, Marks::default()), Ok(Value::N(_)) | Err(_)));
 }
 
 /// The input is a template, and on a second line a value for its columns.
@@ -58,7 +58,7 @@ fn templates(input: &str) {
     let (text, cell) = input.split_once('\n').unwrap_or((input, "7"));
     let fill = |template: Template| {
         let record: Item =
-            template.columns().chain(["pk"]).map(|name| (name.to_owned(), Value::S(cell.to_owned()))).collect();
+            template.columns().chain(["pk"]).map(|name| (name.to_owned(), Value::S(cell.into()))).collect();
         let settings = Settings { set: vec![Named { name: "pk".to_owned(), value: template }], ..Settings::default() };
         assert_eq!(serde_json::from_str::<Settings>(&serde_json::to_string(&settings).unwrap()).unwrap(), settings);
         let schema = Schema::simple();
@@ -79,10 +79,10 @@ fn templates(input: &str) {
 fn expressions(input: &str) {
     let mut lines = input.split('\n');
     let text = lines.next().unwrap_or_default();
-    let values = lines.map(|line| parse_json(line.as_bytes()).unwrap_or_else(|_| Value::S(line.to_owned()))).cycle();
+    let values = lines.map(|line| parse_json(line.as_bytes()).unwrap_or_else(|_| Value::S(line.into()))).cycle();
     let Ok(template) = format!("{{={text}}}").parse::<Template>() else { return };
     let mut record: Item = template.columns().map(str::to_owned).zip(values).collect();
-    record.insert("pk".to_owned(), Value::S("a".to_owned()));
+    record.insert("pk".to_owned(), Value::S("a".into()));
     let map = |settings: Settings| {
         let schema = Schema::simple();
         let context = &mut Context { record: 1, file: "a", warn: &mut |_| {} };

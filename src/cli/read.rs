@@ -96,7 +96,7 @@ pub(super) async fn get(
     if sort_key.is_some() && schema.sort_key.is_none() {
         return Err(Stop::usage(format!("table {} has no sort key", schema.table)));
     }
-    let values = std::iter::once(partition_key).chain(sort_key).map(Value::S);
+    let values = std::iter::once(partition_key).chain(sort_key).map(|text| Value::S(text.into()));
     let cells = schema.table_keys().map(|key| key.name.clone()).zip(values).collect();
     let key = key_from_text(cells, schema).map_err(Stop::usage)?;
     let stored = restorer.get(key).await?.filter(|item| !is_tombstone(item));

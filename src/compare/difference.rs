@@ -49,7 +49,7 @@ impl Difference {
         let source = source.map(|item| opener.ungathered(item)).transpose()?;
         let names = match (&table, &source) {
             (Some(only), None) | (None, Some(only)) => {
-                only.iter().map(|(name, _)| name.clone()).filter(|name| !schema.is_table_key(name)).collect()
+                only.iter().map(|(name, _)| name.to_string()).filter(|name| !schema.is_table_key(name)).collect()
             }
             _ => names.to_vec(),
         };

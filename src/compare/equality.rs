@@ -69,11 +69,11 @@ impl Opener<'_> {
             true => (Cow::Borrowed(one), Cow::Borrowed(other)),
             false => (self.ungathered(one)?, self.ungathered(other)?),
         };
-        let names: BTreeSet<&String> = one.iter().chain(other.iter()).map(|(name, _)| name).collect();
+        let names: BTreeSet<&str> = one.iter().chain(other.iter()).map(|(name, _)| name.as_str()).collect();
         let mut differing = Vec::new();
-        for name in names.into_iter().filter(|name| !ignored.contains(name)) {
+        for name in names.into_iter().filter(|name| !ignored.iter().any(|it| it == name)) {
             if !self.has_same_form(name, &one, &other)? && !self.has_same_content(name, &one, &other)? {
-                differing.push(name.clone());
+                differing.push(name.to_owned());
             }
         }
         Ok(differing)

@@ -51,7 +51,7 @@ fn readable<'a>(Condition(expression): &Condition, item: &'a Item) -> Option<Cow
                 Value::M(gathered) if name == MARK => {
                     readable.to_mut().extend(gathered.into_iter().filter(|(name, _)| !item.contains_key(name)));
                 }
-                value => readable.to_mut().insert(name, value),
+                value => readable.to_mut().insert(name.clone(), value),
             },
         }
     }
@@ -85,7 +85,7 @@ fn prefix_of(key: &KeyAttribute, condition: &Node) -> Option<(String, String)> {
     let Node::Call(Function::BeginsWith, arguments) = condition else { return None };
     let [column, start] = arguments.as_slice() else { return None };
     match value_of(key, start)? {
-        Value::S(start) if is_column(key, column) => Some((key.name.clone(), start)),
+        Value::S(start) if is_column(key, column) => Some((key.name.clone(), start.into())),
         _ => None,
     }
 }
@@ -98,7 +98,7 @@ fn is_column(key: &KeyAttribute, node: &Node) -> bool {
 fn value_of(key: &KeyAttribute, node: &Node) -> Option<Value> {
     match (key.kind, node) {
         (KeyType::S, Node::Constant(Constant::Text(text))) if (1..=key.max_bytes).contains(&text.len()) => {
-            Some(Value::S(text.clone()))
+            Some(Value::S(text.clone().into()))
         }
         (KeyType::N, Node::Constant(Constant::Number(number))) => Number::from_decimal(number).ok().map(Value::N),
         _ => None,

@@ -174,9 +174,14 @@ impl Action {
     pub(crate) fn apply(&self, item: Item, stored: Option<Item>) -> Option<Item> {
         match self.request() {
             Request::Delete => None,
-            Request::Update { removals } => {
-                Some(stored.into_iter().flatten().filter(|(name, _)| !removals.contains(name)).chain(item).collect())
-            }
+            Request::Update { removals } => Some(
+                stored
+                    .into_iter()
+                    .flatten()
+                    .filter(|(name, _)| !removals.iter().any(|it| it == name))
+                    .chain(item)
+                    .collect(),
+            ),
             Request::Put => Some(item),
         }
     }

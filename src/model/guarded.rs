@@ -31,8 +31,10 @@ impl Guarded {
         let key = &schema.partition_key.name;
         let Some(expected) = &self.expected else { return TableExpression::about(key, "attribute_not_exists(#the)") };
         let mut condition = TableExpression::about(key, "attribute_exists(#the)");
-        let present =
-            expected.iter().filter(|(name, _)| !schema.is_table_key(name)).map(|(name, value)| (name, Some(value)));
+        let present = expected
+            .iter()
+            .filter(|(name, _)| !schema.is_table_key(name))
+            .map(|(name, value)| (name.as_str(), Some(value)));
         let absent = self.touched(item).filter(|name| !expected.contains_key(name)).map(|name| (name, None));
         for (number, (name, value)) in present.chain(absent).take(MAX_TESTED).enumerate() {
             condition = condition.naming(&format!("#_{number}"), name);
@@ -70,21 +72,21 @@ impl Guarded {
     /// Makes the undo of a merge also put back the attributes that only an `earlier` one for its key touches. Each comes
     /// with its write's item.
     pub(crate) fn take_in(&mut self, item: &mut Item, earlier: &Self, earlier_item: &Item) {
-        let own = Vec::from_iter(self.touched(item).cloned());
+        let own = Vec::from_iter(self.touched(item).map(str::to_owned));
         let (GuardedKind::Merge { removals }, Some(expected)) = (&mut self.kind, &mut self.expected) else { return };
         let (GuardedKind::Merge { .. }, Some(earlier_expected)) = (&earlier.kind, &earlier.expected) else { return };
-        for name in earlier.touched(earlier_item).filter(|name| !own.contains(name)) {
-            expected.extend(earlier_expected.get(name).map(|value| (name.clone(), value.clone())));
+        for name in earlier.touched(earlier_item).filter(|name| !own.iter().any(|it| it == name)) {
+            expected.extend(earlier_expected.get(name).map(|value| (name, value.clone())));
             match earlier_item.get(name) {
-                Some(value) => item.extend([(name.clone(), value.clone())]),
-                None => removals.push(name.clone()),
+                Some(value) => item.extend([(name, value.clone())]),
+                None => removals.push(name.to_owned()),
             }
         }
     }
 
     /// The attributes that the write sets or removes.
-    fn touched<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a String> {
+    fn touched<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a str> {
         let removals = if let GuardedKind::Merge { removals } = &self.kind { &removals[..] } else { &[] };
-        item.iter().map(|(name, _)| name).chain(removals)
+        item.iter().map(|(name, _)| name.as_str()).chain(removals.iter().map(String::as_str))
     }
 }

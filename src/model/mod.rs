@@ -16,8 +16,8 @@ pub(crate) use guarded::{Guarded, GuardedKind};
 #[cfg(test)]
 pub(crate) use item::item_of;
 pub(crate) use item::{
-    Binary, Item, Key, MAX_ITEM_BYTES, Number, Plain, READ_UNIT_BYTES, Value, ValueBudget, check_attribute, from_sdk,
-    has_key_tag, is_tagged, item_size, parse_json, to_sdk, typed_item, typed_value, write_units,
+    Binary, Item, Key, MAX_ITEM_BYTES, Number, Plain, READ_UNIT_BYTES, Text, Value, ValueBudget, check_attribute,
+    from_sdk, has_key_tag, is_tagged, item_size, parse_json, to_sdk, typed_item, typed_value, write_units,
 };
 pub(crate) use mutation::{ItemWrite, Mutation, Origin, Reject, damaged_mutation};
 pub(crate) use object::Object;

@@ -82,7 +82,7 @@ impl ItemWrite {
 
     #[cfg(test)]
     pub(crate) fn empty(key: &str, units: u32) -> Self {
-        let key = Key::new(&Value::S(key.to_owned()), None);
+        let key = Key::new(&Value::S(key.into()), None);
         Self {
             key,
             units,

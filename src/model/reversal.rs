@@ -42,7 +42,7 @@ impl Reversal {
                     image.clone().into_iter().filter(|(name, _)| is_touched(name)).collect()
                 };
                 let added = left.iter().filter(|(name, _)| !found.contains_key(name));
-                let removals = added.map(|(name, _)| name.clone()).collect();
+                let removals = added.map(|(name, _)| name.to_string()).collect();
                 (touched(&found), GuardedKind::Merge { removals }, Some(touched(&left)))
             }
             (Some(found), left) => (found, GuardedKind::Put, left),

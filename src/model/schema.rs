@@ -23,7 +23,7 @@ impl KeyType {
     /// The value that has these bytes in a `Key`.
     pub(crate) fn value_of(self, bytes: &[u8]) -> Option<Value> {
         Some(match self {
-            Self::S => Value::S(str::from_utf8(bytes).ok()?.to_owned()),
+            Self::S => Value::S(str::from_utf8(bytes).ok()?.into()),
             Self::N => Value::N(Number::parse(str::from_utf8(bytes).ok()?).ok()?),
             Self::B => Value::B(Binary(bytes.to_vec().into())),
         })

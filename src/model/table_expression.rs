@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::item::{Item, Value};
+use super::item::{Item, Text, Value};
 use crate::error::{Reason, RejectCode};
 
 const MAX_BYTES: usize = 4096;
@@ -40,7 +40,7 @@ impl TableExpression {
     }
 
     /// An update expression. Its text is empty if there is nothing to change.
-    pub(crate) fn update(attributes: impl IntoIterator<Item = (String, Value)>, removals: &[String]) -> Self {
+    pub(crate) fn update(attributes: impl IntoIterator<Item = (Text, Value)>, removals: &[String]) -> Self {
         let mut names = BTreeMap::new();
         let mut values = Vec::new();
         let mut sets = Vec::new();
@@ -50,7 +50,7 @@ impl TableExpression {
             tag
         };
         for (name, value) in attributes {
-            let tag = tag_for(name);
+            let tag = tag_for(name.into());
             sets.push(format!("#{tag}=:{tag}"));
             values.push((format!(":{tag}"), value));
         }
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn the_widest_update_fits_an_expression() {
-        let attributes = (1..MAX_CHANGES).map(|number| (format!("a.b #:{number}"), Value::Null));
+        let attributes = (1..MAX_CHANGES).map(|number| (format!("a.b #:{number}").into(), Value::Null));
         let update = TableExpression::update(attributes, &["size".to_owned()]);
         assert_eq!((update.names.len(), update.values.len()), (MAX_CHANGES, MAX_CHANGES - 1));
         assert!(update.text.len() <= MAX_BYTES && update.text.starts_with("SET #0=:0,#1=:1,"), "{}", update.text);

@@ -44,7 +44,7 @@ fn element(rest: &mut &str, depth: usize) -> Option<Value> {
         return array(rest, depth + 1).map(Value::L);
     }
     if take(rest, '"') {
-        return quoted(rest).map(Value::S);
+        return quoted(rest).map(|text| Value::S(text.into()));
     }
     let (word, after) = rest.split_at(rest.find(['{', '}', ',', '"', '\\'])?);
     *rest = after;
@@ -53,7 +53,7 @@ fn element(rest: &mut &str, depth: usize) -> Option<Value> {
         // Postgres quotes an element with a space, and puts none around one. Python's sets and dicts look like this.
         trimmed if trimmed.contains(' ') || (trimmed.starts_with('\'') && trimmed != word) => None,
         word if word.eq_ignore_ascii_case("NULL") => Some(Value::Null),
-        word => Some(Value::S(word.to_owned())),
+        word => Some(Value::S(word.into())),
     }
 }
 

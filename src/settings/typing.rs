@@ -69,10 +69,10 @@ pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, R
     Ok(match (kind, value) {
         (Kind::S, value @ Value::S(_)) | (_, value @ Value::Null) => value,
         (_, Value::S(text)) => from_text(text.trim(), kind, marks)?,
-        (Kind::S, Value::N(number)) => Value::S(number.into_text()),
-        (Kind::S, Value::Bool(flag)) => Value::S(flag.to_string()),
+        (Kind::S, Value::N(number)) => Value::S(number.as_text().into()),
+        (Kind::S, Value::Bool(flag)) => Value::S(flag.to_string().into()),
         (Kind::S, Value::B(binary)) => Value::S(
-            String::from_utf8(binary.0.into()).map_err(|_| RejectCode::WrongType.because("is not UTF-8 text"))?,
+            String::from_utf8(binary.0.into()).map_err(|_| RejectCode::WrongType.because("is not UTF-8 text"))?.into(),
         ),
         (Kind::B, Value::M(object)) => Value::B(
             Binary::from_node(&object)
@@ -93,7 +93,7 @@ pub(crate) fn convert(value: Value, kind: Kind, marks: Marks) -> Result<Value, R
 
 fn from_text(text: &str, kind: Kind, marks: Marks) -> Result<Value, Reason> {
     match kind {
-        Kind::S => Ok(Value::S(text.to_owned())),
+        Kind::S => Ok(Value::S(text.into())),
         Kind::N => marks.number(text).map(Value::N),
         Kind::B => Binary::from_base64(text).map(Value::B),
         Kind::Bool => boolean(text).map(Value::Bool),
@@ -164,7 +164,7 @@ fn set(members: Vec<Value>, kind: Kind) -> Result<Value, Reason> {
             &mut set,
             convert(member, member_kind, Marks::default()).map_err(|why| why.prefixed("has a member that"))?,
         ) {
-            (Value::Ss(set), Value::S(text)) => set.push(text),
+            (Value::Ss(set), Value::S(text)) => set.push(text.into()),
             (Value::Ns(set), Value::N(number)) => set.push(number),
             (Value::Bs(set), Value::B(binary)) => set.push(binary),
             _ => return Err(RejectCode::WrongType.because("has a null among its members")),

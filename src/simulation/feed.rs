@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::fakes::RANK;
-use crate::model::{Item, Plain, Value, tombstone};
+use crate::model::{Item, Plain, Text, Value, tombstone};
 use crate::settings::{Dialect, Mode, Settings};
 
 /// Names the file and the record that an item came from, as in `0.17`.
@@ -68,7 +68,7 @@ pub(super) struct Recipe {
     pub(super) has_envelope: bool,
 }
 
-pub(super) fn text(text: impl Into<String>) -> Value {
+pub(super) fn text(text: impl Into<Text>) -> Value {
     Value::S(text.into())
 }
 
@@ -241,7 +241,7 @@ impl Record {
 
     pub(super) fn cell(&self, column: &str) -> Option<String> {
         match self.item.get(column)? {
-            Value::S(text) => Some(text.clone()),
+            Value::S(text) => Some(text.clone().into()),
             Value::N(number) => Some(number.clone().into_text()),
             _ => None,
         }

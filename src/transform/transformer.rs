@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_part_that_its_stamp_makes_too_large_waits_for_the_ttl_attribute() {
         let schema = Schema::simple().with_sort_key("sk", KeyType::S);
-        let parent = Item::from_iter([(schema.partition_key.name.clone(), Value::S("a".to_owned()))]);
+        let parent = Item::from_iter([(schema.partition_key.name.clone(), Value::S("a".into()))]);
         let mut item = part::key(&schema, &parent, part::RESERVED_PREFIX, 1).unwrap();
         let room = MAX_ITEM_BYTES - item_size(&item) - part::DATA.len();
         item.insert(part::DATA.to_owned(), Value::B(Binary(vec![0; room].into())));

@@ -64,5 +64,5 @@ fn suits(text: &str, kind: Kind, marks: Marks) -> bool {
     };
     // As plain JSON, what DynamoDB's console writes for a list or a map would be stored with its tags.
     let keeps_tags = |value: &Value| kind == Kind::Json && has_tagged_content(value);
-    looks_right && convert(Value::S(text.to_owned()), kind, marks).is_ok_and(|value| !keeps_tags(&value))
+    looks_right && convert(Value::S(text.into()), kind, marks).is_ok_and(|value| !keeps_tags(&value))
 }

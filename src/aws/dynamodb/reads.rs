@@ -53,7 +53,7 @@ fn key_condition((name, value): &(String, Value), sort_prefix: Option<&(String, 
     condition.values.insert(":the", value.clone());
     if let Some((name, prefix)) = sort_prefix {
         condition.text += " AND begins_with(#sort, :sort)";
-        condition.values.insert(":sort", Value::S(prefix.clone()));
+        condition.values.insert(":sort", Value::S(prefix.into()));
         condition = condition.naming("#sort", name);
     }
     condition

@@ -4,6 +4,7 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::budget::ValueBudget;
 use super::number::Number;
+use super::text::Text;
 use super::value::{Item, Value};
 use crate::error::{Reason, RejectCode};
 
@@ -12,7 +13,7 @@ const MAX_NESTING: usize = 128;
 enum Fault {
     Syntax(JiterError),
     /// Valid JSON that cannot be kept as it is, and the names that lead to it, innermost first.
-    Content(Reason, Vec<String>),
+    Content(Reason, Vec<Text>),
 }
 
 impl From<Reason> for Fault {
@@ -63,7 +64,7 @@ fn parse_value(parser: &mut Jiter, next: Peek, depth: usize, budget: &mut ValueB
                 .because("is NaN or infinite, which DynamoDB's numbers cannot be")
                 .into());
         }
-        Peek::String => Value::S(parser.known_str()?.to_owned()),
+        Peek::String => Value::S(parser.known_str()?.into()),
         Peek::Array => Value::L(parse_list(parser, depth, budget)?),
         Peek::Object => Value::M(parse_map(parser, depth, budget)?),
         _ => Value::N(Number::parse(&String::from_utf8_lossy(parser.known_number_bytes(next)?))?),
@@ -87,8 +88,10 @@ fn parse_list(parser: &mut Jiter, depth: usize, budget: &mut ValueBudget) -> Res
 }
 
 fn parse_map(parser: &mut Jiter, depth: usize, budget: &mut ValueBudget) -> Result<Item, Fault> {
-    let mut entries = Vec::new();
-    let mut next = parser.known_object()?.map(str::to_owned);
+    // A record's own map gets room to spare. Those inside it get none, as there can be millions.
+    const LIKELY_ATTRIBUTES: usize = 12;
+    let mut entries = Vec::with_capacity(if depth == 0 { LIKELY_ATTRIBUTES } else { 0 });
+    let mut next = parser.known_object()?.map(Text::from);
     while let Some(name) = next {
         let first = parser.peek()?;
         match parse_value(parser, first, depth + 1, budget) {
@@ -99,10 +102,10 @@ fn parse_map(parser: &mut Jiter, depth: usize, budget: &mut ValueBudget) -> Resu
             }
             Err(syntax) => return Err(syntax),
         };
-        next = parser.next_key()?.map(str::to_owned);
+        next = parser.next_key()?.map(Text::from);
     }
-    Item::from_distinct(entries)
-        .map_err(|name| Fault::Content(RejectCode::RepeatedName.because("is given twice under one name"), vec![name]))
+    let item = if depth == 0 { Item::from_distinct_with_room(entries) } else { Item::from_distinct(entries) };
+    item.map_err(|name| Fault::Content(RejectCode::RepeatedName.because("is given twice under one name"), vec![name]))
 }
 
 #[cfg(test)]

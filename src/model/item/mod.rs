@@ -9,6 +9,7 @@ mod number;
 mod plain;
 mod sdk;
 mod size;
+mod text;
 mod typed;
 mod value;
 
@@ -20,6 +21,7 @@ pub(crate) use number::Number;
 pub(crate) use plain::Plain;
 pub(crate) use sdk::{from_sdk, to_sdk};
 pub(crate) use size::{MAX_ITEM_BYTES, READ_UNIT_BYTES, item_size, write_units};
+pub(crate) use text::Text;
 pub(crate) use typed::{has_key_tag, is_tagged, typed_item, typed_value};
 pub(crate) use value::{Binary, Item, Value};
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::BigDecimal;
 use serde::Serialize;
 
+use super::text::Text;
 use crate::error::{Reason, RejectCode};
 
 const MAX_DIGITS: i64 = 38;
@@ -14,7 +15,7 @@ const MAX_TEXT_BYTES: usize = 48;
 
 /// A number that DynamoDB can hold exactly.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Number(String);
+pub(crate) struct Number(Text);
 
 /// The part of a nonzero number that its value depends on.
 struct Significant<'a> {
@@ -32,7 +33,7 @@ impl Number {
         let Some(number) = significant(text)? else {
             // DynamoDB rejects some spellings of zero, such as 0e126.
             let odd = text.len() > MAX_TEXT_BYTES || text.contains(['e', 'E']);
-            return Ok(Self(if odd { "0" } else { text }.to_owned()));
+            return Ok(Self(if odd { "0" } else { text }.into()));
         };
         if !POWERS.contains(&number.high) {
             return Err(RejectCode::NumberOutOfRange
@@ -44,9 +45,9 @@ impl Number {
                 .because(format!("is a number of {digits} significant digits, and DynamoDB keeps {MAX_DIGITS}")));
         }
         if text.len() > MAX_TEXT_BYTES {
-            return Ok(Self(format!("{}{}E{}", number.sign, number.digits(), number.low)));
+            return Ok(Self(format!("{}{}E{}", number.sign, number.digits(), number.low).into()));
         }
-        Ok(Self(text.to_owned()))
+        Ok(Self(text.into()))
     }
 
     /// The shortest decimal that reads back as this float, at the float's own width.
@@ -72,7 +73,7 @@ impl Number {
     pub(crate) fn from_decimal(decimal: &BigDecimal) -> Result<Self, Reason> {
         let (digits, scale) = decimal.as_bigint_and_scale();
         match i64::try_from(digits.as_ref()) {
-            Ok(whole) if scale == 0 => Ok(Self(whole.to_string())),
+            Ok(whole) if scale == 0 => Ok(Self(whole.to_string().into())),
             _ => Ok(Self::parse(&format!("{digits}E{}", -scale))?.canonical()),
         }
     }
@@ -109,7 +110,7 @@ impl Number {
     /// Stands in a reject's original for a value that cannot be stored. It is no valid number, so loading the reject
     /// unmended rejects it again.
     pub(crate) fn placeholder(description: &str) -> Self {
-        Self(format!("<{description}>"))
+        Self(format!("<{description}>").into())
     }
 
     pub(crate) fn as_text(&self) -> &str {
@@ -117,13 +118,13 @@ impl Number {
     }
 
     pub(crate) fn into_text(self) -> String {
-        self.0
+        self.0.into()
     }
 
     /// The one spelling that equal numbers share: plain decimal, as DynamoDB returns it.
     pub(crate) fn canonical(&self) -> Self {
         let Ok(Some(number)) = significant(&self.0) else {
-            return Self("0".to_owned());
+            return Self("0".into());
         };
         let zeros = |count: i64| "0".repeat(count.unsigned_abs() as usize);
         let mut digits = number.digits();
@@ -135,7 +136,7 @@ impl Number {
             digits = format!("0.{}{digits}", zeros(number.high + 1));
         }
         digits.insert_str(0, number.sign);
-        Self(digits)
+        Self(digits.into())
     }
 
     pub(crate) fn compare(&self, other: &Self) -> Ordering {
@@ -161,7 +162,7 @@ impl Number {
 
 impl From<usize> for Number {
     fn from(count: usize) -> Self {
-        Self(count.to_string())
+        Self(count.to_string().into())
     }
 }
 

@@ -12,13 +12,13 @@ use crate::error::{FailureCode, Result};
 type SdkItem = HashMap<String, AttributeValue>;
 
 pub(crate) fn to_sdk(item: Item) -> SdkItem {
-    item.into_iter().map(|(name, value)| (name, value_to_sdk(value))).collect()
+    item.into_iter().map(|(name, value)| (name.into(), value_to_sdk(value))).collect()
 }
 
 fn value_to_sdk(value: Value) -> AttributeValue {
     let blob = |binary: Binary| Blob::new(binary.0);
     match value {
-        Value::S(text) => AttributeValue::S(text),
+        Value::S(text) => AttributeValue::S(text.into()),
         Value::N(number) => AttributeValue::N(number.into_text()),
         Value::B(binary) => AttributeValue::B(blob(binary)),
         Value::Bool(flag) => AttributeValue::Bool(flag),
@@ -41,7 +41,7 @@ fn value_from_sdk(value: AttributeValue) -> Result<Value> {
         Number::parse(&text).map_err(|reason| FailureCode::UnreadableValue.because(format!("a value {reason}")))
     };
     Ok(match value {
-        AttributeValue::S(text) => Value::S(text),
+        AttributeValue::S(text) => Value::S(text.into()),
         AttributeValue::N(text) => Value::N(number(text)?),
         AttributeValue::B(blob) => Value::B(binary(blob)),
         AttributeValue::Bool(flag) => Value::Bool(flag),

@@ -1,6 +1,7 @@
 //! Item sizes, as DynamoDB counts them.
 
 use super::number::Number;
+use super::text::Text;
 use super::value::Value;
 
 pub(crate) const MAX_ITEM_BYTES: usize = 409_600;
@@ -9,7 +10,7 @@ const WRITE_UNIT_BYTES: usize = 1024;
 const CONTAINER_BYTES: usize = 3;
 const ELEMENT_BYTES: usize = 1;
 
-pub(crate) fn item_size<'a>(attributes: impl IntoIterator<Item = (&'a String, &'a Value)>) -> usize {
+pub(crate) fn item_size<'a>(attributes: impl IntoIterator<Item = (&'a Text, &'a Value)>) -> usize {
     attributes.into_iter().map(|(name, value)| name.len() + value.size()).sum()
 }
 

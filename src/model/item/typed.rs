@@ -2,6 +2,7 @@
 
 use super::json::parse_json;
 use super::number::Number;
+use super::text::Text;
 use super::value::{Binary, Item, Value};
 use crate::error::{Reason, RejectCode};
 
@@ -45,7 +46,7 @@ pub(crate) fn is_tagged(value: &Value) -> bool {
 
 /// Whether the value is a key in DynamoDB JSON.
 pub(crate) fn has_key_tag(value: &Value) -> bool {
-    let is_key = |(tag, content): (&String, &Value)| match standard_tag(tag) {
+    let is_key = |(tag, content): (&Text, &Value)| match standard_tag(tag) {
         Some("S" | "N") => !matches!(content, Value::M(_)),
         Some("B") => true,
         _ => false,
@@ -63,7 +64,7 @@ pub(crate) fn typed_value(plain: Value) -> Result<Value, Reason> {
         return Err(malformed());
     };
     Ok(match (standard_tag(&tag).ok_or_else(malformed)?, content) {
-        ("S", content) => Value::S(text(content)?),
+        ("S", content) => Value::S(text(content)?.into()),
         ("N", content) => Value::N(number(content)?),
         ("B", content) => Value::B(binary(content)?),
         ("BOOL", flag @ Value::Bool(_)) => flag,
@@ -85,7 +86,7 @@ fn each<T>(list: Vec<Value>, read: fn(Value) -> Result<T, Reason>) -> Result<Vec
 
 fn text(content: Value) -> Result<String, Reason> {
     match content {
-        Value::S(text) => Ok(text),
+        Value::S(text) => Ok(text.into()),
         _ => Err(malformed()),
     }
 }

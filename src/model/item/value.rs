@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde::{Serialize, Serializer};
 
 use super::number::Number;
+use super::text::Text;
 use crate::error::{Reason, RejectCode};
 
 /// An attribute's value. Serialised as JSON, it is DynamoDB JSON.
@@ -12,7 +13,7 @@ use crate::error::{Reason, RejectCode};
 // An 8-byte discriminant keeps every variant's fields aligned, which makes a value quicker to move.
 #[repr(u64)]
 pub(crate) enum Value {
-    S(String),
+    S(Text),
     N(Number),
     B(Binary),
     #[serde(rename = "BOOL")]
@@ -95,8 +96,8 @@ impl Serialize for Binary {
     }
 }
 
-type Entry = (String, Value);
-type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&String, &Value)>;
+type Entry = (Text, Value);
+type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&Text, &Value)>;
 
 /// An item's attributes, or a map's entries. They are kept in a vector sorted by name, as a record can hold millions
 /// of small maps, and a tree takes 600 bytes for each. `insert` and `remove` shift the rest, so add many entries
@@ -110,18 +111,30 @@ impl Item {
     }
 
     /// Builds an item from entries whose names must differ. The error is the name that repeats.
-    pub(crate) fn from_distinct(mut entries: Vec<Entry>) -> Result<Self, String> {
+    pub(crate) fn from_distinct(mut entries: Vec<Entry>) -> Result<Self, Text> {
         entries.shrink_to_fit();
         Self::from_distinct_with_room(entries)
     }
 
     /// The same, but keeps the vector's spare room, for a record to which attributes may be added.
-    pub(crate) fn from_distinct_with_room(mut entries: Vec<Entry>) -> Result<Self, String> {
+    pub(crate) fn from_distinct_with_room(mut entries: Vec<Entry>) -> Result<Self, Text> {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(pair[0].0.clone()),
             None => Ok(Self(entries)),
         }
+    }
+
+    /// Sorts the entries. Of two with one name, the later stays.
+    fn put_in_order(&mut self) {
+        self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        self.0.dedup_by(|later, kept| {
+            let repeats = later.0 == kept.0;
+            if repeats {
+                std::mem::swap(later, kept);
+            }
+            repeats
+        });
     }
 
     /// The place of a name, or else the place at which it would be inserted.
@@ -150,7 +163,7 @@ impl Item {
         self.find(name).is_some()
     }
 
-    pub(crate) fn insert(&mut self, name: impl AsRef<str> + Into<String>, value: Value) {
+    pub(crate) fn insert(&mut self, name: impl AsRef<str> + Into<Text>, value: Value) {
         match self.search(name.as_ref()) {
             Ok(place) => self.0[place].1 = value,
             Err(place) => self.0.insert(place, (name.into(), value)),
@@ -180,24 +193,17 @@ fn initial(name: &str) -> Option<u8> {
 }
 
 /// Of two entries with one name, the later stays.
-impl Extend<Entry> for Item {
-    fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
-        self.0.extend(entries);
-        self.0.sort_by(|a, b| a.0.cmp(&b.0));
-        self.0.dedup_by(|later, kept| {
-            let repeats = later.0 == kept.0;
-            if repeats {
-                std::mem::swap(later, kept);
-            }
-            repeats
-        });
+impl<N: Into<Text>> Extend<(N, Value)> for Item {
+    fn extend<I: IntoIterator<Item = (N, Value)>>(&mut self, entries: I) {
+        self.0.extend(entries.into_iter().map(|(name, value)| (name.into(), value)));
+        self.put_in_order();
     }
 }
 
-impl FromIterator<Entry> for Item {
-    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
-        let mut item = Self(entries.into_iter().collect());
-        item.extend([]);
+impl<N: Into<Text>> FromIterator<(N, Value)> for Item {
+    fn from_iter<I: IntoIterator<Item = (N, Value)>>(entries: I) -> Self {
+        let mut item = Self(entries.into_iter().map(|(name, value)| (name.into(), value)).collect());
+        item.put_in_order();
         item
     }
 }
@@ -212,7 +218,7 @@ impl IntoIterator for Item {
 }
 
 impl<'a> IntoIterator for &'a Item {
-    type Item = (&'a String, &'a Value);
+    type Item = (&'a Text, &'a Value);
     type IntoIter = Iter<'a>;
 
     fn into_iter(self) -> Iter<'a> {
@@ -239,7 +245,7 @@ mod tests {
         let mut plain = BTreeMap::new();
         assert_eq!(serde_json::to_string(&item).unwrap(), "{}");
         for step in 0..2000 {
-            let entry = |number: usize| (random.u8(..30).to_string(), Value::N((step * 10 + number).into()));
+            let entry = |number: usize| (random.u8(..30).to_string().into(), Value::N((step * 10 + number).into()));
             let entries: Vec<Entry> = (0..8).map(entry).collect();
             let (name, value) = entries[0].clone();
             match random.u8(..8) {

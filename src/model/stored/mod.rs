@@ -36,14 +36,14 @@ pub(crate) fn owner_of(key: &str) -> Option<&str> {
 /// Visits every text that could name a stored value, at any depth, as an application may have moved a pointer or kept
 /// only a part of it.
 pub(crate) fn for_each_name(value: &Value, visit: &mut impl FnMut(&str)) {
-    let mut see = |text: &String| {
+    let mut see = |text: &str| {
         if (text.starts_with("s3://") && text.contains(VALUES)) || text.starts_with(part::RESERVED_PREFIX) {
             visit(text);
         }
     };
     match value {
         Value::S(text) => see(text),
-        Value::Ss(texts) => texts.iter().for_each(see),
+        Value::Ss(texts) => texts.iter().for_each(|text| see(text)),
         Value::L(values) => values.iter().for_each(|value| for_each_name(value, visit)),
         Value::M(map) => map.iter().for_each(|(_, value)| for_each_name(value, visit)),
         _ => {}
@@ -58,7 +58,12 @@ pub(crate) enum Stored {
 
 impl Stored {
     /// Tells a compressed value or a pointer by its marks. It gives `None` for an ordinary value.
+    #[inline]
     pub(crate) fn recognise(name: &str, value: &Value) -> Result<Option<Self>, BadForm> {
+        if matches!(value, Value::B(_) | Value::M(_)) || name == MARK { Self::by_marks(name, value) } else { Ok(None) }
+    }
+
+    fn by_marks(name: &str, value: &Value) -> Result<Option<Self>, BadForm> {
         let stored = match value {
             Value::B(binary) => {
                 compressed_type(&binary.0)?.map(|kind| Self::Compressed { kind, gzip: binary.0.clone() })

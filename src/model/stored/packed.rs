@@ -57,7 +57,7 @@ impl Packed {
 
 fn payload_of(value: &Value) -> io::Result<Bytes> {
     Ok(match value {
-        Value::S(text) => text.clone().into(),
+        Value::S(text) => Bytes::copy_from_slice(text.as_bytes()),
         Value::B(binary) => binary.0.clone(),
         other => serde_json::to_vec(other)?.into(),
     })
@@ -90,7 +90,7 @@ pub(crate) fn inflate(gzip: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
 
 pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value> {
     let value = match kind {
-        "S" => String::from_utf8(payload).ok().map(Value::S),
+        "S" => String::from_utf8(payload).ok().map(|text| Value::S(text.into())),
         "B" => Some(Value::B(Binary(payload.into()))),
         _ => parse_json(&payload).and_then(typed_value).ok(),
     };

@@ -20,7 +20,7 @@ pub(crate) fn key(schema: &Schema, parent: &Item, prefix: &str, number: usize) -
     let sort = schema.sort_key.as_ref()?;
     let text = format!("{prefix}{number:0NUMBER_DIGITS$}");
     let sort_value = match sort.kind {
-        KeyType::S => Value::S(text),
+        KeyType::S => Value::S(text.into()),
         KeyType::B => Value::B(Binary(text.into())),
         KeyType::N => return None,
     };
@@ -35,7 +35,7 @@ pub(crate) fn stamp(part: &mut Item, work_bucket: Option<&str>, load_id: &str) {
 }
 
 pub(crate) fn stamp_of(work_bucket: &str, load_id: &str) -> Value {
-    Value::S(format!("{work_bucket}/{load_id}"))
+    Value::S(format!("{work_bucket}/{load_id}").into())
 }
 
 pub(crate) fn has_reserved_key(schema: &Schema, item: &Item) -> bool {

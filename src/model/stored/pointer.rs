@@ -23,7 +23,7 @@ pub(crate) enum Location {
 
 impl Pointer {
     pub(crate) fn to_value(&self) -> Value {
-        let text = |text: &str| Value::S(text.to_owned());
+        let text = |text: &str| Value::S(text.into());
         let mut fields = vec![
             (MARK, Value::N(1.into())),
             ("type", text(self.kind)),
@@ -32,7 +32,7 @@ impl Pointer {
             ("sha256", text(&self.sha256)),
         ];
         match &self.location {
-            Location::Object { bucket, key } => fields.push(("s3", Value::S(format!("s3://{bucket}/{key}")))),
+            Location::Object { bucket, key } => fields.push(("s3", Value::S(format!("s3://{bucket}/{key}").into()))),
             Location::Parts { prefix, count } => {
                 fields.extend([("prefix", text(prefix)), ("parts", Value::N((*count).into()))])
             }

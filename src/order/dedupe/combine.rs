@@ -7,12 +7,13 @@ use bytes::Bytes;
 use super::result::RecordEnd;
 use crate::error::Result;
 use crate::model::{
-    Action, GuardedKind, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Value, item_size,
+    Action, GuardedKind, Item, ItemStats, ItemWrite, MAX_CHANGES, MAX_ITEM_BYTES, Mutation, Schema, Text, Value,
+    item_size,
 };
 use crate::order::body::decode_body;
 
 /// Each attribute's last value, or `None` to remove it, and the place of the record that gave that.
-type Changes = BTreeMap<String, (Option<Value>, usize)>;
+type Changes = BTreeMap<Text, (Option<Value>, usize)>;
 
 /// Combines as many of the leading records as one request can hold, and says what becomes of each.
 pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Mutation, Vec<RecordEnd>)> {
@@ -23,7 +24,7 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
         let mutation = decode_body(body)?;
         let Action::Merge { removals, .. } = mutation.action() else { break };
         let sets = mutation.own()?.to_item()?.into_iter().map(|(name, value)| (name, Some(value)));
-        let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.clone(), None))).collect();
+        let own: Vec<_> = sets.chain(removals.iter().map(|name| (name.into(), None))).collect();
         let size = |value: &Option<Value>| value.as_ref().map_or(0, Value::size);
         let replaced: Vec<usize> = own.iter().filter_map(|(name, _)| Some(size(&changes.get(name)?.0))).collect();
         bytes += own.iter().map(|(_, value)| size(value)).sum::<usize>();
@@ -81,7 +82,7 @@ fn join(records: Vec<Mutation>, changes: Changes, schema: &Schema) -> Result<Mut
         joined.sibling = record.sibling;
     }
     drop_replaced_writes(&mut joined.stages);
-    let removals = changes.iter().filter(|(_, (value, _))| value.is_none()).map(|(name, _)| name.clone()).collect();
+    let removals = changes.iter().filter(|(_, (value, _))| value.is_none()).map(|(name, _)| name.to_string()).collect();
     let item: Item = changes.into_iter().filter_map(|(name, (value, _))| Some((name, value?))).collect();
     let write = ItemWrite::new(&item, ItemStats { bytes: item_size(&item), ..stats }, schema)?;
     joined.stages.push(vec![ItemWrite { action: Action::Merge { removals, creates }, ..write }]);

@@ -13,7 +13,7 @@ type Row = (usize, usize, u32);
 fn shuffle(rows: &[Row], budget: Budget, item_order: ItemOrder) -> Vec<Vec<usize>> {
     let mut segments = vec![Shuffle::new(budget)];
     for (index, &(partition, sort, units)) in rows.iter().enumerate() {
-        let key = Key::new(&Value::S(partition.to_string()), Some(&Value::S(sort.to_string())));
+        let key = Key::new(&Value::S(partition.to_string().into()), Some(&Value::S(sort.to_string().into())));
         let segment = segments.last_mut().unwrap();
         let key = Key::from_bytes(key.as_bytes());
         segment.push(&Frame { key, record: index as u64, units, body: index.to_string().as_bytes() });
@@ -120,7 +120,7 @@ fn portions_hold_each_frame_once_even_when_they_share_a_slot() {
     for budget in [ROOMY, SPILLING] {
         let mut shuffle = Shuffle::new(budget);
         for record in 0..20_000 {
-            let key = Key::new(&Value::S(record.to_string()), None);
+            let key = Key::new(&Value::S(record.to_string().into()), None);
             shuffle.push(&Frame { key: Key::from_bytes(key.as_bytes()), record, units: 1, body: b"body" });
             if shuffle.must_spill() {
                 shuffle.spill().unwrap();

@@ -236,8 +236,8 @@ impl UnseenColumns {
             return;
         }
         for (name, _) in record {
-            if self.names.len() < MOST_NAMES && name.len() <= LONGEST_NAME && !self.names.contains(name) {
-                self.names.insert(name.clone());
+            if self.names.len() < MOST_NAMES && name.len() <= LONGEST_NAME && !self.names.contains(name.as_str()) {
+                self.names.insert(name.to_string());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::columns::Columns;
 use super::record::{Fields, Operation, Typing};
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Item, TableExpression, Value};
+use crate::model::{Item, TableExpression, Text, Value};
 
 type ReadTypes = fn(Item) -> Result<Item, Reason>;
 
@@ -71,16 +71,16 @@ fn take_condition(line: &mut Item, read_types: ReadTypes) -> Result<Operation, R
     let mut names = BTreeMap::new();
     for (placeholder, name) in take_map("ExpressionAttributeNames")? {
         let Value::S(name) = name else { return Err(malformed("ExpressionAttributeNames")) };
-        names.insert(placeholder, name);
+        names.insert(placeholder.into(), name.into());
     }
     let values = read_types(take_map("ExpressionAttributeValues")?)?;
     let Value::S(text) = text else { return Err(malformed("ConditionExpression")) };
-    Ok(Operation::PutIf(Box::new(TableExpression::given(text, names, values)?)))
+    Ok(Operation::PutIf(Box::new(TableExpression::given(text.into(), names, values)?)))
 }
 
 /// Whether this is a record of an incremental export.
 fn is_change(record: &Item) -> bool {
-    let is_known = |(name, value): (&String, &Value)| {
+    let is_known = |(name, value): (&Text, &Value)| {
         ["Keys", "Metadata", "NewImage", "OldImage"].contains(&name.as_str()) && matches!(value, Value::M(_))
     };
     record.contains_key("Keys") && record.iter().all(is_known)

@@ -59,11 +59,11 @@ fn value_of(element: &Element, columns: Option<&Columns>) -> Result<Value, Fault
         Ion::Int(int) => Value::N(Number::parse(&int.to_string())?),
         Ion::Float(float) => Value::N(Number::from_float(float)?),
         Ion::Decimal(decimal) => Value::N(number_of(decimal)?),
-        Ion::Timestamp(time) => Value::S(time.to_string().trim_end_matches('T').replace("+00:00", "Z")),
+        Ion::Timestamp(time) => Value::S(time.to_string().trim_end_matches('T').replace("+00:00", "Z").into()),
         Ion::Symbol(symbol) => Value::S(
-            symbol.text().ok_or_else(|| RejectCode::InvalidValue.because("holds a symbol with no text"))?.to_owned(),
+            symbol.text().ok_or_else(|| RejectCode::InvalidValue.because("holds a symbol with no text"))?.into(),
         ),
-        Ion::String(text) => Value::S(text.text().to_owned()),
+        Ion::String(text) => Value::S(text.text().into()),
         Ion::Clob(bytes) | Ion::Blob(bytes) => Value::B(Binary(bytes.as_ref().to_vec().into())),
         Ion::List(list) => Value::L(list.iter().map(|element| value_of(element, None)).collect::<Result<_, _>>()?),
         Ion::SExp(_) => {
@@ -94,13 +94,13 @@ fn map_of(fields: &ion_rs::Struct, columns: Option<&Columns>) -> Result<Item, Fa
         let name = name.text().ok_or_else(|| RejectCode::InvalidValue.because("holds a name with no text"))?.to_owned();
         match value_of(element, columns.filter(|_| is_envelope && envelope::leads_to_item(&name))) {
             value if is_unused(&name) => unused.push((name, value.unwrap_or(Value::Null))),
-            Ok(value) => entries.push((name, value)),
+            Ok(value) => entries.push((name.into(), value)),
             Err(Fault { why, names }) => return Err(Fault { why, names: [names, vec![name]].concat() }),
         }
     }
     let mut map = Item::from_distinct(entries).map_err(|name| Fault {
         why: RejectCode::RepeatedName.because("is given twice under one name"),
-        names: vec![name],
+        names: vec![name.into()],
     })?;
     if !unused.is_empty() {
         map.extend(unused);

@@ -1,5 +1,6 @@
 //! The dates, times and decimals that Parquet and Debezium store as integers, with a schema to say what they mean.
 
+use compact_str::ToCompactString;
 use num_bigint::BigInt;
 
 use crate::error::{Reason, RejectCode};
@@ -37,15 +38,15 @@ pub(super) enum Meaning {
 pub(super) fn integer(number: i128, meaning: Meaning) -> Result<Value, Reason> {
     Ok(match meaning {
         Meaning::Decimal { scale } => Value::N(Number::scaled(number, -i64::from(scale))?),
-        Meaning::Date => Value::S(after_epoch(number * DAY)?.date().to_string()),
+        Meaning::Date => Value::S(after_epoch(number * DAY)?.date().to_string().into()),
         Meaning::Time { unit } if (0..DAY).contains(&(number * unit)) => {
-            Value::S(after_epoch(number * unit)?.time().to_string())
+            Value::S(after_epoch(number * unit)?.time().to_string().into())
         }
         Meaning::Time { .. } => return Err(RejectCode::InvalidValue.because("is a time outside the day")),
         Meaning::Timestamp { unit, is_utc } => {
-            Value::S(format!("{}{}", after_epoch(number * unit)?, if is_utc { "Z" } else { "" }))
+            Value::S(format!("{}{}", after_epoch(number * unit)?, if is_utc { "Z" } else { "" }).into())
         }
-        _ => Value::N(Number::parse(&number.to_string())?),
+        _ => Value::N(Number::parse(&number.to_compact_string())?),
     })
 }
 

@@ -49,7 +49,7 @@ fn keys_of(application: &[(usize, ApplicationWrite)], is_wanted: impl Fn(&Applic
 
 fn sort_key(item: &Item) -> String {
     let Some(Value::S(key)) = item.get("sk") else { unreachable!() };
-    key.clone()
+    key.to_string()
 }
 
 fn parent_of(key: &str) -> String {

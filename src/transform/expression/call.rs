@@ -143,7 +143,7 @@ impl<'a> Evaluator<'a> {
             return Err(separator.blame(fault("is an empty separator")));
         }
         self.spend(whole.len() + whole.matches(&*mark).count() * size_of::<Value>())?;
-        Ok(Datum::Other(Cow::Owned(Value::L(whole.split(&*mark).map(|part| Value::S(part.to_owned())).collect()))))
+        Ok(Datum::Other(Cow::Owned(Value::L(whole.split(&*mark).map(|part| Value::S(part.into())).collect()))))
     }
 
     /// Looks for a member of a list or a set as `=` would, and otherwise for a part of text.
@@ -153,7 +153,7 @@ impl<'a> Evaluator<'a> {
         };
         let members: Box<dyn Iterator<Item = Cow<Value>>> = match &**container {
             Value::L(list) => Box::new(list.iter().map(Cow::Borrowed)),
-            Value::Ss(set) => Box::new(set.iter().cloned().map(Value::S).map(Cow::Owned)),
+            Value::Ss(set) => Box::new(set.iter().map(|text| Value::S(text.into())).map(Cow::Owned)),
             Value::Ns(set) => Box::new(set.iter().cloned().map(Value::N).map(Cow::Owned)),
             Value::Bs(set) => Box::new(set.iter().cloned().map(Value::B).map(Cow::Owned)),
             _ => return Err(whole.blame(whole.datum.misfit("text, a list or a set"))),

@@ -54,7 +54,7 @@ impl<'a> Datum<'a> {
     fn of_other_value(value: Cow<'a, Value>) -> Self {
         match value {
             _ if value.is_empty_or_null() => Self::Null,
-            Cow::Owned(Value::S(text)) => Self::Text(Cow::Owned(text), Origin::File),
+            Cow::Owned(Value::S(text)) => Self::Text(Cow::Owned(text.into()), Origin::File),
             _ => match &*value {
                 Value::N(number) => Self::of_number(number.to_decimal()),
                 Value::Bool(truth) => Self::Boolean(*truth),
@@ -90,8 +90,8 @@ impl<'a> Datum<'a> {
             Self::Null => Value::Null,
             Self::Boolean(truth) => Value::Bool(truth),
             Self::Number(number) => Value::N(Number::from_decimal(&number)?),
-            Self::Text(text, _) => Value::S(text.into_owned()),
-            Self::Time(time) => Value::S(iso(time)),
+            Self::Text(text, _) => Value::S(text.into_owned().into()),
+            Self::Time(time) => Value::S(iso(time).into()),
             Self::Other(value) => value.into_owned(),
         })
     }

@@ -80,7 +80,8 @@ impl Fitter<'_> {
             .into_iter()
             .partition(|(name, value)| self.is_protected(name) || !matches!(Stored::recognise(name, value), Ok(None)));
         let fixed = Item::from_iter(fixed);
-        let attributes = changeable.into_iter().map(|(name, value)| self.attribute(&fixed, name, value)).collect();
+        let attributes =
+            changeable.into_iter().map(|(name, value)| self.attribute(&fixed, name.into(), value)).collect();
         let planner = Planner {
             forms: self.forms(),
             // A value that cannot be moved has nothing to gain from less effort.
@@ -110,7 +111,7 @@ impl Fitter<'_> {
                     packed.pointer(location).to_value()
                 }
             };
-            changed.push((name, value));
+            changed.push((name.into(), value));
         }
         fitted.item = changed.into_iter().chain(fixed).collect();
         fitted.stats = ItemStats {

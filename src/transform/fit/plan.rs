@@ -173,7 +173,7 @@ fn gather(attributes: &mut Vec<Attribute>, smaller_than: usize, copies: usize) -
     for attribute in attributes.extract_if(.., |it| it.name == MARK || joins(it)) {
         match attribute.value {
             Value::M(gathered_before) if attribute.name == MARK => map.extend(gathered_before),
-            value => map.push((attribute.name, value)),
+            value => map.push((attribute.name.into(), value)),
         }
     }
     attributes.push(Attribute::new(MARK.to_owned(), Value::M(Item::from_iter(map)), copies, Form::Plain, false));

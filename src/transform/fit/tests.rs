@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::model::Text;
 use crate::model::{Index, KeyAttribute, KeyType, item_of};
 
 fn prose(bytes: usize) -> Value {
@@ -43,7 +44,7 @@ fn fit(toml: &str, item: Item) -> Result<Fitted, String> {
 
 /// Names each attribute that is not plain, with its form.
 fn changes(fitted: &Fitted) -> String {
-    let change = |(name, value): (&String, &Value)| match Stored::recognise(name, value).unwrap()? {
+    let change = |(name, value): (&Text, &Value)| match Stored::recognise(name, value).unwrap()? {
         Stored::Compressed { .. } => Some(format!("{name} compressed")),
         Stored::Pointer(pointer) if matches!(pointer.location, Location::Object { .. }) => {
             Some(format!("{name} offloaded"))

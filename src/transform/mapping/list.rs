@@ -55,10 +55,13 @@ pub(super) fn split(
         let sort = [&prefix, element::suffix(name, number).as_bytes()].concat();
         let sort = match sort_key.kind {
             KeyType::B => Value::B(Binary(sort.into())),
-            _ => Value::S(String::from_utf8(sort).unwrap_or_default()),
+            _ => Value::S(String::from_utf8(sort).unwrap_or_default().into()),
         };
-        for (key_name, value) in
-            key.clone().into_iter().filter(|(it, _)| *it != sort_key.name).chain([(sort_key.name.clone(), sort)])
+        for (key_name, value) in key
+            .clone()
+            .into_iter()
+            .filter(|(it, _)| *it != sort_key.name)
+            .chain([(sort_key.name.as_str().into(), sort)])
         {
             if item.get(&key_name).is_some_and(|own| *own != value) {
                 return Err(RejectCode::KeyConflict.because(format!(

@@ -4,7 +4,7 @@ use super::mapped::Mapped;
 use super::version::Version;
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{
-    Action, ChangeKind, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Value, is_tombstone, part,
+    Action, ChangeKind, Item, KeyAttribute, MARK, MAX_CHANGES, Schema, TableExpression, Text, Value, is_tombstone, part,
 };
 use crate::settings::{Mode, Settings, Shape};
 
@@ -26,10 +26,10 @@ impl Writing {
     /// Takes out the columns whose value is the `--remove-marker`, and gives their names.
     pub(super) fn take_marked(&self, record: &mut Item) -> Vec<String> {
         let Some(marker) = &self.remove_marker else { return Vec::new() };
-        let is_marked = |(_, value): &(String, Value)| matches!(value, Value::S(text) if text == marker);
+        let is_marked = |(_, value): &(Text, Value)| matches!(value, Value::S(text) if text == marker);
         let (marked, rest): (Vec<_>, Vec<_>) = std::mem::take(record).into_iter().partition(is_marked);
         *record = rest.into_iter().collect();
-        marked.into_iter().map(|(name, _)| name).collect()
+        marked.into_iter().map(|(name, _)| name.into()).collect()
     }
 
     /// Rejects an empty index key in a merge. It must run before such a key is taken off the item.

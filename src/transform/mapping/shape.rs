@@ -9,7 +9,7 @@ use super::column_types::{ColumnTypes, typed};
 use super::columns::is_made;
 use super::template::{Context, find, render};
 use crate::error::{Reason, RejectCode, quoted};
-use crate::model::{Item, KeyType, Schema, Value, ValueBudget};
+use crate::model::{Item, KeyType, Schema, Text, Value, ValueBudget};
 use crate::read::Columns;
 use crate::settings::{Field, Kind, Marks, Named, Settings, Shape, Template, boolean, given_to};
 use crate::transform::expression::holds;
@@ -136,7 +136,7 @@ impl Shaper {
         let mut entries = Vec::from_iter(columns);
         for (name, value) in &mut entries {
             let Some(new_name) = given_to(&shape.rename, name) else { continue };
-            name.clone_from(new_name);
+            *name = new_name.into();
             if let Some(kind) = given_to(&self.attribute_types, name) {
                 *value = typed(name, std::mem::replace(value, Value::Null), *kind, self.marks)?;
                 budget.spend_on(value).map_err(|why| why.about(name))?;
@@ -219,7 +219,7 @@ fn stored_columns(shape: &Shape, record: Cow<Item>, schema: &Schema, budget: &mu
             Ok(record)
         }
         Cow::Borrowed(record) => {
-            let copy = |(name, value): (&String, &Value)| {
+            let copy = |(name, value): (&Text, &Value)| {
                 budget.spend_on(value).map_err(|why| why.about(name))?;
                 Ok((name.clone(), value.clone()))
             };

@@ -35,7 +35,7 @@ pub(super) fn render<'a>(
             }
             Piece::Field(field, width) => (field, width),
         };
-        let from_path = || file_value(field, context.file).map(|text| Cow::Owned(Value::S(text)));
+        let from_path = || file_value(field, context.file).map(|text| Cow::Owned(Value::S(text.into())));
         let mut may_be_file_text = true;
         let (name, value) = match field {
             Field::Computed { name, .. } if record.contains_key(name) => {
@@ -72,7 +72,7 @@ pub(super) fn render<'a>(
             None => text += &spelled,
         }
     }
-    Ok(Ok((Value::S(text), has_file_text)))
+    Ok(Ok((Value::S(text.into()), has_file_text)))
 }
 
 /// What a field takes from a file's path, if it takes anything.

@@ -90,7 +90,7 @@ fn plain_input_may_not_imitate_a_stored_value() {
 
 #[test]
 fn typed_input_keeps_a_stored_value_only_if_it_is_well_formed() {
-    let packed = Packed::new(&Value::S("x".repeat(100)), Default::default()).unwrap();
+    let packed = Packed::new(&Value::S("x".repeat(100).into()), Default::default()).unwrap();
     let load = |value: Value| {
         let item = Item::from_iter([("pk".to_owned(), Value::S("a".into())), ("body".to_owned(), value)]);
         mapped("", Fields::put(item.clone(), Typing::DynamoDb), &Schema::simple())

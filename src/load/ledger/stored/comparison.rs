@@ -121,8 +121,8 @@ impl From<StoredComparison> for Comparison {
                 StoredStretch::Segment { number, count, after } => (KeyRange::Segment { number, count }, after),
                 StoredStretch::Collection { key, sort_prefix, after } => {
                     // Only a damaged entry has no key, and the table then refuses the query.
-                    let key = key.0.into_iter().next().unwrap_or((String::new(), Value::Null));
-                    (KeyRange::Collection { key, sort_prefix }, after)
+                    let (name, value) = key.0.into_iter().next().unwrap_or((Default::default(), Value::Null));
+                    (KeyRange::Collection { key: (name.into(), value), sort_prefix }, after)
                 }
             };
             Stretch { range, after: after.map(|key| key.0) }

@@ -5,7 +5,7 @@ use bigdecimal::Zero;
 use super::debezium_schema::{decode, field_of};
 use super::members::{object, take_object, text, whole};
 use crate::error::{Reason, RejectCode};
-use crate::model::{Item, Number, Value};
+use crate::model::{Item, Number, Text, Value};
 use crate::read::format::columns::Columns;
 use crate::read::format::record::{Change, Event, Fields, Typing};
 
@@ -61,7 +61,7 @@ fn read_row(
     row: Item,
     schema: Option<&Item>,
     columns: &Columns,
-) -> impl Iterator<Item = Result<(String, Value), Reason>> {
+) -> impl Iterator<Item = Result<(Text, Value), Reason>> {
     row.into_iter().map(move |(name, value)| {
         if columns.is_unused(&name) {
             return Ok((name, Value::Null));

@@ -2,7 +2,7 @@
 
 use super::members::{object, text, whole};
 use crate::error::{Reason, RejectCode};
-use crate::model::{Binary, Item, Value};
+use crate::model::{Binary, Item, Text, Value};
 use crate::read::format::meaning::{MICRO, MILLI, Meaning, decimal, integer};
 
 /// The schema of a struct's field.
@@ -35,7 +35,7 @@ pub(super) fn decode(value: Value, schema: Option<&Item>) -> Result<Value, Reaso
             elements.collect::<Result<_, _>>().map(Value::L)
         }
         Value::M(map) => {
-            let entry = |(key, value): (String, Value)| {
+            let entry = |(key, value): (Text, Value)| {
                 let value = decode(value, object(schema, "values").or_else(|| field_of(schema, &key)))?;
                 Ok((key, value))
             };

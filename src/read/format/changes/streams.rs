@@ -51,7 +51,7 @@ pub(super) fn open(mut record: Item) -> Result<Fields, Reason> {
 fn position_of(details: &Item) -> Option<Value> {
     if let Some(digits) = text(details, "SequenceNumber") {
         let is_valid = (1..=SEQUENCE_DIGITS).contains(&digits.len()) && digits.bytes().all(|it| it.is_ascii_digit());
-        return is_valid.then(|| Value::S(format!("{digits:0>SEQUENCE_DIGITS$}")));
+        return is_valid.then(|| Value::S(format!("{digits:0>SEQUENCE_DIGITS$}").into()));
     }
     let Some(Value::N(time)) = details.get("ApproximateCreationDateTime") else { return None };
     let is_in_microseconds = text(details, "ApproximateCreationDateTimePrecision") == Some("MICROSECOND");

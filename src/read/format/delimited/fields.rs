@@ -17,7 +17,7 @@ pub(super) fn fields_of(row: &Row, is_cut: bool, header: &Header, sink: &mut dyn
     }
     let mut is_null = |written| is_null(written, row, header, sink);
     let cells = row.cells().zip(row.written()).enumerate().filter(|(_, (_, written))| !is_null(written));
-    let item = header.item(cells.map(|(place, (cell, _))| (place, Value::S(cell.to_owned()))))?;
+    let item = header.item(cells.map(|(place, (cell, _))| (place, Value::S(cell.into()))))?;
     if is_short(row, header) {
         sink.warn(row.line, "a row is shorter than the header, and its missing cells count as empty");
     } else if row.len() > header.names.len() {

@@ -110,7 +110,7 @@ impl Header {
             nulls: settings.null_texts(),
             marks: Marks::of(settings),
             added_attributes: settings.set.len(),
-            remove_marker: settings.remove_marker.clone().map(Value::S),
+            remove_marker: settings.remove_marker.as_ref().map(|marker| Value::S(marker.into())),
             warnings,
         })
     }
@@ -166,7 +166,7 @@ impl Header {
         let mut budget = ValueBudget::default();
         for (place, value) in cells {
             let name = self.attributes.get(place).filter(|name| !name.is_empty());
-            if name.is_none() && value == Value::S(String::new()) {
+            if name.is_none() && matches!(&value, Value::S(text) if text.is_empty()) {
                 continue;
             }
             let name = name.ok_or_else(|| {
@@ -181,7 +181,7 @@ impl Header {
                 None => value,
             };
             budget.spend_on(&value).map_err(|why| why.about(name))?;
-            entries.push((name.clone(), value));
+            entries.push((name.into(), value));
         }
         Item::from_distinct_with_room(entries)
             .map_err(|name| RejectCode::RepeatedName.because("has a value in two of its columns").about(&name))

@@ -17,11 +17,11 @@ use super::guard::Guard;
 use super::header::{Header, Names, Search};
 use super::input::{Input, RandomAccess, Reader};
 use super::meaning::Meaning;
-use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing, reads_differently};
+use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Typing, as_text, reads_differently};
 use super::sniff::{Container, MAGIC_BYTES, container, folder_values};
 use super::text::read_up_to;
 use crate::error::{Reason, Result, quoted};
-use crate::model::{Item, Value};
+use crate::model::{Item, Text, Value};
 use crate::settings::Format;
 use column::Column;
 use damage::damaged;
@@ -95,20 +95,21 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         Some(_) => return Err(reads_differently()),
         None => (0, 1),
     };
+    // Holds each row's original, which is its item in DynamoDB JSON.
+    let mut json = Vec::new();
     let wanted = first_group..input.until_group.unwrap_or(u64::MAX);
     for (group, number) in metadata.row_groups().iter().zip(0..).filter(|(_, number)| wanted.contains(number)) {
         let rows = rows_of(group)?;
         let mut bookmark = Some(Bookmark::RowGroup { group: number, line });
         let mut columns = if rows > 0 { open(&file, group)? } else { Vec::new() };
         for _ in 0..rows {
-            let (original, fields) = read_row(&mut columns, &nodes, &header, &padded, line)?;
+            let (item, reason) = read_row(&mut columns, &nodes, &header, &padded, line)?;
+            json.clear();
+            serde_json::to_writer(&mut json, &item).map_err(io::Error::from)?;
+            let original = as_text(&json)?;
+            let fields = reason.map_or_else(|| Ok(Fields::put(item, Typing::Json)), Err);
             guard.count_unpacked(original.len() as u64, 0)?;
-            sink.record(Record::new(
-                line,
-                &original,
-                fields.map(|item| Fields::put(item, Typing::Json)),
-                bookmark.take(),
-            ))?;
+            sink.record(Record::new(line, original, fields, bookmark.take()))?;
             line += 1;
         }
         for column in &mut columns {
@@ -125,15 +126,15 @@ fn open(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Co
     group.columns().iter().zip(pages).map(|(chunk, pages)| Column::open(chunk, pages)).collect()
 }
 
-/// Gives the row's original, in DynamoDB JSON, and its item. A null column is left out of the item, as Parquet has
-/// no other way to omit a value.
+/// Gives the row's item, and any reason to reject it. A null column is left out of the item, as Parquet has no other way
+/// to omit a value.
 fn read_row(
     columns: &mut [Column],
     nodes: &[Node],
     header: &Header,
     padded: &[&String],
     line: u64,
-) -> Result<(String, Result<Item, Reason>)> {
+) -> Result<(Item, Option<Reason>)> {
     for column in &mut *columns {
         if !column.next_row()? {
             return Err(damaged("a column has fewer rows than its row group"));
@@ -147,12 +148,11 @@ fn read_row(
         let fault = row.fault.take();
         if value != Value::Null && !(fault.is_some() && header.is_unused(place)) {
             reason = reason.or(fault.map(|why| why.about(name)));
-            entries.push((name.clone(), if padded.contains(&name) { with_all_decimals(value) } else { value }));
+            entries.push((Text::from(name), if padded.contains(&name) { with_all_decimals(value) } else { value }));
         }
     }
     if !columns.iter().all(Column::is_at_end) {
         return Err(damaged("the columns of a list disagree on its length"));
     }
-    let item = Item::from_iter(entries);
-    Ok((serde_json::to_string(&item).map_err(io::Error::from)?, reason.map_or(Ok(item), Err)))
+    Ok((Item::from_iter(entries), reason))
 }

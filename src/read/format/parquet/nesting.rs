@@ -9,7 +9,7 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::column::Column;
 use crate::error::{Reason, RejectCode, Result};
-use crate::model::{Item, Number, Value};
+use crate::model::{Item, Number, Text, Value};
 use crate::read::format::record::record_too_long;
 
 pub(super) struct Node {
@@ -120,7 +120,7 @@ impl Row<'_> {
             (Caller::Entry, [key, value]) => Ok(Value::L(vec![self.read(key)?, self.read(value)?])),
             (_, children) => {
                 self.spend(children.iter().map(|child| child.name.len()).sum())?;
-                let entries = children.iter().map(|child| Ok((child.name.clone(), self.read(child)?)));
+                let entries = children.iter().map(|child| Ok((Text::from(&child.name), self.read(child)?)));
                 distinct(entries.collect::<Result<_>>()?)
             }
         };
@@ -141,15 +141,15 @@ impl Row<'_> {
 fn map_of(entries: Value) -> Result<Value, Reason> {
     let entry = |entry| match <[Value; 2]>::try_from(if let Value::L(pair) = entry { pair } else { Vec::new() }) {
         Ok([Value::S(key), value]) => Ok((key, value)),
-        Ok([Value::N(key), value]) => Ok((key.into_text(), value)),
-        Ok([Value::Bool(key), value]) => Ok((key.to_string(), value)),
+        Ok([Value::N(key), value]) => Ok((key.as_text().into(), value)),
+        Ok([Value::Bool(key), value]) => Ok((key.to_string().into(), value)),
         _ => Err(RejectCode::InvalidValue.because("holds a map whose keys are not text, numbers or booleans")),
     };
     let entries = if let Value::L(entries) = entries { entries } else { Vec::new() };
     distinct(entries.into_iter().map(entry).collect::<Result<_, _>>()?)
 }
 
-fn distinct(entries: Vec<(String, Value)>) -> Result<Value, Reason> {
+fn distinct(entries: Vec<(Text, Value)>) -> Result<Value, Reason> {
     Item::from_distinct(entries)
         .map(Value::M)
         .map_err(|_| RejectCode::RepeatedName.because("holds a map with a repeated key"))

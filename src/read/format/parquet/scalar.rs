@@ -6,7 +6,7 @@ use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::error::{Reason, RejectCode};
-use crate::model::{Binary, Number, Value};
+use crate::model::{Binary, Number, Text, Value};
 use crate::read::format::meaning::{DAY, MICRO, MILLI, Meaning, decimal, integer};
 
 impl Meaning {
@@ -87,12 +87,12 @@ impl Scalar for f64 {
 impl Scalar for ByteArray {
     fn to_value(&self, meaning: Meaning) -> Result<Value, Reason> {
         match (meaning, self.data()) {
-            (Meaning::Text, bytes) => String::from_utf8(bytes.to_vec())
-                .map(Value::S)
-                .map_err(|_| RejectCode::InvalidValue.because("is not valid UTF-8")),
+            (Meaning::Text, bytes) => {
+                Text::from_utf8(bytes).map(Value::S).map_err(|_| RejectCode::InvalidValue.because("is not valid UTF-8"))
+            }
             (Meaning::Decimal { scale }, bytes) => decimal(bytes, scale),
             (Meaning::Uuid, bytes) => uuid::Uuid::from_slice(bytes)
-                .map(|id| Value::S(id.to_string()))
+                .map(|id| Value::S(id.to_string().into()))
                 .map_err(|_| RejectCode::InvalidValue.because("is no UUID")),
             (Meaning::Half, &[low, high]) => half(f16::from_le_bytes([low, high])),
             (_, bytes) => Ok(Value::B(Binary(bytes.to_vec().into()))),
@@ -112,7 +112,7 @@ pub(super) fn with_all_decimals(timestamp: Value) -> Value {
     let Value::S(text) = &timestamp else { return timestamp };
     let time = text.trim_end_matches('Z');
     let (seconds, decimals) = time.split_once('.').unwrap_or((time, ""));
-    Value::S(format!("{seconds}.{decimals:0<9}Z"))
+    Value::S(format!("{seconds}.{decimals:0<9}Z").into())
 }
 
 /// Converts a 16-bit float, with the fewest digits that read back as the same float.

@@ -12,7 +12,7 @@ const LEAST_INEXACT: f64 = 9_007_199_254_740_992.0;
 
 /// Converts a cell, or gives `None` for an empty one. `format` is the code of its number format.
 pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, Reason>> {
-    let text = |text: &str| (!text.is_empty()).then(|| Ok(Value::S(text.to_owned())));
+    let text = |text: &str| (!text.is_empty()).then(|| Ok(Value::S(text.into())));
     Some(match cell {
         DataRef::Empty => return None,
         DataRef::String(own) | DataRef::DateTimeIso(own) | DataRef::DurationIso(own) => return text(own),
@@ -20,14 +20,14 @@ pub(super) fn value_of(cell: &DataRef, format: &str) -> Option<Result<Value, Rea
         DataRef::Bool(flag) => Ok(Value::Bool(*flag)),
         DataRef::Int(int) => Number::parse(&int.to_string()).map(Value::N),
         DataRef::Float(float) => number(*float, format),
-        DataRef::DateTime(time) => moment(time, format).map(Value::S),
+        DataRef::DateTime(time) => moment(time, format).map(|text| Value::S(text.into())),
         DataRef::Error(error) => Err(RejectCode::InvalidValue.because(format!("holds the error {error}"))),
     })
 }
 
 fn number(float: f64, format: &str) -> Result<Value, Reason> {
     if let Some(code) = as_code(float, format) {
-        Ok(Value::S(code))
+        Ok(Value::S(code.into()))
     } else if float.abs() >= LEAST_INEXACT && !format.contains("E+") {
         Err(RejectCode::NumberOutOfRange.because(format!(
             "is about {float:.2e}, and a workbook keeps only 15 digits of a number; format the cell as text and enter it again"

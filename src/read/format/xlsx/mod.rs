@@ -105,7 +105,8 @@ fn name_at(header: &Header, place: usize) -> String {
 /// The row as a JSON object, by its header's names.
 fn original_of(cells: &[Cell], header: &Header) -> Result<String> {
     let entry = |(place, cell): (usize, &Cell)| {
-        let unreadable = |why: Reason| Value::M(Item::from_iter([(UNREADABLE.to_owned(), Value::S(why.to_string()))]));
+        let unreadable =
+            |why: Reason| Value::M(Item::from_iter([(UNREADABLE.to_owned(), Value::S(why.to_string().into()))]));
         Some((name_at(header, place), cell.clone()?.unwrap_or_else(unreadable)))
     };
     let row: Item = cells.iter().enumerate().filter_map(entry).collect();
