@@ -11,5 +11,5 @@ pub(crate) use body::encode_body;
 pub(crate) use dedupe::{Dedupe, GroupProgress, KeyResult, MutationEnd, Unfinished};
 pub(crate) use encoder::FrameEncoder;
 pub(crate) use shuffle::{
-    Bin, Budget, Frame, ItemOrder, KeyGroup, Portion, Position, Positions, RunIndex, Shuffle, Summary,
+    Bin, Budget, Frame, ItemOrder, KeyGroup, Portion, Position, Positions, RunIndex, Shuffle, Spill, Summary,
 };

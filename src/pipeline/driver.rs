@@ -149,7 +149,7 @@ impl Driver<'_, '_> {
             progress: tracker.progress().clone(),
         };
         let mut reading = start_reading(job, parts)?;
-        self.segmenter.begin_source();
+        self.segmenter.begin_source(length);
         while let Some(produced) = unless_stopped(stop, reading.next()).await? {
             match produced {
                 Produced::Begin(read_as) => tracker.begin_only_file(&address, read_as),

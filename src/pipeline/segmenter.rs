@@ -1,6 +1,6 @@
 //! Gathers frames into segments, and stages each or sends it on.
 
-use std::mem;
+use std::{io, mem};
 
 use super::chunk::ReadRecord;
 use super::frames::Frames;
@@ -8,8 +8,9 @@ use super::pile::{not_held_at_once, too_large_to_compare};
 use super::setup::{MAX_RUN_BYTES, Pipeline, largest_bin_bytes, staged_bin_count};
 use super::write_order::{MAX_RUNS, PartEntry, Place, ResumePoint, Runs, Segment, Staging};
 use crate::error::{FailureCode, Result, internal, scratch_failed};
-use crate::order::{Budget, Frame, Shuffle, Summary};
+use crate::order::{Budget, Frame, Shuffle, Spill, Summary};
 use crate::read::reads_differently;
+use crate::runtime::Computation;
 
 /// A worker closes a lot at this many runs, so that the load can fill its segments evenly with them.
 const LOT_RUNS: usize = 64;
@@ -22,6 +23,7 @@ pub(super) struct Segmenter<'p, 'a> {
     number: usize,
     /// The current segment's frames. While staging, only those since its last run.
     shuffle: Shuffle,
+    spill: Option<Computation<io::Result<Spill>>>,
     /// The current segment's runs so far, if it is being staged.
     staging: Option<Staging>,
     /// Segments that wait in scratch files, so that nothing is written before the source is known to be good.
@@ -49,6 +51,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
                 new_segment(pipeline, pipeline.source_memory_bytes())
             },
             staging: pipeline.stages.then(|| order.staging.clone().unwrap_or_default()),
+            spill: None,
             set_aside: Vec::new(),
             records_before_run: place.records_before,
             place,
@@ -58,7 +61,8 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
     }
 
-    pub(super) fn begin_source(&mut self) {
+    pub(super) fn begin_source(&mut self, length: Option<u64>) {
+        self.shuffle.expect_source_of(length.unwrap_or_default());
         self.column_warnings = Some(Ok(Vec::new()));
     }
 
@@ -93,10 +97,19 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         Ok(self.shuffle.must_spill())
     }
 
+    /// Has another thread write the frames to the scratch file. Reading goes on meanwhile, unless they fill the memory.
     pub(super) async fn spill(&mut self) -> Result<()> {
-        let mut shuffle = mem::replace(&mut self.shuffle, new_run(0));
-        let spill = move || shuffle.spill().map(|()| shuffle).map_err(scratch_failed);
-        self.shuffle = self.pipeline.clients.machine.blocking(spill).await?;
+        self.end_spill().await?;
+        let is_memory_full = self.shuffle.is_memory_full();
+        let spill = self.shuffle.begin_spill();
+        self.spill = Some(self.pipeline.clients.machine.compute(move || spill.write()));
+        if is_memory_full { self.end_spill().await } else { Ok(()) }
+    }
+
+    async fn end_spill(&mut self) -> Result<()> {
+        if let Some(spill) = self.spill.take() {
+            self.shuffle.end_spill(self.pipeline.clients.machine.result_of(spill).await?.map_err(scratch_failed)?);
+        }
         Ok(())
     }
 
@@ -196,6 +209,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             return Ok(());
         }
         self.staging = None;
+        self.end_spill().await?;
         let may_wait = !is_last && self.is_crowded() && self.set_aside.len() < MAX_SET_ASIDE;
         if self.pipeline.reads_all_first && !(is_last || may_wait || self.pipeline.order.is_whole) {
             return Err(FailureCode::LimitExceeded.because(

@@ -43,11 +43,41 @@ pub(crate) struct Shuffle {
     budget: Budget,
     /// The frames that have not spilled, and the slot and place of each.
     frames: Vec<u8>,
-    places: Vec<(u16, Range<usize>)>,
+    places: Places,
     is_sorted: bool,
     slot_bytes: Vec<u64>,
     pub(crate) summary: Summary,
+    /// It is with the `Spill` while one is under way.
     scratch: Option<Scratch>,
+    spilled_bytes: u64,
+    /// Whether to spill before the memory is full.
+    spills_early: bool,
+    /// The last spill's empty buffers.
+    spare: (Vec<u8>, Places),
+}
+
+/// The slot of each frame, and where it lies among the frames.
+type Places = Vec<(u16, Range<usize>)>;
+
+/// Frames on their way to the scratch file. Another thread can write them while the shuffle takes more.
+pub(crate) struct Spill {
+    frames: Vec<u8>,
+    places: Places,
+    scratch: Option<Scratch>,
+}
+
+impl Spill {
+    pub(crate) fn write(mut self) -> io::Result<Self> {
+        sort(&mut self.places);
+        let scratch = match &mut self.scratch {
+            Some(scratch) => scratch,
+            none => none.insert(Scratch::new()?),
+        };
+        scratch.write_run(by_slot(&self.places, &self.frames))?;
+        self.frames.clear();
+        self.places.clear();
+        Ok(self)
+    }
 }
 
 impl Shuffle {
@@ -60,7 +90,16 @@ impl Shuffle {
             slot_bytes: vec![0; SLOTS],
             summary: Summary::default(),
             scratch: None,
+            spilled_bytes: 0,
+            spills_early: false,
+            spare: Default::default(),
         }
+    }
+
+    /// Says that the source has this length. Frames take about three times as much, and if they will not fit, they may
+    /// as well spill from the start.
+    pub(crate) fn expect_source_of(&mut self, bytes: u64) {
+        self.spills_early |= bytes >= self.budget.memory_bytes as u64 / 3;
     }
 
     /// The caller then spills, if `must_spill` says so.
@@ -82,7 +121,19 @@ impl Shuffle {
     }
 
     pub(crate) fn must_spill(&self) -> bool {
-        self.is_memory_full() && self.has_scratch_room()
+        if self.is_memory_full() {
+            return self.has_scratch_room();
+        }
+        // An early spill must leave room for the last, which may be of the whole memory.
+        let needed = self.spilled_bytes + (self.frames.len() + self.budget.memory_bytes) as u64;
+        self.spills_early && self.bytes_in_memory() >= self.spill_bytes() && needed <= self.budget.scratch_bytes
+    }
+
+    /// Small spills fit the CPU's cache, and leave little to wait for at the end. They grow with the scratch file, as a
+    /// bin takes a read from each.
+    fn spill_bytes(&self) -> usize {
+        let memory_bytes = self.budget.memory_bytes;
+        usize::try_from(self.spilled_bytes / 64).unwrap_or(usize::MAX).clamp(memory_bytes / 16, memory_bytes / 2)
     }
 
     /// Whether the segment or run must end here, for lack of scratch space or memory.
@@ -100,32 +151,45 @@ impl Shuffle {
     }
 
     pub(crate) fn has_spilled(&self) -> bool {
-        self.scratch.is_some()
+        self.spilled_bytes > 0
     }
 
     pub(crate) fn is_memory_full(&self) -> bool {
-        self.frames.len() + self.places.len() * ORDERING_BYTES >= self.budget.memory_bytes
+        self.bytes_in_memory() >= self.budget.memory_bytes
+    }
+
+    fn bytes_in_memory(&self) -> usize {
+        self.frames.len() + self.places.len() * ORDERING_BYTES
     }
 
     /// Whether the frames in memory can be spilled, with room left for the last spill at the segment's end.
     fn has_scratch_room(&self) -> bool {
-        self.scratch.as_ref().map_or(0, Scratch::len) + 2 * self.frames.len() as u64 <= self.budget.scratch_bytes
+        self.spilled_bytes + 2 * self.frames.len() as u64 <= self.budget.scratch_bytes
     }
 
-    fn sort(&mut self) {
-        self.places.sort_unstable_by_key(|(slot, place)| (*slot, place.start));
+    /// Takes out the frames in memory. Until `end_spill`, nothing but `push` and questions may be called.
+    pub(crate) fn begin_spill(&mut self) -> Spill {
+        let (frames, places) = mem::take(&mut self.spare);
+        self.spilled_bytes += self.frames.len() as u64;
+        self.spills_early = true;
+        Spill {
+            frames: mem::replace(&mut self.frames, frames),
+            places: mem::replace(&mut self.places, places),
+            scratch: self.scratch.take(),
+        }
+    }
+
+    pub(crate) fn end_spill(&mut self, Spill { mut frames, mut places, scratch }: Spill) {
+        frames.shrink_to(self.spill_bytes());
+        places.shrink_to(self.spill_bytes() / ORDERING_BYTES);
+        self.spare = (frames, places);
+        self.scratch = scratch;
     }
 
     /// Moves the frames in memory to the scratch file.
     pub(crate) fn spill(&mut self) -> io::Result<()> {
-        self.sort();
-        let scratch = match &mut self.scratch {
-            Some(scratch) => scratch,
-            none => none.insert(Scratch::new()?),
-        };
-        scratch.write_run(by_slot(&self.places, &self.frames))?;
-        self.frames.clear();
-        self.places.clear();
+        let spill = self.begin_spill().write()?;
+        self.end_spill(spill);
         Ok(())
     }
 
@@ -136,12 +200,13 @@ impl Shuffle {
         }
         self.frames = Vec::new();
         self.places = Vec::new();
+        self.spare = Default::default();
         Ok(())
     }
 
     /// Lays the frames out as a staged run. The shuffle must not have spilled.
     pub(crate) fn into_run(mut self) -> Bytes {
-        self.sort();
+        sort(&mut self.places);
         run::join(by_slot(&self.places, &self.frames), self.frames.len())
     }
 
@@ -163,7 +228,7 @@ impl Shuffle {
             return scratch.read(portion).map(Bytes::from);
         }
         if !self.is_sorted {
-            self.sort();
+            sort(&mut self.places);
             self.is_sorted = true;
         }
         let start = |slot| self.places.partition_point(|(other, _)| usize::from(*other) < slot);
@@ -173,6 +238,10 @@ impl Shuffle {
         by_slot(places, &self.frames).try_for_each(|(_, frame)| portion.keep(frame, &mut frames))?;
         Ok(frames.into())
     }
+}
+
+fn sort(places: &mut Places) {
+    places.sort_unstable_by_key(|(slot, place)| (*slot, place.start));
 }
 
 fn by_slot<'a>(places: &'a [(u16, Range<usize>)], frames: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
