@@ -65,7 +65,7 @@ impl ItemWrite {
         let key = schema.key_of(item).ok_or_else(|| internal("an item lost its key"))?;
         let hash_in = |index: &Index| Some(Key::new(item.get(&index.keys.first()?.name)?, None).partition_hash());
         let mut json = Vec::with_capacity(likely_json_bytes(item));
-        serde_json::to_writer(&mut json, item).map_err(internal)?;
+        item.write_json(&mut json).map_err(internal)?;
         Ok(Self {
             key,
             units: schema.write_units(item, stats.bytes),

@@ -12,21 +12,16 @@ use crate::model::{Key, Mutation};
 #[derive(Default)]
 pub(crate) struct FrameEncoder {
     frames: Vec<u8>,
-    /// The key and the body are kept from one mutation to the next, to spare allocations.
-    key: Vec<u8>,
-    body: Vec<u8>,
 }
 
 impl FrameEncoder {
     pub(crate) fn push(&mut self, mutation: Mutation) -> Result<()> {
-        self.key.clear();
-        self.key.extend_from_slice(mutation.own()?.key.as_bytes());
-        let record = mutation.origin.record;
+        let key = Key::from_bytes(mutation.own()?.key.as_bytes());
         let units = mutation.writes().fold(0, |units: u32, write| units.saturating_add(write.units));
-        self.body.clear();
-        self.body = encode(mutation, mem::take(&mut self.body))?;
-        let frame = Frame { key: Key::from_bytes(&self.key), record, units, body: &self.body };
-        frame.append_to(&mut self.frames);
+        Frame { key, record: mutation.origin.record, units, body: &[] }.append_to(&mut self.frames);
+        let body_start = self.frames.len();
+        self.frames = encode(mutation, mem::take(&mut self.frames))?;
+        Frame::end_body(&mut self.frames, body_start);
         Ok(())
     }
 

@@ -46,6 +46,12 @@ struct Copied {
 }
 
 impl Batch {
+    /// An empty batch with room for as much as this one has, as the next is most likely the same.
+    pub(super) fn with_same_room(&self) -> Self {
+        let text = String::with_capacity(self.text.len().min(MAX_BYTES) / 4 * 5);
+        Self { text, records: VecDeque::with_capacity(self.records.len()), ..Self::default() }
+    }
+
     pub(super) fn push(&mut self, Record { line, original, content, first_read, .. }: Record, found: Found) {
         let original = self.keep(original);
         let first_read = first_read.map(|(record, file)| (record, self.keep(file)));
@@ -81,6 +87,10 @@ impl Batch {
 
     pub(super) fn bytes(&self) -> usize {
         self.text.len() + self.field_bytes
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.records.len()
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -102,6 +102,7 @@ impl<'a> ChunkMaker<'a> {
     pub(super) fn make_of_batch(mut self, batch: &mut Batch) -> Made {
         const FRAME_BYTES_FOR_EACH_BYTE: usize = 4;
         self.made.frames.reserve((batch.bytes() * FRAME_BYTES_FOR_EACH_BYTE).min(MAX_CHUNK_BYTES));
+        self.made.records.reserve(batch.len());
         while self.made.fault.is_none()
             && self.made.bytes() < MAX_CHUNK_BYTES
             && let Some((record, found)) = batch.pop()

@@ -50,7 +50,7 @@ pub(super) struct Chunker<'a> {
     /// The entry point for the next record.
     entry_point: Option<Arc<EntryPoint>>,
     /// The batch that is being filled.
-    batch: Option<Batch>,
+    batch: Batch,
     /// The batches before it, oldest first.
     running: VecDeque<Running>,
 }
@@ -80,7 +80,7 @@ impl<'a> Chunker<'a> {
             has_failed_outside_file: false,
             warnings: Warnings::default(),
             entry_point: None,
-            batch: None,
+            batch: Batch::default(),
             running: VecDeque::new(),
         }
     }
@@ -176,7 +176,7 @@ impl<'a> Chunker<'a> {
         let Some(Fault { failure, is_outside_file, warnings }) = fault else { return Ok(()) };
         // The source ends at the failed record, so all that was found after it is dropped.
         self.running.clear();
-        self.batch = None;
+        self.batch = Batch::default();
         self.warnings.given = warnings;
         self.has_failed_outside_file = is_outside_file;
         Err(failure)
@@ -248,8 +248,13 @@ impl Sink for Chunker<'_> {
             self.settle()?;
             return self.send(self.maker().make_of_record(record, found));
         }
-        self.batch.get_or_insert_default().push(record, found);
-        self.batch.take_if(|batch| batch.is_full()).map_or(Ok(()), |batch| self.start(batch))
+        self.batch.push(record, found);
+        if !self.batch.is_full() {
+            return Ok(());
+        }
+        let next = self.batch.with_same_room();
+        let full = mem::replace(&mut self.batch, next);
+        self.start(full)
     }
 
     fn note_entry_point(&mut self, point: Arc<EntryPoint>) {
@@ -257,10 +262,11 @@ impl Sink for Chunker<'_> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        match self.batch.take() {
-            Some(batch) if self.running.is_empty() => self.transform_here(batch)?,
-            Some(batch) => self.start(batch)?,
-            None => {}
+        let last = mem::take(&mut self.batch);
+        if self.running.is_empty() {
+            self.transform_here(last)?;
+        } else if !last.is_empty() {
+            self.start(last)?;
         }
         while !self.running.is_empty() {
             self.send_oldest()?;

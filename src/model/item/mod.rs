@@ -12,6 +12,7 @@ mod size;
 mod text;
 mod typed;
 mod value;
+mod wire;
 
 pub(crate) use budget::ValueBudget;
 pub(crate) use check::check_attribute;

@@ -1,5 +1,7 @@
 //! Values and items, which hold each other.
 
+use std::cmp::Ordering;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
@@ -118,7 +120,7 @@ impl Item {
 
     /// The same, but keeps the vector's spare room, for a record to which attributes may be added.
     pub(crate) fn from_distinct_with_room(mut entries: Vec<Entry>) -> Result<Self, Text> {
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.sort_unstable_by(|a, b| compare_names(&a.0, &b.0));
         match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(pair[0].0.clone()),
             None => Ok(Self(entries)),
@@ -127,7 +129,7 @@ impl Item {
 
     /// Sorts the entries. Of two with one name, the later stays.
     fn put_in_order(&mut self) {
-        self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        self.0.sort_by(|a, b| compare_names(&a.0, &b.0));
         self.0.dedup_by(|later, kept| {
             let repeats = later.0 == kept.0;
             if repeats {
@@ -139,7 +141,7 @@ impl Item {
 
     /// The place of a name, or else the place at which it would be inserted.
     fn search(&self, name: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(other, _)| initial(other).cmp(&initial(name)).then_with(|| other.as_str().cmp(name)))
+        self.0.binary_search_by(|(other, _)| compare_names(other, name))
     }
 
     fn find(&self, name: &str) -> Option<usize> {
@@ -185,6 +187,10 @@ impl Item {
     pub(crate) fn iter(&self) -> Iter<'_> {
         self.0.iter().map(|(name, value)| (name, value))
     }
+}
+
+fn compare_names(a: &str, b: &str) -> Ordering {
+    initial(a).cmp(&initial(b)).then_with(|| a.cmp(b))
 }
 
 /// A name's first byte. Most names differ in it, and it is far quicker to compare than a whole string.

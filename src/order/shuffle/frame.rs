@@ -26,6 +26,12 @@ impl<'a> Frame<'a> {
         Ok(Self { record, units, key: Key::from_bytes(take_field(frames)?), body: take_field(frames)? })
     }
 
+    /// Makes all from `start` on the body of the last frame, which was appended with none. That spares copying it.
+    pub(crate) fn end_body(frames: &mut [u8], start: usize) {
+        let length = (frames.len() - start) as u32;
+        frames[start - Self::LENGTH_BYTES..start].copy_from_slice(&length.to_le_bytes());
+    }
+
     pub(crate) fn append_to(&self, frames: &mut Vec<u8>) {
         frames.put_u64_le(self.record);
         frames.put_u32_le(self.units);

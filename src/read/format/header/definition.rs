@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::names::{numbered, numbered_place, place_of, split_type};
 use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
-use crate::model::{Item, Value, ValueBudget};
+use crate::model::{Item, Text, Value, ValueBudget};
 use crate::read::format::columns::{Columns, same_name};
 use crate::read::format::input::Input;
 use crate::read::format::record::Sink;
@@ -21,6 +21,8 @@ pub(crate) struct Header {
     /// The columns' names as the file has them, trimmed. An unnamed column's is empty.
     pub(crate) names: Vec<String>,
     pub(crate) attributes: Vec<String>,
+    /// The same as items hold them, in which form they are quicker to copy.
+    pub(crate) attribute_names: Vec<Text>,
     kinds: Vec<Option<Kind>>,
     unused: Vec<bool>,
     /// Two columns that an expression orders, and to which neither the header nor `--type` gives a type.
@@ -101,6 +103,7 @@ impl Header {
         }
         Ok(Self {
             names,
+            attribute_names: attributes.iter().map(Text::from).collect(),
             attributes,
             kinds,
             unused,
@@ -165,7 +168,7 @@ impl Header {
         let mut entries = Vec::with_capacity(most_cells + self.added_attributes);
         let mut budget = ValueBudget::default();
         for (place, value) in cells {
-            let name = self.attributes.get(place).filter(|name| !name.is_empty());
+            let name = self.attribute_names.get(place).filter(|name| !name.is_empty());
             if name.is_none() && matches!(&value, Value::S(text) if text.is_empty()) {
                 continue;
             }
@@ -181,7 +184,7 @@ impl Header {
                 None => value,
             };
             budget.spend_on(&value).map_err(|why| why.about(name))?;
-            entries.push((name.into(), value));
+            entries.push((name.clone(), value));
         }
         Item::from_distinct_with_room(entries)
             .map_err(|name| RejectCode::RepeatedName.because("has a value in two of its columns").about(&name))

@@ -21,7 +21,7 @@ use super::record::{Bookmark, Fields, MAX_RECORD_BYTES, ReadAs, Record, Sink, Ty
 use super::sniff::{Container, MAGIC_BYTES, container, folder_values};
 use super::text::read_up_to;
 use crate::error::{Reason, Result, quoted};
-use crate::model::{Item, Text, Value};
+use crate::model::{Item, Value};
 use crate::settings::Format;
 use column::Column;
 use damage::damaged;
@@ -105,7 +105,7 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         for _ in 0..rows {
             let (item, reason) = read_row(&mut columns, &nodes, &header, &padded, line)?;
             json.clear();
-            serde_json::to_writer(&mut json, &item).map_err(io::Error::from)?;
+            item.write_json(&mut json).map_err(io::Error::from)?;
             let original = as_text(&json)?;
             let fields = reason.map_or_else(|| Ok(Fields::put(item, Typing::Json)), Err);
             guard.count_unpacked(original.len() as u64, 0)?;
@@ -143,12 +143,15 @@ fn read_row(
     let mut row = Row { columns, line, room: MAX_RECORD_BYTES, fault: None };
     let mut entries = Vec::with_capacity(nodes.len());
     let mut reason = None;
-    for (place, (node, name)) in nodes.iter().zip(&header.attributes).enumerate() {
+    for (place, (node, name)) in nodes.iter().zip(&header.attribute_names).enumerate() {
         let value = row.read(node)?;
         let fault = row.fault.take();
         if value != Value::Null && !(fault.is_some() && header.is_unused(place)) {
             reason = reason.or(fault.map(|why| why.about(name)));
-            entries.push((Text::from(name), if padded.contains(&name) { with_all_decimals(value) } else { value }));
+            entries.push((
+                name.clone(),
+                if padded.iter().any(|it| *it == name) { with_all_decimals(value) } else { value },
+            ));
         }
     }
     if !columns.iter().all(Column::is_at_end) {
