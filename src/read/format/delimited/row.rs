@@ -59,6 +59,10 @@ impl<'a> Row<'a> {
         self.split.has_line_end
     }
 
+    pub(super) fn spans_lines(&self) -> bool {
+        memchr::memchr2(b'\r', b'\n', self.original.as_bytes()).is_some()
+    }
+
     pub(super) fn has_byte_order_mark(&self) -> bool {
         self.split.lead > 0
     }

@@ -95,7 +95,7 @@ impl<R: BufRead> Rows<R> {
         if self.syntax.dialect.is_none() && !row.is_well_quoted() {
             row.split.fault = Some(Fault::Misquoted);
         }
-        if row.fault() == Some(Fault::Misquoted) && row.original.contains(['\r', '\n']) {
+        if row.fault() == Some(Fault::Misquoted) && row.spans_lines() {
             row.split.fault = Some(Fault::Unclosed);
         }
         Ok(Some(row))

@@ -102,6 +102,10 @@ impl<'a> Signs<'a> {
             )));
         }
         self.open_row = is_open.then_some((row.line, row.len()));
+        // One search finds that most rows have neither.
+        if memchr::memchr2(b'\\', b'"', row.original.as_bytes()).is_none() {
+            return Ok(());
+        }
         if row.original.contains('\\') {
             self.warn_of_escapes(row, sink);
         }
@@ -139,7 +143,7 @@ impl<'a> Signs<'a> {
 
     /// Whether a row spans lines that could each be a row, and no setting says that its quotes are meant.
     pub(super) fn may_hold_rows(&self, row: &Row) -> bool {
-        !self.is_declared_csv() && row.original.contains(['\r', '\n']) && self.has_only_full_lines(row)
+        !self.is_declared_csv() && row.spans_lines() && self.has_only_full_lines(row)
     }
 
     fn has_only_full_lines(&self, row: &Row) -> bool {
@@ -152,7 +156,7 @@ impl<'a> Signs<'a> {
     fn check_quotes(&self, row: &Row, sink: &mut dyn Warn) -> Result<()> {
         const CURE: &str = "if quotes are plain text in this file, set --dialect unquoted";
         let delimiter = row.syntax.delimiter;
-        if !row.original.contains(['\r', '\n']) {
+        if !row.spans_lines() {
             if may_be_unquoted(delimiter) && self.has_bare_words && !self.is_declared_csv() && has_needless_quotes(row)
             {
                 sink.warn(row.line, &format!("the quotes around a value are not stored; {CURE}"));
