@@ -9,7 +9,7 @@ use super::chunk::{LineWarning, Produced, ReadRecord, Warnings};
 use super::position::CurrentFile;
 use crate::aws::Clients;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Effort, Key, Mutation, Origin, Reject};
+use crate::model::{Key, Origin, Reject};
 use crate::order::{Frame, FrameEncoder, Summary};
 use crate::read::{Fields, Flaw, Parsed, Record, UnseenColumns, Warn};
 use crate::report::Fate;
@@ -149,7 +149,7 @@ impl<'a> ChunkMaker<'a> {
             }
         };
         let mutations = transformed.mutations.len();
-        let digest = self.digest_of(original, &transformed.mutations);
+        let digest = self.digest_of(original, &transformed);
         for mutation in transformed.mutations {
             self.made.frames.push(mutation)?;
         }
@@ -180,21 +180,12 @@ impl<'a> ChunkMaker<'a> {
         Ok(())
     }
 
-    /// What the record adds to its segment's digest. That covers the names of its moved values, so that a release which
-    /// compresses in another way cannot resume the load, and then point to a value that was never stored.
-    fn digest_of(&self, original: &str, mutations: &[Mutation]) -> u64 {
-        if mutations.is_empty() {
-            return 0;
-        }
-        let mut digest = Summary::digest_of_text(self.number, original.as_bytes());
-        for mutation in mutations.iter().filter(|_| self.shared.transformer.effort == Effort::Measured) {
-            let is_split = mutation.writes().any(|write| write.stats.split);
-            let parts = mutation.writes().filter(|_| is_split).map(|write| write.key.as_bytes());
-            for name in mutation.objects.iter().map(|object| object.key.as_bytes()).chain(parts) {
-                digest = digest.wrapping_add(Summary::digest_of_text(self.number, name));
-            }
-        }
-        digest
+    /// What the record adds to its segment's digest. That covers the ids of the values that a release which compresses in
+    /// another way would name otherwise. Were it to resume the load, an item could point to a value that was never stored.
+    fn digest_of(&self, original: &str, transformed: &Transformed) -> u64 {
+        let own = Some(original).filter(|_| !transformed.mutations.is_empty());
+        let texts = own.into_iter().chain(transformed.sampled_ids.iter().map(String::as_str));
+        texts.map(|text| Summary::digest_of_text(self.number, text)).fold(0, u64::wrapping_add)
     }
 
     fn number_in_file(&self) -> u64 {

@@ -32,6 +32,8 @@ pub(crate) struct Transformed {
     pub(crate) is_loose_part: bool,
     /// The length of the record's version, if that is compared as text.
     pub(crate) version_length: Option<usize>,
+    /// The ids of its moved values that were not compressed at the default level.
+    pub(crate) sampled_ids: Vec<String>,
 }
 
 /// Why a record gives no mutations.
@@ -152,10 +154,11 @@ impl Transformer {
         let version = self.settings.compared_version().and_then(|name| all.first()?.item.get(name));
         let version_length = if let Some(Value::S(text)) = version { Some(text.len()) } else { None };
         let mut transformed =
-            Transformed { mutations: Vec::with_capacity(all.len()), is_loose_part: false, version_length };
+            Transformed { mutations: Vec::with_capacity(all.len()), version_length, ..Transformed::default() };
         for (mapped, place) in all.into_iter().zip(0..) {
             transformed.is_loose_part |= part::is_part(&self.schema, &mapped.item);
-            let mutation = Mutation { sibling: has_siblings.then_some(place), ..self.mutation(mapped, origin())? };
+            let mutation = self.mutation(mapped, origin(), &mut transformed.sampled_ids)?;
+            let mutation = Mutation { sibling: has_siblings.then_some(place), ..mutation };
             for earlier in &transformed.mutations {
                 if earlier.own()?.key == mutation.own()?.key {
                     return Err(RejectCode::KeyConflict
@@ -172,12 +175,14 @@ impl Transformer {
         &self,
         Mapped { item, size, action, elements }: Mapped,
         origin: Origin,
+        sampled_ids: &mut Vec<String>,
     ) -> Result<Mutation, TransformError> {
         let mut objects = Vec::new();
         let mut parts = Vec::new();
         let mut write_of = |item: Item, size: usize| -> Result<ItemWrite, TransformError> {
             let mut fitted = self.fitter().fit(item, size, origin.record)?;
             objects.append(&mut fitted.objects);
+            sampled_ids.append(&mut fitted.sampled_ids);
             for part in &fitted.parts {
                 parts.push(ItemWrite::new(
                     part,

@@ -20,9 +20,9 @@ const TOLERATED_PERCENT: usize = 3;
 pub(crate) enum Effort {
     /// The quickest that does about as well on a sample as the default level.
     #[default]
-    Measured,
+    BySample,
     /// Always the default level. A load that an earlier release began must give the same bytes again.
-    Fixed,
+    DefaultLevel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +37,16 @@ const DEFAULT: Method = Method::Level(6);
 /// The quickest first.
 const QUICKER: [Method; 3] = [Method::Nothing, Method::HuffmanOnly, Method::Level(3)];
 
-/// One gzip member with this comment, or `None` if compressing is not worth it.
-pub(super) fn gzip(payload: &[u8], comment: &str, effort: Effort) -> io::Result<Option<Vec<u8>>> {
-    let method = if effort == Effort::Measured { choose(payload)? } else { DEFAULT };
-    method.gzip(payload, comment)
+pub(super) struct Gzipped {
+    /// `None` if compressing is not worth it.
+    pub(super) member: Option<Vec<u8>>,
+    pub(super) is_at_default_level: bool,
+}
+
+/// Makes one gzip member with this comment.
+pub(super) fn gzip(payload: &[u8], comment: &str, effort: Effort) -> io::Result<Gzipped> {
+    let method = if effort == Effort::BySample { choose(payload)? } else { DEFAULT };
+    Ok(Gzipped { member: method.gzip(payload, comment)?, is_at_default_level: method == DEFAULT })
 }
 
 fn choose(payload: &[u8]) -> io::Result<Method> {
@@ -114,8 +120,8 @@ mod tests {
         assert_eq!(choose(&noise(1_000_000, 1)).unwrap(), Method::Nothing);
         assert_eq!(choose(&base64).unwrap(), Method::HuffmanOnly);
 
-        let [quick, full] =
-            [Effort::Measured, Effort::Fixed].map(|effort| gzip(&base64, "riffle:1:S", effort).unwrap().unwrap());
+        let [quick, full] = [Effort::BySample, Effort::DefaultLevel]
+            .map(|effort| gzip(&base64, "riffle:1:S", effort).unwrap().member.unwrap());
         assert!(quick != full && quick.len() < full.len() * 101 / 100, "{} and {}", quick.len(), full.len());
         assert!(inflate(&quick, base64.len()).unwrap() == base64);
         let stored = Stored::recognise("v", &Value::B(Binary(quick.into())));
@@ -132,9 +138,9 @@ mod tests {
         }
         let hex = hex::encode(noise(340_000, 2)).into_bytes();
         for payload in [repeats_far_apart, noise_only_in_sample, hex] {
-            let full = gzip(&payload, "", Effort::Fixed).unwrap().unwrap();
+            let full = gzip(&payload, "", Effort::DefaultLevel).unwrap().member.unwrap();
             assert!(payload.len() > MAY_FIT_BYTES && full.len() < MAX_ITEM_BYTES, "{}", full.len());
-            assert!(gzip(&payload, "", Effort::Measured).unwrap() == Some(full));
+            assert!(gzip(&payload, "", Effort::BySample).unwrap().member == Some(full));
         }
     }
 }

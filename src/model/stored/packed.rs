@@ -6,7 +6,7 @@ use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 use sha2::{Digest, Sha256};
 
-use super::compression::{Effort, gzip};
+use super::compression::{Effort, Gzipped, gzip};
 use super::pointer::{Location, Pointer};
 use crate::error::{Failure, FailureCode, Result};
 use crate::model::item::{Binary, Value, parse_json, typed_value};
@@ -17,6 +17,8 @@ pub(crate) struct Packed {
     payload_bytes: usize,
     sha256: String,
     pub(crate) gzipped: bool,
+    /// Whether any release would have made the same body.
+    pub(crate) is_at_default_level: bool,
     pub(crate) body: Bytes,
 }
 
@@ -24,12 +26,14 @@ impl Packed {
     pub(crate) fn new(value: &Value, effort: Effort) -> io::Result<Self> {
         let payload = payload_of(value)?;
         let kind = value.type_name();
-        let gzip = gzip(&payload, &format!("riffle:1:{kind}"), effort)?.filter(|gzip| gzip.len() < payload.len());
+        let Gzipped { member, is_at_default_level } = gzip(&payload, &format!("riffle:1:{kind}"), effort)?;
+        let gzip = member.filter(|gzip| gzip.len() < payload.len());
         Ok(Self {
             kind,
             payload_bytes: payload.len(),
             sha256: hex::encode(Sha256::digest(&payload)),
             gzipped: gzip.is_some(),
+            is_at_default_level,
             body: gzip.map_or(payload, Bytes::from),
         })
     }

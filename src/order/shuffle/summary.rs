@@ -28,8 +28,8 @@ impl Summary {
     }
 
     /// What a record's text adds to the digest.
-    pub(crate) fn digest_of_text(record: u64, text: &[u8]) -> u64 {
-        xxh3_64_with_seed(text, record)
+    pub(crate) fn digest_of_text(record: u64, text: &str) -> u64 {
+        xxh3_64_with_seed(text.as_bytes(), record)
     }
 
     pub(crate) fn add_digest(&mut self, digest: u64) {

@@ -28,6 +28,8 @@ pub(crate) struct Fitted {
     pub(crate) stats: ItemStats,
     pub(crate) objects: Vec<Object>,
     pub(crate) parts: Vec<Item>,
+    /// The ids of the moved values that were not compressed at the default level.
+    pub(crate) sampled_ids: Vec<String>,
 }
 
 impl Fitter<'_> {
@@ -85,7 +87,7 @@ impl Fitter<'_> {
         let planner = Planner {
             forms: self.forms(),
             // A value that cannot be moved has nothing to gain from less effort.
-            effort: if self.forms() == [Form::Compressed] { Effort::Fixed } else { self.effort },
+            effort: if self.forms() == [Form::Compressed] { Effort::DefaultLevel } else { self.effort },
             pointer_size: &|form, packed| {
                 packed.pointer(self.location(form, &"0".repeat(32), packed)).to_value().size()
             },
@@ -108,6 +110,7 @@ impl Fitter<'_> {
                     let id = self.value_id(record, self.schema.key_of(&key), &name, &packed);
                     let location = self.location(form, &id, &packed);
                     self.store(&location, &packed, &fixed, &mut fitted);
+                    fitted.sampled_ids.extend((!packed.is_at_default_level).then_some(id));
                     packed.pointer(location).to_value()
                 }
             };

@@ -30,7 +30,7 @@ fn settings(toml: &str) -> Settings {
 }
 
 fn fit_in(schema: &Schema, settings: &Settings, item: Item) -> Result<Fitted, String> {
-    let fitter = Fitter { schema, settings, load_id: "load", effort: Effort::Measured };
+    let fitter = Fitter { schema, settings, load_id: "load", effort: Effort::BySample };
     let size = item_size(&item);
     let fitted = fitter.fit(item, size, 1).map_err(|reason| reason.to_string())?;
     assert_eq!(fitted.stats.bytes, item_size(&fitted.item));
@@ -149,7 +149,7 @@ fn parts_sort_in_order_and_carry_only_their_load_and_the_ttl() {
 fn objects_name_their_parent_and_are_never_shared() {
     let object = |load_id, key: &str| {
         let fitter =
-            Fitter { schema: &schema(), settings: &settings("offload = ['v']"), load_id, effort: Effort::Measured };
+            Fitter { schema: &schema(), settings: &settings("offload = ['v']"), load_id, effort: Effort::BySample };
         let item = item([("pk", Value::S(key.into())), ("v", prose(9))]);
         let size = item_size(&item);
         fitter.fit(item, size, 1).unwrap().objects.remove(0)
@@ -170,7 +170,7 @@ fn objects_name_their_parent_and_are_never_shared() {
 #[test]
 fn impossible_settings_are_refused_at_once() {
     let refusal = |schema: &Schema, settings: &Settings| {
-        Fitter { schema, settings, load_id: "", effort: Effort::Measured }.check_settings().unwrap_err().to_string()
+        Fitter { schema, settings, load_id: "", effort: Effort::BySample }.check_settings().unwrap_err().to_string()
     };
     assert!(refusal(&Schema::simple(), &settings("oversize = 'split'")).contains("table things has none"));
     assert!(

@@ -142,7 +142,7 @@ impl StoredOrder {
             export: self.export.map(|StoredWindow { table, from, to }| ExportWindow { table, from, to }),
             has_several_files: self.has_several_files,
             is_comparing: self.is_comparing,
-            effort: if self.measures_compression { Effort::Measured } else { Effort::Fixed },
+            effort: if self.measures_compression { Effort::BySample } else { Effort::DefaultLevel },
             undo: Runs(self.undo),
         }
     }
@@ -176,7 +176,7 @@ impl From<WriteOrder> for StoredOrder {
             export: order.export.map(|ExportWindow { table, from, to }| StoredWindow { table, from, to }),
             has_several_files: order.has_several_files,
             is_comparing: order.is_comparing,
-            measures_compression: order.effort == Effort::Measured,
+            measures_compression: order.effort == Effort::BySample,
             undo: order.undo.0,
         }
     }
@@ -235,8 +235,8 @@ mod tests {
     fn a_load_of_an_earlier_release_goes_on_compressing_as_that_did() {
         let earlier = json!({"segments": [], "is_whole": false, "staging": null, "only": null, "export": null});
         let order = StoredOrder::deserialize(&earlier).unwrap().into_order(false);
-        assert_eq!((order.effort, json!(StoredOrder::from(order))), (Effort::Fixed, earlier));
-        assert_eq!(StoredOrder::from(WriteOrder::default()).into_order(false).effort, Effort::Measured);
+        assert_eq!((order.effort, json!(StoredOrder::from(order))), (Effort::DefaultLevel, earlier));
+        assert_eq!(StoredOrder::from(WriteOrder::default()).into_order(false).effort, Effort::BySample);
     }
 
     #[test]
