@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::batch::{Batch, Found};
-use super::chunk::{Chunk, LineWarning, Produced, Warnings};
+use super::chunk::{Chunk, Produced, Warnings};
 use super::chunk_maker::{ChunkMaker, Fault, Made, Shared};
 use super::position::{FileName, ReadPosition};
 use super::write_order::{PartEntry, Place, ResumePoint};
@@ -15,7 +15,7 @@ use crate::read::{Cursor, EntryPoint, ReadAs, Record, Sink, UnseenColumns, Warn}
 use crate::report::{Progress, SourceFile};
 use crate::runtime::{Computation, Link, stopped};
 use crate::settings::Format;
-use crate::transform::{RecordKeys, VersionLengths};
+use crate::transform::RecordKeys;
 
 /// A record or a chunk this large is in memory alone: reading does not run ahead of it.
 const HUGE_BYTES: usize = 4 << 20;
@@ -42,7 +42,6 @@ pub(super) struct Chunker<'a> {
     pub(super) job: Job,
     link: &'a Link<Produced>,
     unseen: UnseenColumns,
-    version_lengths: VersionLengths,
     pub(super) position: ReadPosition,
     /// Whether a record could not be transformed for a cause outside the file.
     has_failed_outside_file: bool,
@@ -76,7 +75,6 @@ impl<'a> Chunker<'a> {
             job,
             link,
             unseen,
-            version_lengths: VersionLengths::default(),
             has_failed_outside_file: false,
             warnings: Warnings::default(),
             entry_point: None,
@@ -159,14 +157,8 @@ impl<'a> Chunker<'a> {
 
     fn send(&mut self, made: Made) -> Result<()> {
         let is_huge = made.bytes() >= HUGE_BYTES;
-        let Made { mut records, frames, unseen, types, fault, .. } = made;
+        let Made { records, frames, unseen, types, fault, .. } = made;
         self.unseen.merge(unseen);
-        for record in &mut records {
-            let warning = record.version_length.and_then(|it| self.version_lengths.see(it, &self.job.shared.settings));
-            record
-                .warnings
-                .extend(warning.map(|text| LineWarning { line: self.position.file.line(record.line), text }));
-        }
         let column_warnings = self.column_warnings();
         let chunk = Chunk { records, frames: frames.into_bytes(), types, column_warnings, last_warnings: Vec::new() };
         self.link.send(Produced::Chunk(chunk))?;

@@ -259,7 +259,7 @@ impl Driver<'_, '_> {
             if self.segmenter.add(&record, &mut frames)? {
                 self.segmenter.spill().await?;
             }
-            self.count(&record)?;
+            self.count(&record, settings)?;
             if matches!(record.fate, Fate::Rejected(_)) {
                 settings.tolerate(tracker.records().rejected)?;
                 if tracker.unsaved_reject_bytes() > MAX_UNSAVED_REJECT_BYTES {
@@ -276,7 +276,7 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    fn count(&mut self, record: &ReadRecord) -> Result<()> {
+    fn count(&mut self, record: &ReadRecord, settings: &Settings) -> Result<()> {
         let pipeline = &mut *self.segmenter.pipeline;
         if record.is_loose_part {
             pipeline.tracker.note_loose_part();
@@ -286,6 +286,9 @@ impl Driver<'_, '_> {
         }
         if let Some(doubt) = &record.doubt {
             pipeline.tracker.update_comparison(|comparison| comparison.add_doubt(doubt));
+        }
+        if let Some(length) = record.version_length {
+            pipeline.tracker.see_version_length(length, (self.segmenter.place.records_before, record.line), settings);
         }
         if let Fate::Rejected(reject) = &record.fate {
             pipeline.destination.see_reject(reject);

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::comparison::Comparison;
 use crate::aws::Timestamp;
-use crate::error::{FailureCode, Result};
+use crate::error::{FailureCode, Result, quoted};
 use crate::order::{Positions, Unfinished};
 use crate::read::ReadAs;
-use crate::report::{Counts, Diagnostics, Report, Status};
+use crate::report::{Counts, Diagnostics, Line, Report, Status};
 use crate::settings::{Mode, Settings};
 
 /// The three parts are always saved together, so that the counts cover exactly what the checkpoint does.
@@ -31,6 +31,8 @@ pub(crate) struct Checkpoint {
     pub(crate) has_loose_parts: bool,
     /// How many records asked for a delete that the settings do not allow.
     pub(crate) rejected_deletes: u64,
+    /// The length of the first version that is compared as text.
+    pub(crate) version_length: Option<usize>,
     /// How the file was read, which every reject must say.
     pub(crate) read_as: Option<ReadAs>,
     /// Only a load that compares has one, and its workers do not.
@@ -44,6 +46,20 @@ impl Checkpoint {
 }
 
 impl Tally {
+    /// Warns of a version in text whose length is not that of the first, as the two may not sort as intended.
+    pub(crate) fn see_version_length(
+        &mut self,
+        length: usize,
+        line: impl FnOnce() -> Option<Line>,
+        settings: &Settings,
+    ) {
+        if *self.checkpoint.version_length.get_or_insert(length) != length {
+            let name = quoted(settings.compared_version().unwrap_or_default());
+            let problem = "differs in length from the first, and is compared as text, in which 9 beats 10";
+            self.diagnostics.warn(line(), &format!("the version {name} {problem}"));
+        }
+    }
+
     /// What the worker for these bins starts from: the load's checkpoint, and no counts.
     pub(crate) fn for_share(&self, bins: &Range<u32>) -> Self {
         let mut checkpoint = Checkpoint { has_loose_parts: false, comparison: None, ..self.checkpoint.clone() };

@@ -14,6 +14,7 @@ use crate::model::Reject;
 use crate::order::KeyResult;
 use crate::read::ReadAs;
 use crate::report::{Fate, Line, Progress, Records, RejectLines, SourceFile, SourceFiles};
+use crate::settings::Settings;
 use crate::write::WriteEvent;
 
 /// Clones share one tally. Its lock is taken nowhere else, and never held across a wait.
@@ -126,6 +127,11 @@ impl Tracker {
     /// A line of the file that has the record with this number.
     pub(crate) fn line(&self, record: u64, line: u64) -> Line {
         self.lock().files.line(record, line)
+    }
+
+    pub(super) fn see_version_length(&self, length: usize, (record, line): (u64, u64), settings: &Settings) {
+        let Tracked { tally, files, .. } = &mut *self.lock();
+        tally.see_version_length(length, || Some(files.line(record, line)), settings);
     }
 
     pub(super) fn note_loose_part(&self) {

@@ -6,7 +6,6 @@ mod mapping;
 mod tombstones;
 mod transformer;
 mod type_survey;
-mod version_lengths;
 
 pub(crate) use expression::holds;
 #[cfg(any(test, feature = "fuzz"))]
@@ -14,4 +13,3 @@ pub(crate) use mapping::Mapping;
 pub(crate) use mapping::{Context, RecordKeys, key_from_text};
 pub(crate) use transformer::{TransformError, Transformed, Transformer};
 pub(crate) use type_survey::TypeSurvey;
-pub(crate) use version_lengths::VersionLengths;

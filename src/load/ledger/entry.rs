@@ -207,6 +207,9 @@ impl Entry {
     }
 
     pub(crate) fn add_tally_of(&mut self, share: Self) {
+        if let Some(length) = share.tally.checkpoint.version_length {
+            self.tally.see_version_length(length, || None, &self.settings);
+        }
         match share.order.stretch {
             Some(_) => self.tally.add_stretch(share.tally),
             None => self.tally.add_share(share.tally),

@@ -27,6 +27,8 @@ pub(super) struct StoredTally {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rejected_deletes: Option<NonZeroU64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    version_length: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     comparison: Option<StoredComparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     spared: Option<NonZeroU64>,
@@ -96,6 +98,7 @@ impl From<Tally> for StoredTally {
             unfinished: checkpoint.unfinished.into_iter().map(Into::into).collect(),
             settled_at: checkpoint.settled_at.0,
             has_loose_parts: checkpoint.has_loose_parts,
+            version_length: checkpoint.version_length,
             rejected_deletes: NonZeroU64::new(checkpoint.rejected_deletes),
             comparison: checkpoint.comparison.map(Into::into),
             spared: NonZeroU64::new(counts.spared),
@@ -125,6 +128,7 @@ impl From<StoredTally> for Tally {
             unfinished: stored.unfinished.into_iter().map(Into::into).collect(),
             settled_at: Timestamp(stored.settled_at),
             has_loose_parts: stored.has_loose_parts,
+            version_length: stored.version_length,
             rejected_deletes: stored.rejected_deletes.map_or(0, NonZeroU64::get),
             read_as: stored.read_as,
             comparison: stored.comparison.map(Into::into),
