@@ -62,5 +62,6 @@ pub(crate) use tally::{Checkpoint, Tally};
 pub(crate) use tracker::Tracker;
 pub(crate) use write_order::{PartEntry, Place, ResumePoint, Runs, Segment, Staging, Stretch, WriteOrder};
 
-#[cfg(all(test, feature = "cli"))]
+#[cfg(test)]
+#[cfg(feature = "cli")]
 mod tests;

@@ -101,7 +101,7 @@ fn depth_after(depth: usize, line: &[u8]) -> Option<usize> {
 fn is_flat_object(line: &[u8]) -> bool {
     let [b'{', inside @ .., b'}'] = line.trim_ascii_end() else { return false };
     let has_any = |a, b, c| memchr::memchr3(a, b, c, inside).is_some();
-    let has_closed_strings = memchr::memchr_iter(b'"', inside).count() % 2 == 0;
+    let has_closed_strings = memchr::memchr_iter(b'"', inside).count().is_multiple_of(2);
     has_closed_strings && !has_any(b'{', b'}', b'\\') && !has_any(b'[', b']', b'\\')
 }
 
