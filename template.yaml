@@ -105,7 +105,7 @@ Parameters:
     Default: 8
     MinValue: 1
     MaxValue: 32
-    Description: The most invocations that write for one load at the same time.
+    Description: The most invocations that stage or write for one load at the same time.
   MaxConcurrency:
     Type: Number
     Default: 0

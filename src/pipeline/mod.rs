@@ -11,7 +11,7 @@
 //! The threads only compute. The driver is an ordinary task that does all the I/O, including the downloads that the
 //! reading thread asks for. It gets the chunks in the source's order, so no result depends on the number of cores.
 //!
-//! A segment is a stretch of the source that is read whole before any of it is written. Most sources are one.
+//! A segment is a part of the source that is read whole before any of it is written. Most sources are one.
 //! The driver fixes each segment in the `WriteOrder`, and has the `Journal` save that before the first write.
 //! A later attempt can then build the same bins again, and pass over the key groups that its `Checkpoint` has.
 //!
