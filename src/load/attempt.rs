@@ -15,6 +15,7 @@ use super::uploads::Waiting;
 use super::writing::{Prefetched, Writing};
 use crate::aws::Clients;
 use crate::error::Result;
+use crate::model::Schema;
 use crate::pipeline::Tracker;
 use crate::report::{RejectsFile, Report};
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
@@ -34,6 +35,14 @@ pub(super) struct Taken {
 pub(super) enum Task {
     Write(Prefetched),
     End(Ending),
+}
+
+impl Task {
+    /// The table's schema, if it has been described already.
+    pub(super) fn schema(&self) -> Option<&Schema> {
+        let Self::Write(prefetched) = self else { return None };
+        prefetched.description.as_deref()?.as_ref().ok().map(|(schema, _)| schema)
+    }
 }
 
 struct Attempt<'a> {

@@ -48,6 +48,10 @@ impl Caller {
         matches!(self, Self::Event { has_state_machine: true, .. } | Self::Step { .. })
     }
 
+    pub(super) fn may_bring_copy(&self) -> bool {
+        matches!(self, Self::Event { upload: Some(Upload { may_be_copy: true, .. }), .. })
+    }
+
     /// Whether this caller's load has its end announced. That of `riffle load` has not, unless the function ends it.
     pub(super) fn announces(&self, entry: &Entry) -> bool {
         entry.upload.is_some() || !matches!(self, Self::Command | Self::Canceller | Self::Undo)

@@ -33,6 +33,12 @@ struct Fresh {
     task: Task,
 }
 
+impl Fresh {
+    fn taken_with(self, lease: Lease) -> Start {
+        Start::Taken(Box::new(Taken { entry: self.entry, lease: Some(lease), task: self.task }))
+    }
+}
+
 struct Starter<'a> {
     clients: &'a Clients,
     options: &'a Options,
@@ -101,8 +107,8 @@ impl Starter<'_> {
             _ => None,
         };
         // With a version, the load has the same name whether or not its object could be opened.
-        let unopened = (event.as_ref().filter(|(object, _)| !names_version(object)))
-            .map(|(object, upload)| name_of_unopened(&entry, object, *upload));
+        let unversioned = event.as_ref().filter(|(object, _)| !names_version(object));
+        let unopened = unversioned.map(|(object, upload)| name_of_unopened(&entry, object, *upload));
         let (Opening { task, is_under_kms }, unopened) =
             tokio::join!(open(clients, input, &mut entry), unless_closed(ledger.as_ref(), unopened));
         options.warnings.iter().chain(&warning).for_each(|warning| entry.tally.diagnostics.warn(None, warning));
@@ -123,36 +129,34 @@ impl Starter<'_> {
         if entry.settings.delete_missing && entry.upload.is_none() {
             entry.ordered_at = Some(ledger.s3_time().await?);
         }
-        if let Task::Write(Prefetched { description: Some(description), .. }) = &task {
-            entry.schema = (**description).as_ref().ok().map(|(schema, _)| schema.clone());
-        }
-        let may_be_copy = event.as_ref().is_some_and(|(_, upload)| upload.is_some_and(|upload| upload.may_be_copy));
-        // Nearly every event is new, so its entry is stored without looking for one first. A copy may have to be
-        // passed over, and a list of files is too large to store in vain. A repeated event must not fail on this try.
-        let looks_first = event.is_some() && (may_be_copy || entry.list.is_some());
+        // A small load may write before its entry is saved again, and must then be known by its table.
+        entry.schema = task.schema().cloned();
+        self.create_or_claim(&ledger, Fresh { entry, task }, is_under_kms).await
+    }
+
+    /// Nearly every load is new, so its entry is stored without looking for one first. An event's copy may have to be
+    /// passed over, and its list of files is too large to store in vain.
+    async fn create_or_claim(&mut self, ledger: &Ledger, mut fresh: Fresh, is_under_kms: bool) -> Result<Start> {
+        let is_event = matches!(self.options.caller, Caller::Event { .. });
+        let looks_first = self.options.caller.may_bring_copy() || (is_event && fresh.entry.list.is_some());
         if !looks_first {
-            match create(&ledger, list_to_store(&entry, &task), &mut entry).await {
-                Ok(Some(lease)) => return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task }))),
-                Err(failure) if event.is_none() || ledger.entry(&entry.name).await?.is_none() => return Err(failure),
+            match create(ledger, &mut fresh).await {
+                Ok(Some(lease)) => return Ok(fresh.taken_with(lease)),
+                // A repeated event has no need to write, and so does not fail because it cannot.
+                Err(failure) if !is_event || ledger.entry(&fresh.entry.name).await?.is_none() => return Err(failure),
                 Ok(None) | Err(_) => {}
             }
         }
-        self.start_beside_namesake(&ledger, Fresh { entry, task }, may_be_copy, is_under_kms).await
+        self.start_beside_namesake(ledger, fresh, is_under_kms).await
     }
 
     /// Starts an event's load, of whose name the ledger may have one already.
-    async fn start_beside_namesake(
-        &mut self,
-        ledger: &Ledger,
-        fresh: Fresh,
-        may_be_copy: bool,
-        is_under_kms: bool,
-    ) -> Result<Start> {
-        let Fresh { mut entry, task } = fresh;
-        let is_in_ledger = settle_name(&mut entry, ledger).await?;
-        if may_be_copy
+    async fn start_beside_namesake(&mut self, ledger: &Ledger, mut fresh: Fresh, is_under_kms: bool) -> Result<Start> {
+        let entry = &mut fresh.entry;
+        let is_in_ledger = settle_name(entry, ledger).await?;
+        if self.options.caller.may_bring_copy()
             && !is_in_ledger
-            && let Some(copy) = SelfCopy::find(ledger, &entry, is_under_kms).await?
+            && let Some(copy) = SelfCopy::find(ledger, entry, is_under_kms).await?
         {
             if entry.settings.delete_missing {
                 self.known.id.clear();
@@ -163,10 +167,10 @@ impl Starter<'_> {
             entry.tally.diagnostics.warn(None, &copy.warning());
         }
         self.known.id = entry.name.id.clone();
-        if !is_in_ledger && let Some(lease) = create(ledger, list_to_store(&entry, &task), &mut entry).await? {
-            return Ok(Start::Taken(Box::new(Taken { entry, lease: Some(lease), task })));
+        if !is_in_ledger && let Some(lease) = create(ledger, &mut fresh).await? {
+            return Ok(fresh.taken_with(lease));
         }
-        self.claim(ledger, &entry.name.clone(), Some(Fresh { entry, task })).await
+        self.claim(ledger, &fresh.entry.name.clone(), Some(fresh)).await
     }
 
     /// Closes a load that an earlier try of the event left because it could not open the object.
@@ -282,8 +286,8 @@ async fn unless_closed(ledger: Option<&Ledger>, name: Option<Name>) -> Result<Op
 }
 
 /// Stores a new load's entry and holds it, unless there is one of that name.
-async fn create(ledger: &Ledger, list: Option<&NamedList>, entry: &mut Entry) -> Result<Option<Lease>> {
-    if let Some(list) = list {
+async fn create(ledger: &Ledger, Fresh { entry, task }: &mut Fresh) -> Result<Option<Lease>> {
+    if let Some(list) = list_to_store(entry, task) {
         ledger.store_list(list).await?;
     }
     ledger.create(entry).await

@@ -11,7 +11,7 @@ use super::chunk_maker::{ChunkMaker, Fault, Made, Shared};
 use super::position::{FileName, ReadPosition};
 use super::write_order::{PartEntry, Place, ResumePoint};
 use crate::error::{Failure, FailureCode, Result};
-use crate::read::{Cursor, EntryPoint, ReadAs, Record, Sink, UnseenColumns, Warn};
+use crate::read::{Bookmark, Cursor, EntryPoint, ReadAs, Record, Sink, UnseenColumns, Warn};
 use crate::report::{Progress, SourceFile};
 use crate::runtime::{Computation, Link, stopped};
 use crate::settings::Format;
@@ -110,6 +110,30 @@ impl<'a> Chunker<'a> {
         let warnings = self.unseen.warnings()?;
         warnings.iter().try_for_each(|warning| self.job.shared.settings.tolerate_warning(warning))?;
         Ok(warnings)
+    }
+
+    /// Numbers the next record, and gives it what has gathered since the last.
+    fn count(&mut self, bookmark: Option<Bookmark>) -> Found {
+        // The warnings about a file's header have been given with its first record.
+        if self.has_entered_file_midway() {
+            self.warnings.given.clear();
+        }
+        let cursor = self.position.count_record(bookmark);
+        let part = cursor.filter(|cursor| cursor.bookmark.is_some()).map(|cursor| cursor.part);
+        let entry_point = self.entry_point.take().zip(part).map(|(point, part)| PartEntry { part, point });
+        Found {
+            number: self.position.records_found,
+            cursor,
+            entry_point,
+            warnings: mem::take(&mut self.warnings.given),
+        }
+    }
+
+    /// Whether the next record is the first that is read, and not the first of its file.
+    fn has_entered_file_midway(&self) -> bool {
+        let is_here = |start: ResumePoint| start.records_before == self.position.records_found;
+        let start = self.job.start.resume.filter(|start| start.cursor.bookmark.is_some());
+        start.is_some_and(is_here) && !self.position.is_at_start_of_file()
     }
 
     /// Has another thread transform the batch. Two batches for each core keep all busy while the oldest is awaited.
@@ -213,26 +237,7 @@ impl Sink for Chunker<'_> {
             self.warn(record.line, warning);
         }
         self.check_warnings()?;
-        // The warnings about a file's header have been given with its first record.
-        let is_resumed_at =
-            |at: ResumePoint| at.cursor.bookmark.is_some() && at.records_before == self.position.records_found;
-        if self.position.records_found > self.position.file.records_before
-            && self.job.start.resume.is_some_and(is_resumed_at)
-        {
-            self.warnings.given.clear();
-        }
-        let cursor = self.position.count_record(record.bookmark);
-        let in_part = cursor.filter(|cursor| cursor.bookmark.is_some());
-        let found = Found {
-            number: self.position.records_found,
-            cursor,
-            entry_point: self
-                .entry_point
-                .take()
-                .zip(in_part)
-                .map(|(point, cursor)| PartEntry { part: cursor.part, point }),
-            warnings: mem::take(&mut self.warnings.given),
-        };
+        let found = self.count(record.bookmark);
         if found.number <= self.job.start.records_before {
             return Ok(());
         }
