@@ -26,7 +26,10 @@ enum Kind {
 fn pieces() -> Vec<Vec<[String; 2]>> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut record = |number: usize| {
-        [if number % 23 == 0 { String::new() } else { format!("k{}\u{1}", random.usize(..60)) }, number.to_string()]
+        [
+            if number.is_multiple_of(23) { String::new() } else { format!("k{}\u{1}", random.usize(..60)) },
+            number.to_string(),
+        ]
     };
     (0..PIECES).map(|piece| (1..=ROWS).map(|row| record(piece * ROWS + row)).collect()).collect()
 }
