@@ -104,7 +104,11 @@ struct PartReader<'a> {
 impl PartReader<'_> {
     fn read_file(&self, Opened { pinned, body }: Opened, from: Option<Bookmark>, chunker: &mut Chunker) -> Result<()> {
         let file = self.pinned_file(pinned);
-        let bytes = if from.is_some() { file.open_for_head()? } else { file.reader(body, 0) };
+        // A resume closes the download that is open, into which S3 would otherwise go on sending.
+        let bytes = match Some(body).filter(|_| from.is_none()) {
+            Some(body) => file.reader(body, 0),
+            None => file.open_for_head()?,
+        };
         let file: Arc<dyn RandomAccess> = Arc::new(file);
         read_file(bytes, self.input(&file, &self.name, from), &self.guard, chunker)
     }
