@@ -13,7 +13,7 @@ use crate::read::{Content, Cursor, Parsed, Parser, Record};
 const MAX_RECORDS: usize = 1024;
 const MAX_BYTES: usize = 256 << 10;
 
-/// What the reading thread knows of a record, beside what its file has.
+/// What the reading thread adds to a record: its place in the load, and the warnings before it.
 pub(super) struct Found {
     /// The record's number in the load.
     pub(super) number: u64,

@@ -15,7 +15,7 @@ pub(super) enum Produced {
     /// Takes the place of `Begin` in a load of several files.
     BeginOneOfSeveral(SourceFile),
     Chunk(Chunk),
-    /// All that a thread gives which only looks how a file could be divided.
+    /// A file's row groups, from a thread that reads no records and only finds where workers could divide the file.
     RowGroups(Vec<RowGroup>),
 }
 

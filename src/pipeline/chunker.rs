@@ -112,7 +112,7 @@ impl<'a> Chunker<'a> {
         Ok(warnings)
     }
 
-    /// Numbers the next record, and gives it what has gathered since the last.
+    /// Numbers the next record, and gives it the entry point and the warnings found since the record before.
     fn count(&mut self, bookmark: Option<Bookmark>) -> Found {
         // The warnings about a file's header have been given with its first record.
         if self.has_entered_file_midway() {

@@ -179,7 +179,7 @@ impl Destination for Survey {
     }
 }
 
-/// Enough to show every item of the first record.
+/// How many sample items a plan keeps: at least enough to show every item of the first record.
 fn most_samples(settings: &Settings) -> usize {
     SAMPLES.max(settings.items.len())
 }

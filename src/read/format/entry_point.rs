@@ -20,7 +20,7 @@ pub(crate) struct EntryPoint {
     /// The place in bytes of the text as UTF-8, and its line.
     pub(crate) offset: u64,
     pub(crate) line: u64,
-    /// The same place in bytes of the unpacked file, in its own encoding.
+    /// The entry point's offset in the unpacked file, counted before its text is decoded to UTF-8.
     pub(crate) unpacked: u64,
     /// For a compressed file, the last boundary before that place.
     pub(crate) boundary: Option<Boundary>,

@@ -9,7 +9,7 @@ use miniz_oxide::inflate::core::{BlockBoundaryState, DecompressorOxide, decompre
 
 use super::entry_point::{Boundary, Consumed, Handover, InMember};
 
-/// How far back a block can refer.
+/// Deflate's window: how much of the earlier output a block can copy from, and so how much a resume needs.
 const WINDOW_BYTES: usize = 32 << 10;
 const BUFFER_BYTES: usize = WINDOW_BYTES + (128 << 10);
 const FLAGS: u32 = inflate_flags::TINFL_FLAG_HAS_MORE_INPUT

@@ -14,8 +14,8 @@ type Fields = BTreeMap<String, Box<RawValue>>;
 /// Marks a load of several files. A release that cannot read those takes it for an unknown setting, and so leaves
 /// the load alone.
 const TOGETHER: &str = "together";
-/// Marks in the same way the share of a worker that stages, and a load that goes on from one. An earlier release would
-/// read past the stretch's end, or miscount its records.
+/// This key marks the entry of a worker that stages a stretch, and of a load that goes on from one. It keeps an earlier
+/// release from resuming them, as that would read past the stretch's end, or miscount its records.
 const STRETCH: &str = "stretch";
 /// Holds the id of the load that an undo takes back. No rule can have it.
 const UNDOES: &str = "undoes";

@@ -48,7 +48,7 @@ struct State {
     page_start: u64,
     fetched_from: u64,
     fetched: Bytes,
-    /// The current data page's part of `open_bytes`.
+    /// How many bytes the current data page adds to `open_bytes`.
     page_bytes: u64,
 }
 
