@@ -1,7 +1,8 @@
 //! Loads files into DynamoDB, as fast as the table's partitions allow.
 //!
 //! [`Load`] takes a [`Source`] to a table and gives a [`Report`]. [`Restorer`] reads back the values
-//! that a load had to compress, offload or split. Both need a Tokio runtime.
+//! that a load had to compress, offload or split, and [`ValueWriter`] readies them to be saved again. All need a
+//! Tokio runtime.
 //!
 //! Inside, data moves one way, with a module for each step:
 //!
@@ -43,6 +44,7 @@ mod settings;
 mod simulation;
 mod transform;
 mod write;
+mod writeback;
 
 pub use aws::{Clients, Timing};
 pub use compare::{Brake, Changes};
@@ -57,3 +59,4 @@ pub use settings::{
     Percent, Period, Pointer, Rules, Settings, Shape, Size, Template, ThousandsMark, Threshold,
 };
 pub use write::{HeldBack, Limit};
+pub use writeback::ValueWriter;

@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "NAME")]
     work_bucket: Option<String>,
 
-    /// Leave alone what was loaded more recently than this
+    /// Leave alone what was loaded or written more recently than this
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = humantime::parse_duration)]
     older_than: Duration,
 
@@ -96,7 +96,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     Ok(Exit::Success)
 }
 
-fn describe(StoredValue { name, bytes, part_keys }: &StoredValue, as_json: bool, deleted: bool) -> String {
+fn describe(StoredValue { name, bytes, part_keys, .. }: &StoredValue, as_json: bool, deleted: bool) -> String {
     let place = &name.place;
     let parts = part_keys.len();
     match (&name.table, as_json) {

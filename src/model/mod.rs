@@ -26,7 +26,7 @@ pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
-    Effort, Location, MARK, Packed, Pointer, Stored, VALUES, checksum, element, for_each_name, inflate, is_tombstone,
-    owner_of, part, tombstone, unreadable, value_of,
+    Effort, Location, MARK, Packed, Pointer, Stored, VALUES, application, checksum, element, for_each_name, inflate,
+    is_tombstone, owner_of, part, tombstone, unreadable, value_of,
 };
 pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

@@ -89,9 +89,7 @@ impl Collector {
     async fn delete_values(&self, Orphans { owner, values, .. }: &Orphans) -> Result<MayLandLate> {
         let mut may_land_late = false;
         if let Some(bucket) = self.ledger.as_ref().map(|ledger| &ledger.bucket) {
-            let root = bucket.address("");
-            let objects = values.iter().filter(|value| value.name.table.is_none());
-            let keys = objects.filter_map(|value| Some(value.name.place.strip_prefix(&root)?.to_owned()));
+            let keys = values.iter().filter_map(|value| value.object.as_ref()).map(|(key, _)| key.clone());
             may_land_late = bucket.delete_counting_retries(keys.collect()).await? > 0;
         }
         for table in &self.tables {

@@ -2,7 +2,7 @@
 //!
 //! A value is stored before the item that names it, so one that is unnamed may only be early. It is
 //! an orphan if a scan does not find it named that began after its load was over, and after every other load
-//! whose file points to it.
+//! whose file points to it. Nothing records when an application has put its item, so its objects go by their age.
 
 mod borrowers;
 mod collector;
@@ -21,7 +21,7 @@ pub(crate) use survey::StoredValue;
 use crate::aws::{S3Bucket, Timestamp};
 use crate::error::Result;
 use crate::load::{Entry, Held, Name, Retention};
-use crate::model::{Schema, table_name};
+use crate::model::{Schema, application, table_name};
 use borrowers::{OpenLoans, is_any_load_borrowing, returned_loans};
 use delete::Orphans;
 use survey::{Owner, ValueName};
@@ -49,9 +49,10 @@ impl Collector {
             |(owner, values): (Owner, _)| async move { self.load_of(&owner).await.map(|load| (owner, values, load)) };
         let mut owners = stream::iter(self.survey().await?).map(with_load).buffered(S3Bucket::CALLS_AT_ONCE);
         while let Some((owner, mut values, (entry, retention))) = owners.try_next().await? {
-            values.retain(|name, _| {
+            values.retain(|name, value| {
                 let reason = match &retention {
                     Some(retention) => self.reason_to_keep(retention, name),
+                    None if owner.is_application() => self.reason_to_spare_written(value, older_than),
                     None => self.reason_to_spare(&owner, entry.as_ref(), name, older_than),
                 };
                 if let Some(reason) = reason {
@@ -66,8 +67,7 @@ impl Collector {
         if suspects.is_empty() {
             return Ok((Vec::new(), spared));
         } else if suspects.iter().any(|(_, entry, _)| entry.is_none()) {
-            // A load with no ledger entry may still be running, so it is given time to write the items that name its
-            // values.
+            // An application, or a load with no ledger entry, is given time to write the items that name its values.
             tokio::time::sleep(self.clients.timing.settling).await;
         }
         let returned = Arc::new(returned_loans(self.ledger.as_ref()).await?);
@@ -83,7 +83,8 @@ impl Collector {
         for (owner, entry, suspected) in suspects {
             let values = still_unnamed.remove(&owner).unwrap_or_default();
             // With no entry, only a change between the scans shows that a load is at work.
-            if entry.is_none() && !values.values().map(size).eq(suspected.values().map(size)) {
+            let may_be_at_work = entry.is_none() && !owner.is_application();
+            if may_be_at_work && !values.values().map(size).eq(suspected.values().map(size)) {
                 *spared.entry(Spared::Unfinished).or_default() += values.len();
                 continue;
             }
@@ -143,6 +144,15 @@ impl Collector {
             },
         };
         (now < loaded_at + older_than).then_some(Spared::Young)
+    }
+
+    /// The same for an object that an application's writer stored.
+    fn reason_to_spare_written(&self, value: &StoredValue, older_than: Duration) -> Option<Spared> {
+        let Some((key, stored_at)) = &value.object else { return Some(Spared::UnknownLoad) };
+        if !self.tables.iter().any(|table| table.is_collected && application::is_of_table(key, &table.schema)) {
+            return Some(Spared::OtherTable);
+        }
+        (self.clients.clock.now() < *stored_at + older_than).then_some(Spared::Young)
     }
 
     fn reason_to_keep(&self, Retention { table, table_id, until, .. }: &Retention, name: &ValueName) -> Option<Spared> {

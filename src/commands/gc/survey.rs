@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::collector::{Collector, Table};
+use crate::aws::Timestamp;
 use crate::error::Result;
-use crate::model::{Item, VALUES, for_each_name, item_size, owner_of, part};
+use crate::model::{Item, VALUES, application, for_each_name, item_size, owner_of, part};
 use crate::readback::{ReadPace, visit_table};
 
 /// The load that stored a value. A field is empty if it is not known.
@@ -13,6 +14,13 @@ use crate::readback::{ReadPace, visit_table};
 pub(super) struct Owner {
     pub(super) work_bucket: String,
     pub(super) id: String,
+}
+
+impl Owner {
+    /// Whether applications stored the values with a writer, and no load did.
+    pub(super) fn is_application(&self) -> bool {
+        self.id == application::OWNER
+    }
 }
 
 /// How a pointer names a value: by an object's address, or by the prefix of parts in its own table.
@@ -27,6 +35,8 @@ pub(crate) struct StoredValue {
     pub(crate) name: ValueName,
     pub(crate) bytes: u64,
     pub(crate) part_keys: Vec<Item>,
+    /// The key of an object and the time at which it was stored. Parts have none.
+    pub(super) object: Option<(String, Timestamp)>,
 }
 
 pub(super) type Unnamed = BTreeMap<Owner, BTreeMap<ValueName, StoredValue>>;
@@ -44,7 +54,9 @@ impl Collector {
             for object in bucket.list(VALUES).await? {
                 let id = owner_of(&object.key).unwrap_or_default().to_owned();
                 let name = ValueName { table: None, place: bucket.address(&object.key) };
-                survey.value(Owner { work_bucket: bucket.name.clone(), id }, name).bytes = object.bytes;
+                let value = survey.value(Owner { work_bucket: bucket.name.clone(), id }, name);
+                value.bytes = object.bytes;
+                value.object = Some((object.key, object.modified));
             }
         }
         let survey = Mutex::new(survey);
@@ -69,7 +81,7 @@ impl Collector {
 impl Survey {
     fn value(&mut self, owner: Owner, name: ValueName) -> &mut StoredValue {
         let values = self.stored.entry(owner).or_default();
-        values.entry(name.clone()).or_insert(StoredValue { name, bytes: 0, part_keys: Vec::new() })
+        values.entry(name.clone()).or_insert(StoredValue { name, bytes: 0, part_keys: Vec::new(), object: None })
     }
 
     fn note(&mut self, Table { schema, is_collected, .. }: &Table, item: &Item) {

@@ -3,6 +3,7 @@
 //! Tables hold these values for years, and the files in `readers/` read them too. Nothing here
 //! changes without a new version number.
 
+pub(crate) mod application;
 mod compression;
 pub(crate) mod element;
 mod marks;
@@ -28,7 +29,7 @@ pub(crate) const VALUES: &str = "values/";
 const GZIP_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10";
 const COMMENT_START: usize = 10;
 
-/// The id of the load that stored the offloaded value with this key.
+/// The id of the load that stored the offloaded value with this key, or else `application::OWNER`.
 pub(crate) fn owner_of(key: &str) -> Option<&str> {
     Some(key.strip_prefix(VALUES)?.split_once('/')?.0)
 }
@@ -81,6 +82,14 @@ impl Stored {
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Compressed { kind, .. } | Self::Pointer(Pointer { kind, .. }) => kind,
+        }
+    }
+
+    /// The payload's length, as the value itself states it. A gzip member ends with that.
+    pub(crate) fn payload_bytes(&self) -> usize {
+        match self {
+            Self::Compressed { gzip, .. } => gzip.last_chunk().map_or(0, |length| u32::from_le_bytes(*length) as usize),
+            Self::Pointer(pointer) => pointer.bytes,
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::shape::kind_of;
 use crate::error::{Reason, RejectCode, quoted};
 use crate::model::{
-    Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, check_attribute, is_tombstone, part, tombstone,
+    Item, KeyAttribute, KeyType, MARK, Schema, Stored, Value, ValueBudget, check_attribute, is_tombstone, part,
+    tombstone,
 };
 use crate::read::Typing;
 use crate::settings::{Marks, convert};
@@ -37,6 +38,18 @@ pub(crate) fn key_from_text(mut key: Item, schema: &Schema) -> Result<Item, Reas
     Ok(key)
 }
 
+/// Checks an item that an application is about to put. DynamoDB cannot look into the values that will be compressed.
+pub(crate) fn check_application_item(item: &mut Item, schema: &Schema) -> Result<(), Reason> {
+    let values = Values { typing: Typing::DynamoDb, marks: Marks::default() };
+    check_keys(item, values, schema)?;
+    if part::is_part(schema, item) {
+        return Err(RejectCode::ReservedForm.because("the item is a part of a split value"));
+    }
+    let mut budget = ValueBudget::default();
+    item.iter().try_for_each(|(name, value)| budget.spend_on(value).map_err(|why| why.about(name)))?;
+    check_attributes(item, values, schema, &mut |_| {})
+}
+
 pub(super) fn check_keys(item: &mut Item, values: Values, schema: &Schema) -> Result<(), Reason> {
     for key in schema.table_keys() {
         let checked = match item.get_mut(&key.name) {
@@ -68,7 +81,11 @@ pub(super) fn check_item(
             type_key(value, key, values).map_err(|why| why.about(&key.name).prefixed("the index key"))?;
         }
     }
-    for (name, value) in &*item {
+    check_attributes(item, values, schema, warn)
+}
+
+fn check_attributes(item: &Item, values: Values, schema: &Schema, warn: &mut dyn FnMut(&str)) -> Result<(), Reason> {
+    for (name, value) in item {
         let checked = check_attribute(name, value).and_then(|()| check_stored_form(name, value, values, schema, warn));
         checked.map_err(|why| why.about(name))?;
     }

@@ -21,7 +21,7 @@ mod version;
 
 use std::sync::Arc;
 
-pub(crate) use check::key_from_text;
+pub(crate) use check::{check_application_item, key_from_text};
 pub(crate) use mapped::Mapped;
 pub(crate) use record_keys::RecordKeys;
 pub(crate) use template::Context;
