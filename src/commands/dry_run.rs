@@ -13,7 +13,7 @@ use crate::aws::{Capacity, Clients};
 use crate::compare::{OldItems, check_brakes};
 use crate::error::{Failure, FailureCode, Result};
 use crate::load::{ExportStep, Input, Ledger, order_export};
-use crate::model::{Mutation, Outcome, Schema};
+use crate::model::{ErasedKeys, Mutation, Outcome, Schema};
 use crate::order::{Bin, Dedupe};
 use crate::pipeline::{Access, Destination, Journal, Lender, Pipeline, SourceInput, Tally, Tracker, WriteOrder};
 use crate::read::ExportWindow;
@@ -89,6 +89,7 @@ impl DryRun {
             stops_for_workers: false,
             dividing: None,
             lender,
+            erased: ErasedKeys::default(),
             destination,
             journal: &journal,
             tracker: &self.tracker,

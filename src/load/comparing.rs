@@ -6,7 +6,7 @@ use super::journal::LoadJournal;
 use super::ledger::{Entry, Ledger, Turn};
 use crate::aws::Clients;
 use crate::error::Result;
-use crate::model::Schema;
+use crate::model::{ErasedKeys, Schema};
 use crate::runtime::{sleep_unless_stopped, unless_stopped};
 
 pub(super) struct Readying<'a> {
@@ -34,6 +34,8 @@ impl Readying<'_> {
             let is_fresh = !comparison.is_outdated && comparison.idle < self.clients.timing.abandonment;
             is_fresh && (is_writing || comparison.writes_before == writes_before)
         });
+        // An undo's staged writes may be of keys that have been erased since.
+        let is_usable = is_usable && self.erased_keys(&entry).await?.is_empty();
         let entry = self.journal.lock().await.go_on_comparing((!is_usable).then_some(writes_before));
         if entry.order.is_comparing {
             if let Some(ledger) = &self.journal.ledger {
@@ -45,6 +47,14 @@ impl Readying<'_> {
             sleep_unless_stopped(self.stop, entry.left_to_settle(self.clients.clock.now())).await?;
         }
         Ok(())
+    }
+
+    /// The keys that an undo must not bring back. Once `run` is over, no erasure can add to them unseen.
+    pub(super) async fn erased_keys(&self, entry: &Entry) -> Result<ErasedKeys> {
+        match self.journal.ledger.as_ref().filter(|_| entry.settings.undoes.is_some()) {
+            Some(ledger) => unless_stopped(self.stop, ledger.erased_keys(entry)).await,
+            None => Ok(ErasedKeys::default()),
+        }
     }
 
     /// Gives the number of times that a mirror has begun to write.

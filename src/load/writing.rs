@@ -58,7 +58,7 @@ impl Writing<'_> {
             None => unless_stopped(self.stop, self.clients.describe_table(entry.table())).await?,
         };
         let schema = self.pin_schema(current).await?;
-        Readying { clients: self.clients, journal: self.journal, stop: self.stop }.run(&schema).await?;
+        self.readying().run(&schema).await?;
         let entry = self.journal.entry().await;
         let Entry { name, source, attempts, .. } = &entry;
         tracing::info!(
@@ -101,6 +101,10 @@ impl Writing<'_> {
             }
         }
         Ok(ending)
+    }
+
+    fn readying(&self) -> Readying<'_> {
+        Readying { clients: self.clients, journal: self.journal, stop: self.stop }
     }
 
     /// The source to read. It is `None` if all remaining records are staged, which saves fetching a large list of
@@ -262,6 +266,7 @@ impl Writing<'_> {
             stops_for_workers,
             dividing: self.dividing(entry),
             lender: self.journal.ledger.as_ref().map(|ledger| ledger.lender_for(&entry.name.id)),
+            erased: self.readying().erased_keys(entry).await?,
             destination: &mut table,
             journal: self.journal,
             tracker: self.tracker,

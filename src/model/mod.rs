@@ -1,6 +1,7 @@
 //! Items, keys, sizes, a table's schema, and what a write does. Nothing here does I/O.
 
 mod action;
+mod erased;
 mod guarded;
 mod item;
 mod mutation;
@@ -12,6 +13,7 @@ mod stored;
 mod table_expression;
 
 pub(crate) use action::{Action, ChangeKind, Outcome, Request};
+pub(crate) use erased::ErasedKeys;
 pub(crate) use guarded::{Guarded, GuardedKind};
 #[cfg(test)]
 pub(crate) use item::item_of;

@@ -9,7 +9,7 @@ use super::chunk::{LineWarning, Produced, ReadRecord, Warnings};
 use super::position::CurrentFile;
 use crate::aws::Clients;
 use crate::error::{Failure, Reason, RejectCode, Result};
-use crate::model::{Key, Origin, Reject};
+use crate::model::{ErasedKeys, Key, Mutation, Origin, Reject};
 use crate::order::{Frame, FrameEncoder, Summary};
 use crate::read::{Fields, Flaw, Parsed, Record, UnseenColumns, Warn};
 use crate::report::Fate;
@@ -27,6 +27,7 @@ pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) transformer: Transformer,
     pub(super) borrowed: Borrowed,
+    pub(super) erased: ErasedKeys,
     pub(super) wants_types: bool,
     pub(super) with_ttl: WithTtl,
 }
@@ -219,9 +220,7 @@ impl<'a> ChunkMaker<'a> {
         let Self { shared, link, .. } = *self;
         let mut transformer = &shared.transformer;
         if shared.settings.undoes.is_some() {
-            let (item, transformed) = transformer.reverse(origin())?;
-            shared.borrowed.borrow_for(&item, link, &mut |_| {})?;
-            return Ok(transformed);
+            return self.reverse(origin());
         }
         if transformer.needs_ttl_to_map() {
             transformer = shared.transformer_with_ttl(link)?;
@@ -240,6 +239,19 @@ impl<'a> ChunkMaker<'a> {
             transformer = shared.transformer_with_ttl(link)?;
         }
         transformer.fit(mapped, origin)
+    }
+
+    /// Transforms a line of undo data. One under an erased key is skipped, as a reject would copy its item.
+    fn reverse(&mut self, origin: Origin) -> Result<Transformed, TransformError> {
+        let Shared { transformer, erased, borrowed, .. } = self.shared;
+        let (item, transformed) = transformer.reverse(origin)?;
+        if transformed.mutations.iter().flat_map(Mutation::writes).any(|write| erased.covers(&write.key)) {
+            let text = "items were left as they are, as riffle erase has since removed their keys".to_owned();
+            self.warnings.given.push(LineWarning { line: None, text });
+            return Ok(Transformed::default());
+        }
+        borrowed.borrow_for(&item, self.link, &mut |_| {})?;
+        Ok(transformed)
     }
 
     /// Adds a frame with no body for each key of a rejected record, which keeps its item from being missing. It gives

@@ -135,6 +135,7 @@ impl Driver<'_, '_> {
             settings: settings.clone(),
             transformer,
             borrowed: Borrowed::new(lender, settings.work_bucket.clone()),
+            erased: self.segmenter.pipeline.erased.clone(),
             wants_types: self.segmenter.pipeline.destination.wants_types(),
             with_ttl: Default::default(),
         };

@@ -11,7 +11,7 @@ use super::tracker::Tracker;
 use super::write_order::WriteOrder;
 use crate::aws::{Capacity, Clients};
 use crate::error::Result;
-use crate::model::Schema;
+use crate::model::{ErasedKeys, Schema};
 use crate::order::{Shuffle, Summary};
 use crate::read::{FileList, Opened, Pinned, Source};
 use crate::settings::Settings;
@@ -54,6 +54,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) dividing: Option<Dividing>,
     /// Only a run that leaves pointers behind, and has a work bucket, has one.
     pub(crate) lender: Option<Arc<dyn Lender>>,
+    /// The keys that an undo passes over.
+    pub(crate) erased: ErasedKeys,
     pub(crate) destination: &'a mut dyn Destination,
     pub(crate) journal: &'a dyn Journal,
     pub(crate) tracker: &'a Tracker,

@@ -110,9 +110,14 @@ impl Ledger {
         Ok(holds)
     }
 
+    /// The ids of the loads that compare or have compared, and still have a hold.
+    pub(crate) async fn loads_with_holds(&self) -> Result<Vec<String>> {
+        Ok(self.holds().await?.into_keys().collect())
+    }
+
     pub(crate) async fn held_values(&self) -> Result<Held> {
         let mut held = Held::default();
-        for id in self.holds().await?.into_keys() {
+        for id in self.loads_with_holds().await? {
             let entry = match self.entry(&Name::load(&id)).await {
                 Err(failure) if failure.code == FailureCode::LedgerUnreadable => None,
                 entry => entry?,

@@ -11,6 +11,7 @@
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
 //! | `ledger/mirrors/<hash>.json` | Whose turn it is among the mirrors of one table and scope, and which last wrote |
 //! | `ledger/holds/<id>/<attempt>-<time>` | A marker for each comparison, and beside it the names of its old items' values |
+//! | `undo/<id>/0000-erased-<id>.json` | The keys that an erasure has removed since that load read the table |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
 //! | `ledger/loans/<hash>/<id>` | A marker for each load whose file points to values that another stored |
 //! | `ledger/collecting/<hash>/<id>` | A marker for each `gc` that is deleting a load's values |
@@ -21,6 +22,7 @@
 
 mod entries;
 mod entry;
+mod erasures;
 mod exports;
 mod holds;
 mod lease;
