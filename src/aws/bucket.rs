@@ -12,7 +12,7 @@ use super::error_kind::CallErrorKind;
 use super::object_store::{ByteRange, GetRequest, Listed, Precondition, PutOptions};
 use super::timing::TRANSFER_TIMEOUT;
 use crate::error::Result;
-use crate::model::Object;
+use crate::model::{Metadata, Object};
 
 #[derive(Clone, Debug)]
 pub(crate) struct S3Bucket {
@@ -110,9 +110,15 @@ impl S3Bucket {
 
     /// Whether the object exists, or `None` if S3 would not say, as when it denies the request.
     pub(crate) async fn has(&self, key: &str) -> Option<bool> {
+        self.metadata(key).await.ok().map(|metadata| metadata.is_some())
+    }
+
+    /// `None` if there is no such object.
+    pub(crate) async fn metadata(&self, key: &str) -> Result<Option<Metadata>> {
         match self.clients.retry(|| self.clients.objects.head(&self.name, key)).await {
-            Ok(()) => Some(true),
-            Err(error) => (error.kind == CallErrorKind::Missing).then_some(false),
+            Ok(metadata) => Ok(Some(metadata)),
+            Err(error) if error.kind == CallErrorKind::Missing => Ok(None),
+            Err(error) => Err(error.into()),
         }
     }
 

@@ -9,14 +9,14 @@ use futures::stream::BoxStream;
 
 use super::call::{Call, CallError};
 use super::clock::Timestamp;
-use crate::model::Object;
+use crate::model::{Metadata, Object};
 
 #[async_trait]
 pub(crate) trait ObjectStore: Debug + Send + Sync {
     async fn get(&self, request: GetRequest<'_>) -> Result<Fetched, CallError>;
 
-    /// Succeeds if the object is there.
-    async fn head(&self, bucket: &str, key: &str) -> Result<(), CallError>;
+    /// Gives the object's metadata, if it is there.
+    async fn head(&self, bucket: &str, key: &str) -> Result<Metadata, CallError>;
 
     /// Gives the new ETag.
     async fn put(&self, bucket: &str, object: &Object, options: PutOptions<'_>) -> Result<Option<String>, CallError>;

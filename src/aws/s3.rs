@@ -13,7 +13,7 @@ use super::clock::Timestamp;
 use super::date::DateKeeper;
 use super::object_store::{ByteRange, Fetched, GetRequest, Listed, Listing, ObjectStore, Precondition, PutOptions};
 use super::timing::{TRANSFER_TIMEOUT, timeouts};
-use crate::model::Object;
+use crate::model::{Metadata, Object};
 
 #[derive(Debug)]
 pub(crate) struct S3(pub(crate) aws_sdk_s3::Client);
@@ -74,10 +74,10 @@ impl ObjectStore for S3 {
         })
     }
 
-    async fn head(&self, bucket: &str, key: &str) -> Result<(), CallError> {
+    async fn head(&self, bucket: &str, key: &str) -> Result<Metadata, CallError> {
         let head = self.0.head_object().bucket(bucket).key(key);
-        Call::on_object("s3:GetObject", bucket, key).send(head.send()).await?;
-        Ok(())
+        let output = Call::on_object("s3:GetObject", bucket, key).send(head.send()).await?;
+        Ok(output.metadata.into_iter().flatten().collect())
     }
 
     async fn put(&self, bucket: &str, object: &Object, options: PutOptions<'_>) -> Result<Option<String>, CallError> {

@@ -22,13 +22,13 @@ pub(crate) use item::{
     from_sdk, has_key_tag, is_tagged, item_size, parse_json, to_sdk, typed_item, typed_value, write_units,
 };
 pub(crate) use mutation::{ItemWrite, Mutation, Origin, Reject, damaged_mutation};
-pub(crate) use object::Object;
+pub(crate) use object::{Metadata, Object};
 pub(crate) use reversal::Reversal;
 pub(crate) use schema::{Index, KeyAttribute, KeyType, Schema, table_name};
 pub(crate) use stats::ItemStats;
 pub use stats::{Items, LargeItem};
 pub(crate) use stored::{
     Effort, Location, MARK, Packed, Pointer, Stored, VALUES, application, checksum, element, for_each_name, inflate,
-    is_tombstone, owner_of, part, tombstone, unreadable, value_of,
+    is_tombstone, owner_of, parent, part, tombstone, unreadable, value_of,
 };
 pub(crate) use table_expression::{MAX_CHANGES, TableExpression};

@@ -5,11 +5,14 @@ use serde::Serialize;
 
 use crate::error::{Result, internal};
 
+/// An object's own metadata, by its names without `x-amz-meta-`.
+pub(crate) type Metadata = Vec<(String, String)>;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Object {
     pub(crate) key: String,
     pub(crate) content_type: String,
-    pub(crate) metadata: Vec<(String, String)>,
+    pub(crate) metadata: Metadata,
     pub(crate) body: Bytes,
 }
 

@@ -18,7 +18,7 @@ use crate::aws::{
     BatchAnswer, CallError, CallErrorKind, Capacity, Clients, Fetched, GetRequest, KeyRange, Listing, Notifier,
     ObjectStore, Page, PageRequest, Precondition, PutOptions, TableStore, Timestamp, Timing, WriteAnswer,
 };
-use crate::model::{Item, ItemWrite, Object, Schema, VALUES, Value};
+use crate::model::{Item, ItemWrite, Metadata, Object, Schema, VALUES, Value};
 
 pub(super) fn clients_of(process: &Arc<Process>) -> Clients {
     Clients {
@@ -111,13 +111,16 @@ impl ObjectStore for Process {
         })
     }
 
-    async fn head(&self, bucket: &str, key: &str) -> Result<(), CallError> {
-        self.call_s3("HEAD", (bucket, key), |state, bucket, key, _| state.objects.current(bucket, key).map(drop)).await
+    async fn head(&self, bucket: &str, key: &str) -> Result<Metadata, CallError> {
+        let head =
+            |state: &mut State, bucket: &str, key: &str, _| Ok(state.objects.current(bucket, key)?.metadata.clone());
+        self.call_s3("HEAD", (bucket, key), head).await
     }
 
     async fn put(&self, bucket: &str, object: &Object, options: PutOptions<'_>) -> Result<Option<String>, CallError> {
         let number = self.number;
         let body = object.body.clone();
+        let metadata = object.metadata.clone();
         let is_conditional = options.precondition.is_some();
         let e_tag = match options.precondition {
             Some(Precondition::HasETag(e_tag)) => Some(e_tag.to_owned()),
@@ -132,7 +135,7 @@ impl ObjectStore for Process {
                 )?;
             }
             state.monitor.object_stored(number, key, &body);
-            Ok(Some(state.objects.put(bucket, key, body, now).e_tag))
+            Ok(Some(state.objects.put_with(bucket, key, body, metadata, now).e_tag))
         };
         self.call_s3("PUT", (bucket, &object.key), put).await
     }

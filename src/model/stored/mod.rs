@@ -8,6 +8,7 @@ mod compression;
 pub(crate) mod element;
 mod marks;
 mod packed;
+pub(crate) mod parent;
 pub(crate) mod part;
 mod pointer;
 pub(crate) mod tombstone;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::aws::{ByteRange, CallError, CallErrorKind, GetRequest, Listed, Listing, Precondition, Timestamp};
+use crate::model::Metadata;
 
 /// Far fewer than S3's thousand, so that small loads page too.
 const PAGE_OBJECTS: usize = 50;
@@ -25,6 +26,7 @@ pub(crate) struct Version {
     /// In whole seconds.
     pub(crate) modified: Timestamp,
     pub(crate) body: Bytes,
+    pub(crate) metadata: Metadata,
 }
 
 fn refusal(kind: CallErrorKind, key: &str) -> CallError {
@@ -71,6 +73,17 @@ impl Objects {
     }
 
     pub(crate) fn put(&mut self, bucket: &str, key: &str, body: Bytes, time: Timestamp) -> Version {
+        self.put_with(bucket, key, body, Metadata::new(), time)
+    }
+
+    pub(crate) fn put_with(
+        &mut self,
+        bucket: &str,
+        key: &str,
+        body: Bytes,
+        metadata: Metadata,
+        time: Timestamp,
+    ) -> Version {
         let is_versioned = self.versioned_bucket.as_deref() == Some(bucket);
         let versions = self.objects.entry((bucket.to_owned(), key.to_owned())).or_default();
         if !is_versioned {
@@ -81,6 +94,7 @@ impl Objects {
             e_tag: format!("\"{:016x}\"", xxh3_64(&body)),
             modified: Timestamp(time.0 / 1000 * 1000),
             body,
+            metadata,
         };
         versions.push(version.clone());
         version

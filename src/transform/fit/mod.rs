@@ -1,6 +1,5 @@
 //! Brings an item under DynamoDB's size limit, in stored format 1.
 
-mod metadata;
 mod plan;
 
 use sha2::{Digest, Sha256};
@@ -9,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::error::{FailureCode, Reason, RejectCode, Result, quoted};
 use crate::model::{
     Binary, Effort, Item, ItemStats, Key, Location, MARK, MAX_ITEM_BYTES, Object, Packed, Schema, Stored, VALUES,
-    Value, item_size, part,
+    Value, item_size, parent, part,
 };
 use crate::settings::{Oversize, Settings, Threshold};
 use plan::{Attribute, Form, Planner};
@@ -196,18 +195,18 @@ impl Fitter<'_> {
         }
     }
 
-    fn store(&self, location: &Location, packed: &Packed, parent: &Item, fitted: &mut Fitted) {
+    fn store(&self, location: &Location, packed: &Packed, fixed: &Item, fitted: &mut Fitted) {
         match location {
             Location::Object { key, .. } => fitted.objects.push(Object {
-                metadata: metadata::naming_parent(&self.schema.table, &self.schema.key_attributes(parent)),
+                metadata: parent::naming(&self.schema.table, &self.schema.key_attributes(fixed)),
                 ..Object::new(key.clone(), packed.content_type(), packed.body.clone())
             }),
             Location::Parts { prefix, .. } => {
                 for (data, number) in packed.body.chunks(part::DATA_BYTES).zip(1..) {
-                    let mut item = part::key(self.schema, parent, prefix, number).unwrap_or_default();
+                    let mut item = part::key(self.schema, fixed, prefix, number).unwrap_or_default();
                     item.insert(part::DATA.to_owned(), Value::B(Binary(packed.body.slice_ref(data))));
                     part::stamp(&mut item, self.settings.work_bucket.as_deref(), self.load_id);
-                    self.schema.inherit_ttl(parent, &mut item);
+                    self.schema.inherit_ttl(fixed, &mut item);
                     fitted.parts.push(item);
                 }
             }
