@@ -4,6 +4,7 @@ mod account;
 mod connect;
 mod control;
 mod diff;
+mod erase;
 mod finder;
 mod folders;
 mod gc;
@@ -70,6 +71,11 @@ enum Command {
     /// Put back what a load changed or deleted, and delete what it added
     #[command(after_help = "Examples:\n  riffle undo ID --stack my-stack --allow-deletes")]
     Undo(control::UndoArguments),
+    /// Delete every item and large value under a list of partition keys; a preview without --allow-deletes
+    #[command(after_help = "Examples:
+  riffle erase users.csv --stack my-stack --set 'pk=USER#{id}'
+  riffle erase users.csv --stack my-stack --set 'pk=USER#{id}' --allow-deletes")]
+    Erase(erase::Arguments),
     /// Write files for DynamoDB's own bulk put, which is slower and costs about a sixth
     #[command(after_help = "Examples:\n  riffle prepare orders/ --table orders --to s3://staging/orders/")]
     Prepare(prepare::Arguments),
@@ -151,6 +157,7 @@ impl Line {
             Command::Plan(arguments) => plan::run(account.open().await?, arguments).await,
             Command::Diff(arguments) => diff::run(account.open().await?, arguments).await,
             Command::Undo(arguments) => control::undo(account.open().await?, arguments).await,
+            Command::Erase(arguments) => erase::run(account.open().await?, arguments).await,
             Command::Prepare(arguments) => prepare::run(account.open().await?, arguments).await,
             Command::Status(arguments) => status::run(account.open().await?, arguments).await,
             Command::Cancel(arguments) => control::cancel(account.open().await?, arguments).await,

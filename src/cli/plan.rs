@@ -53,7 +53,7 @@ fn render(Forecast { report, plan }: &Forecast) -> String {
     report.warnings.iter().for_each(|warning| lines.add("warning", warning));
     match plan {
         Some(findings) => add_findings(&mut lines, findings, report.items.written + report.items.deleted),
-        None => lines.add_first_rejects(report),
+        None => lines.add_first_rejects(&report.first_rejects),
     }
     lines.join()
 }

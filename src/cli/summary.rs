@@ -5,7 +5,7 @@ use std::path::Path;
 use indicatif::HumanCount;
 
 use super::output::{Stop, inert, print};
-use crate::report::{Line, Records, Report, Status};
+use crate::report::{Line, Records, RejectSummary, Report, Status};
 
 pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>) -> String {
     if as_json {
@@ -122,7 +122,7 @@ impl Lines {
 
     pub(super) fn add_faults(&mut self, report: &Report, rejects_file: Option<&Path>) {
         report.warnings.iter().for_each(|warning| self.add("warning", warning));
-        self.add_first_rejects(report);
+        self.add_first_rejects(&report.first_rejects);
         if report.records.rejected > 0 {
             let kept = rejects_file
                 .map(|path| path.display().to_string())
@@ -131,11 +131,8 @@ impl Lines {
         }
     }
 
-    pub(super) fn add_first_rejects(&mut self, report: &Report) {
-        report
-            .first_rejects
-            .iter()
-            .for_each(|reject| self.add("rejected", &format!("{}: {}", reject.place(), reject.reason)));
+    pub(super) fn add_first_rejects(&mut self, rejects: &[RejectSummary]) {
+        rejects.iter().for_each(|reject| self.add("rejected", &format!("{}: {}", reject.place(), reject.reason)));
     }
 
     pub(super) fn join(self) -> String {
@@ -160,4 +157,9 @@ pub(super) fn unless_zero(counts: &[(u64, &str)]) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!(", {} {what}", HumanCount(*count)))
         .collect()
+}
+
+/// A count with its noun, such as "1 key" or "2 keys".
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

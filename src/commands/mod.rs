@@ -2,6 +2,7 @@
 
 mod diff;
 mod dry_run;
+mod erase;
 mod export;
 mod gc;
 mod plan;
@@ -9,6 +10,7 @@ mod prepare;
 
 pub(crate) use diff::{Diff, DifferenceLine, diff};
 pub(crate) use dry_run::DryRun;
+pub(crate) use erase::{Eraser, Erasure, KeyStatus, Receipt};
 pub(crate) use gc::{Collector, Spared, StoredValue};
 pub(crate) use plan::{Change, Estimate, Findings, Forecast, Preview, RejectGroup, forecast};
 pub(crate) use prepare::{BulkTarget, Written, prepare};

@@ -122,7 +122,7 @@ impl<'a> Missing<'a> {
 }
 
 /// Deletes an item if it is still as it was read.
-fn delete_of(stored: &Item, schema: &Schema) -> Result<ItemWrite> {
+pub(crate) fn delete_of(stored: &Item, schema: &Schema) -> Result<ItemWrite> {
     let stats = ItemStats { bytes: item_size(stored), ..ItemStats::default() };
     let guarded = Guarded { kind: GuardedKind::DeleteMissing, expected: Some(stored.clone()) };
     let write = ItemWrite::new(&schema.key_attributes(stored), stats, schema)?;

@@ -27,4 +27,5 @@ pub use findings::Changes;
 pub(crate) use findings::Findings;
 pub(crate) use join::join;
 pub(crate) use joined::{Joined, OldItems};
+pub(crate) use missing::delete_of;
 pub(crate) use rules::Rules;

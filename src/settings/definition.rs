@@ -298,6 +298,34 @@ impl Settings {
         }
     }
 
+    /// Only the settings that name the table and its limits, and that say how a file is read.
+    pub(crate) fn for_reading(&self) -> Self {
+        let all = self.clone();
+        Self {
+            table: all.table,
+            work_bucket: all.work_bucket,
+            memory: all.memory,
+            max_wcu: all.max_wcu,
+            max_rcu: all.max_rcu,
+            max_rejects: all.max_rejects,
+            strict: all.strict,
+            format: all.format,
+            delimiter: all.delimiter,
+            dialect: all.dialect,
+            null: all.null,
+            header_line: all.header_line,
+            skip_rows: all.skip_rows,
+            encoding: all.encoding,
+            columns: all.columns,
+            sheet: all.sheet,
+            records: all.records,
+            decimal: all.decimal,
+            thousands: all.thousands,
+            lines: all.lines,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn locate(&self, mistake: Mistake) -> Failure {
         FailureCode::InvalidSettings.because(mistake.located(&self.lines))
     }
