@@ -3,13 +3,16 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use futures::TryStreamExt;
+
 use super::account::Account;
 use super::output::{Exit, Stop, print};
+use super::rejects::stored_rejects;
 use super::running::Runner;
 use super::sources::{check_output_file, start_rejects_file};
 use super::status::Common;
 use super::summary;
-use crate::error::{FailureCode, Result};
+use crate::error::Result;
 use crate::load::{Ledger, Load};
 use crate::read::{Pinned, Source};
 use crate::report::{RejectsFile, Status};
@@ -138,11 +141,10 @@ pub(super) async fn undo(account: Account, arguments: UndoArguments) -> Result<E
 
 async fn copy_rejects(ledger: &Ledger, id: &str, path: &Path) -> Result<()> {
     let mut file = RejectsFile::open(path).await?;
-    for key in ledger.known_load(id).await?.rejects_keys() {
-        let expired = || {
-            FailureCode::CannotResume.because(format!("the rejects in {} have expired", ledger.bucket.address(&key)))
-        };
-        file.append(&ledger.bucket.read(&key, None).await?.ok_or_else(expired)?.body).await?;
+    let entry = ledger.known_load(id).await?;
+    let mut objects = std::pin::pin!(stored_rejects(ledger, &entry));
+    while let Some(lines) = objects.try_next().await? {
+        file.append(&lines).await?;
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ mod output;
 mod plan;
 mod prepare;
 mod read;
+mod rejects;
 mod running;
 mod sources;
 mod status;
@@ -85,6 +86,10 @@ enum Command {
   riffle status --stack my-stack
   riffle status s3://uploads/orders.csv --stack my-stack --wait --timeout 1h")]
     Status(status::Arguments),
+
+    /// Print a load's rejected records, whole, ready to mend and load again
+    #[command(after_help = "Examples:\n  riffle rejects ID --stack my-stack >orders.csv.rejects.jsonl")]
+    Rejects(rejects::Arguments),
 
     /// Stop a load, wherever it runs; what it wrote stays
     #[command(after_help = "Examples:\n  riffle cancel ID --stack my-stack")]
@@ -160,6 +165,7 @@ impl Line {
             Command::Erase(arguments) => erase::run(account.open().await?, arguments).await,
             Command::Prepare(arguments) => prepare::run(account.open().await?, arguments).await,
             Command::Status(arguments) => status::run(account.open().await?, arguments).await,
+            Command::Rejects(arguments) => rejects::run(account.open().await?, arguments).await,
             Command::Cancel(arguments) => control::cancel(account.open().await?, arguments).await,
             Command::Resume(arguments) => control::resume(account.open().await?, arguments).await,
             Command::Gc(arguments) => gc::run(account.open().await?, arguments).await,

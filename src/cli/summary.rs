@@ -124,10 +124,12 @@ impl Lines {
         report.warnings.iter().for_each(|warning| self.add("warning", warning));
         self.add_first_rejects(&report.first_rejects);
         if report.records.rejected > 0 {
-            let kept = rejects_file
-                .map(|path| path.display().to_string())
-                .or(report.rejects.as_ref().map(|prefix| format!("{prefix}*")));
-            self.add("rejects", kept.as_deref().unwrap_or("set --rejects FILE to keep them all, with their originals"));
+            let kept = match (rejects_file, &report.rejects) {
+                (Some(path), _) => path.display().to_string(),
+                (None, Some(prefix)) => format!("{prefix}*, which riffle rejects {} prints", report.id),
+                (None, None) => "set --rejects FILE to keep them all, with their originals".to_owned(),
+            };
+            self.add("rejects", &kept);
         }
     }
 
