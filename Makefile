@@ -6,7 +6,7 @@ RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo invoke test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
+.PHONY: demo invoke packages test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
 
 ## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -17,10 +17,14 @@ invoke: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed
 	tools/offline-sam build
 	$(PYTHON) tools/invoke.py $(or $(EVENT),events/messages.json) $(if $(DESKTOP),--desktop)
 
+## Builds the readers and writers as a wheel and an npm tarball, in target/packages. Needs Python and npm.
+packages: $(TOOLS)/test/installed
+	$(PYTHON) readers/make_packages.py $(TARGET)/packages
+
 ## Unit, property and integration tests, and those of the readers and of file formats. Also needs Python and Node.
 test: $(TOOLS)/test/installed
 	cargo test --locked
-	node --test readers/tests/vectors.test.mjs
+	node --test readers/tests/*.test.mjs
 	$(PYTHON) -m pytest readers/tests tests/formats --ignore tests/formats/writers
 
 ## Loads what Postgres, MariaDB and Spark write. Also needs Python, micromamba, and MariaDB's server on the PATH.
