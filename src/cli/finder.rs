@@ -8,7 +8,8 @@ use super::folders::{FoundFile, read_folder};
 use super::output::Stop;
 use super::sources::Arguments;
 use crate::error::{FailureCode, Result};
-use crate::read::{Manifest, Source, is_side_folder, is_side_name, no_files, split_name};
+use crate::pipeline::{RejectSources, find_reject_sources};
+use crate::read::{Manifest, Pipe, Source, is_side_folder, is_side_name, no_files, split_name};
 use crate::report::{Report, Status};
 use crate::settings::{Rule, Rules, Settings};
 
@@ -28,6 +29,10 @@ pub(super) struct RuledFile {
     pub(super) is_named: bool,
     /// The number of the rule that matches the file.
     pub(super) rule: Option<usize>,
+    /// The file holds rejects, and has that rule from the file that they came from.
+    pub(super) inherits: bool,
+    /// Stands for the file's source, if that is a pipe which has been looked into.
+    pub(super) pipe: Option<Pipe>,
     pub(super) rule_warning: Option<&'static str>,
     pub(super) settings: Arc<Settings>,
 }
@@ -38,15 +43,25 @@ pub(super) struct Finder<'a> {
     rules: Option<&'a Rules>,
     /// All files are to be one load.
     pub(super) is_together: bool,
-    /// The settings worked out so far, by the number of their rule.
-    settings: HashMap<Option<usize>, Arc<Settings>>,
+    /// The settings worked out so far, by the number of their rule and whether they are for its rejects.
+    settings: HashMap<(Option<usize>, bool), Arc<Settings>>,
+    /// What each pipe has shown, by its address, as it cannot be looked into twice.
+    pipes: HashMap<String, RejectSources>,
     /// A report for each source that was named and holds nothing to load.
     pub(super) ignored: Vec<Report>,
 }
 
 impl<'a> Finder<'a> {
     pub(super) fn new(account: &'a Account, arguments: &'a Arguments, rules: Option<&'a Rules>) -> Self {
-        Self { account, arguments, rules, is_together: false, settings: HashMap::new(), ignored: Vec::new() }
+        Self {
+            account,
+            arguments,
+            rules,
+            is_together: false,
+            settings: HashMap::new(),
+            pipes: HashMap::new(),
+            ignored: Vec::new(),
+        }
     }
 
     /// Lists the files of each source on the command line.
@@ -75,13 +90,15 @@ impl<'a> Finder<'a> {
             group.is_manifest = true;
             files.into_iter().map(FoundFile::of_manifest).collect()
         } else {
-            return match self.with_rule(FoundFile::named(clients, source).await, true)? {
+            return match self.with_rule(FoundFile::named(clients, source).await, true, true).await? {
                 Some(only) => Ok(Group { files: vec![only], ..group }),
                 None => Ok(self.pass_over(source, "the rules ignore it, or take it for a marker")),
             };
         };
         for file in files {
-            group.files.extend(self.with_rule(file, false)?);
+            // One load's files share a rule, so once one holds no rejects, the thousands after it need no look.
+            let may_hold_rejects = !self.is_together || group.files.last().is_none_or(|last| last.inherits);
+            group.files.extend(self.with_rule(file, false, may_hold_rejects).await?);
         }
         if group.files.is_empty() {
             return Err(no_files(&source.to_string(), &group.warnings).into());
@@ -154,12 +171,28 @@ impl<'a> Finder<'a> {
     }
 
     /// `None` if the rules ignore the file, or take it for a marker.
-    fn with_rule(&mut self, file: FoundFile, is_named: bool) -> Result<Option<RuledFile>, Stop> {
-        let rule = self.rule_for(&[&file.source.name(), &file.path]);
-        if self.rules.is_some_and(|rules| rules.passes_over(&file.path, rule)) {
+    async fn with_rule(
+        &mut self,
+        file: FoundFile,
+        is_named: bool,
+        may_hold_rejects: bool,
+    ) -> Result<Option<RuledFile>, Stop> {
+        let own_rule = self.rule_for(&[&file.source.name(), &file.path]);
+        let is_passed_over = self.rules.is_some_and(|rules| rules.passes_over(&file.path, own_rule));
+        let (inherited, pipe) = match self.rules.filter(|rules| rules.may_differ_for_rejects(own_rule)) {
+            Some(rules) if may_hold_rejects && (is_named || !is_passed_over) => {
+                let RejectSources { addresses, pipe } = self.reject_sources(&file.source).await?;
+                let inherited = rules.for_local_rejects(own_rule, &addresses);
+                (inherited.map_err(|failure| failure.within(&file.source.to_string()))?, pipe)
+            }
+            _ => (None, None),
+        };
+        let inherits = inherited.is_some();
+        if is_passed_over && !inherits {
             return Ok(None);
         }
-        let settings = self.settings_of(rule)?;
+        let rule = inherited.or(own_rule);
+        let settings = self.settings_of(rule, inherits)?;
         // A file that was only found in a folder may lack a rule. It then gets a failed report, and the others
         // still load.
         if settings.table.is_none() && (is_named || self.rules.is_none()) {
@@ -167,16 +200,40 @@ impl<'a> Finder<'a> {
             return Err(Stop::usage(format!("no table is named for {}; {cure}", file.source)));
         }
         let rule_warning = self.rules.and_then(|rules| rules.warning_for(rule));
-        Ok(Some(RuledFile { file, is_named, rule: rule.map(|rule| rule.number), rule_warning, settings }))
+        Ok(Some(RuledFile {
+            file,
+            is_named,
+            rule: rule.map(|rule| rule.number),
+            inherits,
+            pipe,
+            rule_warning,
+            settings,
+        }))
     }
 
-    fn settings_of(&mut self, rule: Option<&Rule>) -> Result<Arc<Settings>, Stop> {
-        let number = rule.map(|rule| rule.number);
-        if let Some(known) = self.settings.get(&number) {
+    async fn reject_sources(&mut self, source: &Source) -> Result<RejectSources> {
+        let address = source.to_string();
+        if let Some(known) = self.pipes.get(&address) {
+            return Ok(known.clone());
+        }
+        let found =
+            find_reject_sources(&self.account.clients, source).await.map_err(|failure| failure.within(&address))?;
+        if found.pipe.is_some() {
+            self.pipes.insert(address, found.clone());
+        }
+        Ok(found)
+    }
+
+    fn settings_of(&mut self, rule: Option<&Rule>, is_for_rejects: bool) -> Result<Arc<Settings>, Stop> {
+        let purpose = (rule.map(|rule| rule.number), is_for_rejects);
+        if let Some(known) = self.settings.get(&purpose) {
             return Ok(Arc::clone(known));
         }
-        let mut settings =
-            self.arguments.settings.clone().or(rule.map(|rule| rule.settings.clone()).unwrap_or_default());
+        let mut of_rule = rule.map(|rule| rule.settings.clone()).unwrap_or_default();
+        if is_for_rejects {
+            of_rule = of_rule.for_rejects();
+        }
+        let mut settings = self.arguments.settings.clone().or(of_rule);
         settings.work_bucket = self.account.work_bucket(settings.work_bucket);
         settings.table = self.account.table(settings.table).ok();
         if settings.lists_missing {
@@ -184,7 +241,7 @@ impl<'a> Finder<'a> {
         }
         settings.check().map_err(|mistake| Stop::usage(settings.locate(mistake)))?;
         settings.check_mode().map_err(Stop::usage)?;
-        Ok(Arc::clone(self.settings.entry(number).or_insert(Arc::new(settings))))
+        Ok(Arc::clone(self.settings.entry(purpose).or_insert(Arc::new(settings))))
     }
 }
 

@@ -85,7 +85,8 @@ async fn one_job(account: &Account, address: String, groups: Vec<Group>) -> Opti
         return files.pop().map(RuledFile::into_job);
     }
     // Settings that name a table are preferred. Otherwise "no table is named" would hide that the files' rules differ.
-    let first = files.iter().find(|ruled| ruled.settings.table.is_some()).or(files.first())?;
+    // Those of rejects are not, so that a mirror refuses a folder that has some.
+    let first = files.iter().min_by_key(|ruled| (ruled.settings.table.is_none(), ruled.inherits))?;
     let settings = Arc::clone(&first.settings);
     let warnings = first.rule_warning.map(str::to_owned).into_iter().chain(warnings.into_iter().flatten()).collect();
     let is_whole = gap.map_or(Ok(()), |sign| settings.tolerate_gap(sign));
@@ -120,6 +121,7 @@ impl RuledFile {
     fn into_job(self) -> Job {
         let warnings =
             self.rule_warning.map(str::to_owned).into_iter().chain(self.file.lake.map(|lake| lake.warning()));
-        Job { input: Input::File(self.file.source), settings: self.settings, warnings: warnings.collect() }
+        let input = self.pipe.map_or(Input::File(self.file.source), Input::Pipe);
+        Job { input, settings: self.settings, warnings: warnings.collect() }
     }
 }

@@ -80,7 +80,7 @@ fn is_about_access(code: FailureCode, report: &Report) -> bool {
 async fn can_open(clients: &Clients, input: &Input) -> bool {
     match input {
         Input::File(source @ Source::S3(_)) => source.open(clients).await.is_ok(),
-        Input::File(_) => true,
+        Input::File(_) | Input::Pipe(_) => true,
         Input::Files { .. } | Input::Marked { .. } => false,
     }
 }

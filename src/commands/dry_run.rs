@@ -130,6 +130,7 @@ impl DryRun {
 fn source_input((input, settings): &(Input, Settings)) -> Result<SourceInput> {
     let (name, access) = match input {
         Input::File(source) => (source.name(), Access::Unopened(source.clone())),
+        Input::Pipe(pipe) => (pipe.source.name(), Access::Opened(pipe.open()?)),
         Input::Files { list, .. } | Input::Marked { list, .. } => (String::new(), Access::Listed(list.clone()?)),
     };
     Ok(SourceInput { address: input.address(), name, settings: settings.clone(), access })

@@ -194,7 +194,10 @@ impl Function {
             Some(why) => Ok(Route::Ignored(why)),
             None => Router { clients: &self.clients, rules, prefix: &self.prefix }.route(&object, own_rule).await,
         };
-        let rule = if let Ok(Route::Folder(_, folder)) = &route { Some(folder.rule) } else { own_rule };
+        let rule = match &route {
+            Ok(Route::Folder(_, Folder { rule, .. }) | Route::Rejects(rule)) => Some(*rule),
+            _ => own_rule,
+        };
         let settings = rule.map(|rule| rule.settings.clone()).unwrap_or_default().or(self.defaults.clone());
         let work_bucket = settings.work_bucket.clone();
         let source = Source::S3(object.clone());
@@ -217,6 +220,7 @@ impl Function {
             }
             Ok(Route::Waits(marker)) => self.leave_for_marker(&object, marker, &settings).await.map(passed_over),
             Ok(Route::File(warning)) => Ok(attempt(Load::new(source, settings), warning).await),
+            Ok(Route::Rejects(_)) => Ok(attempt(Load::new(source, settings.for_rejects()), None).await),
             Ok(Route::Folder(marker, Folder { list, warning, .. })) => {
                 let input = Input::Marked { marker, list: list.map(Arc::new) };
                 Ok(attempt(Load::of(input, settings), warning).await)

@@ -1,9 +1,10 @@
-//! Decides what an uploaded object is: data, a marker, a file that waits for one, or nothing to load.
+//! Decides what an uploaded object is: data, rejects, a marker, a file that waits for one, or nothing to load.
 
 use super::folder::{Folder, FolderSearch};
 use crate::aws::{Clients, S3Bucket};
 use crate::error::{FailureCode, Result};
 use crate::load::Marker;
+use crate::pipeline::find_reject_sources;
 use crate::read::{
     InExport, Opened, Pinned, S3Object, Source, Standing, beside, in_export, is_side_file, is_side_folder, lake_above,
 };
@@ -13,6 +14,8 @@ pub(super) enum Route<'a> {
     Ignored(&'static str),
     /// The object loads by itself, with any warning about where it lies.
     File(Option<String>),
+    /// The object holds rejects, which take this rule from their file.
+    Rejects(&'a Rule),
     /// The object is left for the marker of this name.
     Waits(&'a str),
     /// The object is a marker.
@@ -38,6 +41,8 @@ impl<'a> Router<'a> {
         }
         Ok(if is_side_file(path) {
             Route::Ignored("the object is a side file, which holds no data to load")
+        } else if let Some(rule) = self.rule_of_rejects(object, rule).await? {
+            Route::Rejects(rule)
         } else if rule.is_some_and(|rule| rule.ignores) {
             Route::Ignored("the object's rule ignores it")
         } else if rule.is_some_and(|rule| rule.waits_for(&object.key)) {
@@ -55,6 +60,15 @@ impl<'a> Router<'a> {
         } else {
             Route::File(lake_above(clients, &Source::S3(object.clone())).await.map(|lake| lake.warning()))
         })
+    }
+
+    /// `None` unless the object holds rejects that take their file's rule.
+    async fn rule_of_rejects(&self, object: &S3Object, own: Option<&Rule>) -> Result<Option<&'a Rule>> {
+        if !self.rules.may_differ_for_rejects(own) || in_export(&object.key) == InExport::Yes {
+            return Ok(None);
+        }
+        let sources = find_reject_sources(self.clients, &Source::S3(object.clone())).await?;
+        self.rules.for_uploaded_rejects(&object.key, &sources.addresses)
     }
 
     /// `None` if no file waits for the object.

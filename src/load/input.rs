@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::read::{FileList, PinnedObject, S3Object, Source};
+use crate::read::{FileList, PinnedObject, Pipe, S3Object, Source};
 
 /// What a new load reads. If a `list` is an error, the load fails with it.
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
     File(Source),
+    /// A pipe that has been looked into.
+    Pipe(Pipe),
     /// Several files, which the report names by `address`.
     Files {
         address: String,
@@ -34,14 +36,14 @@ impl Input {
         match self {
             Self::File(Source::S3(object)) => Some(object.clone()),
             Self::Marked { marker, .. } => Some(marker.object.address()),
-            Self::File(_) | Self::Files { .. } => None,
+            Self::File(_) | Self::Pipe(_) | Self::Files { .. } => None,
         }
     }
 
     /// The report's `source`.
     pub(crate) fn address(&self) -> String {
         match self {
-            Self::File(source) => source.to_string(),
+            Self::File(source) | Self::Pipe(Pipe { source, .. }) => source.to_string(),
             Self::Marked { marker, .. } => Source::S3(marker.object.address()).to_string(),
             Self::Files { address, .. } => address.clone(),
         }

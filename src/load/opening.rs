@@ -36,6 +36,10 @@ async fn pin(clients: &Clients, input: Input, entry: &mut Entry) -> Result<Prefe
             entry.pinned = pinned;
             return Ok(Prefetched { body: Some(body), ..Prefetched::default() });
         }
+        Input::Pipe(pipe) => {
+            entry.file_name = pipe.source.name();
+            return Ok(Prefetched { body: Some(pipe.open()?.body), ..Prefetched::default() });
+        }
         Input::Files { list, .. } => list,
         Input::Marked { marker, list } => {
             entry.pinned = Pinned::Object(marker.object);

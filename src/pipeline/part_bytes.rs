@@ -16,7 +16,7 @@ use crate::runtime::Link;
 /// Each request for bytes costs a switch between threads, so it asks for many.
 const DOWNLOAD_BYTES: usize = 256 << 10;
 
-pub(super) fn blocking_reader(body: Body, link: &Link<Produced>) -> Reader<'static> {
+pub(super) fn blocking_reader<T: 'static>(body: Body, link: &Link<T>) -> Reader<'static> {
     match body {
         Body::Local(reader) => reader,
         Body::Download(download) => {
@@ -25,14 +25,14 @@ pub(super) fn blocking_reader(body: Body, link: &Link<Produced>) -> Reader<'stat
     }
 }
 
-struct DownloadReader {
+struct DownloadReader<T> {
     /// `None` after a failure, so that no later read can skip the bytes that were lost.
     download: Option<Box<Download>>,
     received: io::Cursor<Vec<u8>>,
-    link: Link<Produced>,
+    link: Link<T>,
 }
 
-impl Read for DownloadReader {
+impl<T> Read for DownloadReader<T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.received.position() == self.received.get_ref().len() as u64 {
             let broken = || FailureCode::SourceUnavailable.because("the download has failed");

@@ -9,7 +9,7 @@ pub(crate) use format::{
     Bookmark, Boundary, Change, Column, Columns, Content, EntryPoint, Event, Fields, Flaw, Guard, InMember, Input,
     NO_LINE, Operation, Parsed, Parser, RandomAccess, ReadAs, Reader, Record, RejectLine, RowGroup, Selection, Sink,
     TextPosition, Typing, UnseenColumns, Warn, folder_values, likely_envelope, open_dms_row, read_file,
-    reads_differently, row_groups_of, without_compression,
+    read_reject_sources, reads_differently, row_groups_of, without_compression,
 };
 pub(crate) use names::{
     InExport, Lake, comes_first, gap_among, hidden_data_warning, in_export, is_export_summary, is_hidden, is_piece,
@@ -17,7 +17,7 @@ pub(crate) use names::{
 };
 pub(crate) use source::{
     Body, Cursor, DataFile, Download, Export, ExportWindow, FileList, ListedFile, Manifest, Opened, Part, Pinned,
-    PinnedObject, Standing, beside, fetch, lake_above, list_for_one_load,
+    PinnedObject, Pipe, Standing, beside, fetch, lake_above, list_for_one_load,
 };
 pub use source::{S3Object, Source};
 #[cfg(feature = "cli")]

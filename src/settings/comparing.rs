@@ -42,6 +42,12 @@ impl Settings {
         Self { delete_missing: false, max_deletes: None, max_changes: None, undo_for: None, ..self }
     }
 
+    /// The settings for a few mended rejects, which are never a whole snapshot. A scope still bounds what they write.
+    pub(crate) fn for_rejects(self) -> Self {
+        let skip_unchanged = self.compares();
+        Self { delete_missing: false, max_deletes: None, max_changes: None, skip_unchanged, ..self }
+    }
+
     pub(super) fn check_comparing(&self) -> Result<(), Failure> {
         let tunes_comparison = self.scope.is_some() || self.max_changes.is_some() || !self.ignore_attribute.is_empty();
         let can_mirror = matches!(self.mode, None | Some(Mode::Put | Mode::Merge | Mode::Newer));

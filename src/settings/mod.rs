@@ -13,6 +13,7 @@ mod kind;
 mod mistake;
 mod mode;
 mod named;
+mod rejects_rule;
 mod rules;
 mod shape;
 mod template;

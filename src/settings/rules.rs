@@ -43,8 +43,7 @@ impl Rules {
     /// A warning for the report of a file that has this rule.
     pub(crate) fn warning_for(&self, rule: Option<&Rule>) -> Option<&'static str> {
         let Some(rule) = rule else { return Some("no rule matches the file") };
-        let fits_all = rule.pattern.glob().glob().bytes().all(|it| it == b'*');
-        (fits_all && rule.number < self.0.len())
+        (rule.fits_all() && rule.number < self.0.len())
             .then_some("a rule that fits every file hides those after it; put it last")
     }
 
@@ -73,6 +72,11 @@ impl Rules {
 }
 
 impl Rule {
+    /// Whether the rule is for every file, and so names none.
+    pub(crate) fn fits_all(&self) -> bool {
+        self.pattern.glob().glob().bytes().all(|it| it == b'*')
+    }
+
     fn fits(&self, name: &str) -> bool {
         self.pattern.is_match(name) || self.pattern.is_match(name.trim_start_matches("./"))
     }

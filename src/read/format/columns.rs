@@ -65,6 +65,7 @@ impl Selection {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Columns {
     pub(crate) table: String,
     /// The columns that the table's key is made of, starting with the partition key's.

@@ -25,6 +25,7 @@ mod not_text;
 mod padding;
 mod parquet;
 mod record;
+mod reject_sources;
 mod rejects;
 mod sniff;
 mod text;
@@ -43,6 +44,7 @@ pub(crate) use record::{
     Bookmark, Change, Content, Event, Fields, Flaw, NO_LINE, Operation, Parsed, Parser, ReadAs, Record, Sink,
     TextPosition, Typing, Warn, reads_differently,
 };
+pub(crate) use reject_sources::read_reject_sources;
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
 

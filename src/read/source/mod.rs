@@ -12,6 +12,7 @@ mod manifest;
 mod open;
 mod part;
 mod pinned;
+mod pipe;
 mod s3;
 
 pub(crate) use address::beside;
@@ -25,4 +26,5 @@ pub(crate) use manifest::Manifest;
 pub(crate) use open::{Body, Opened};
 pub(crate) use part::{Cursor, Part};
 pub(crate) use pinned::{Pinned, PinnedObject};
+pub(crate) use pipe::Pipe;
 pub(crate) use s3::{Download, Standing, fetch};

@@ -1,0 +1,53 @@
+//! Looks into a file before its load, to tell whether it holds rejects, and of which files.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::part_bytes::blocking_reader;
+use crate::aws::Clients;
+use crate::error::{FailureCode, Result};
+use crate::read::{Body, Opened, Pinned, Pipe, Reader, Source, read_reject_sources};
+use crate::runtime::Producer;
+
+#[derive(Clone, Default)]
+pub(crate) struct RejectSources {
+    /// The addresses of the files. There are none if the file holds no rejects.
+    pub(crate) addresses: BTreeSet<String>,
+    /// Set if the source cannot be opened again. The load must then read this in its place.
+    pub(crate) pipe: Option<Pipe>,
+}
+
+/// A file that its load could not read either counts as one with no rejects, so that the load reports why.
+pub(crate) async fn find_reject_sources(clients: &Clients, source: &Source) -> Result<RejectSources> {
+    let Opened { pinned, body } = match source.open(clients).await {
+        Ok(opened) => opened,
+        Err(failure) if may_pass(failure.code) => return Err(failure),
+        Err(_) => return Ok(RejectSources::default()),
+    };
+    let source = source.clone();
+    let mut looking = Producer::spawn(Arc::clone(&clients.machine), move |link| {
+        let name = source.name();
+        link.send(match (pinned, body) {
+            (Pinned::Stream, Body::Local(bytes)) => {
+                let (pipe, addresses) = Pipe::after_look(source, bytes, |bytes| addresses_in(Box::new(bytes), &name))?;
+                RejectSources { addresses: addresses?, pipe: Some(pipe) }
+            }
+            (_, body) => RejectSources { addresses: addresses_in(blocking_reader(body, link), &name)?, pipe: None },
+        })
+    })?;
+    Ok(looking.next().await?.unwrap_or_default())
+}
+
+fn addresses_in(bytes: Reader, name: &str) -> Result<BTreeSet<String>> {
+    let mut addresses = BTreeSet::new();
+    match read_reject_sources(bytes, name, &mut addresses) {
+        // A damaged file of rejects is not loaded under a rule that only its first lines have chosen.
+        Err(failure) if failure.retryable || !addresses.is_empty() => Err(failure),
+        _ => Ok(addresses),
+    }
+}
+
+/// Whether the load could open a file a moment after this failure, and so load rejects under the wrong rule.
+fn may_pass(code: FailureCode) -> bool {
+    matches!(code, FailureCode::Throttled | FailureCode::NoAnswer | FailureCode::AwsError)
+}

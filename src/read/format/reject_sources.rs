@@ -1,0 +1,69 @@
+//! Finds the files that some rejects came from, before any settings are chosen for them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::columns::Columns;
+use super::guard::Guard;
+use super::input::{Input, RandomAccess, Reader};
+use super::sniff::{self, Container};
+use super::{file, json_lines, text};
+use crate::error::{FailureCode, Result, internal};
+use crate::settings::Settings;
+
+/// As many as one load can have files.
+const MAX_SOURCES: usize = 100_000;
+
+#[derive(Deserialize)]
+struct Sourced<'a> {
+    #[serde(borrow)]
+    source: Cow<'a, str>,
+}
+
+/// Adds to `sources` the `source` of each reject. Of a file that holds no rejects, only the head is read.
+pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTreeSet<String>) -> Result<()> {
+    let input = Input {
+        file: &(Arc::new(ReadOnce) as Arc<dyn RandomAccess>),
+        name,
+        from: None,
+        entry_point: None,
+        until_group: None,
+        settings: &Settings::default(),
+        columns: &Arc::new(Columns::default()),
+    };
+    let (container, bytes) = file::container_of(bytes, input)?;
+    if matches!(container, Container::Parquet | Container::Zip) {
+        return Ok(());
+    }
+    let guard = Guard::default();
+    let notes = text::Notes::default();
+    let text = text::open(bytes, input, &guard, &notes)?;
+    if !sniff::is_rejects(text.head.trim_ascii_start(), input.columns) {
+        return Ok(());
+    }
+    let (text, from) = text.into_reader()?;
+    json_lines::read(text, from, &mut |_, line, _| {
+        // The load rejects a line that has no source, whatever its rule.
+        sources.extend(serde_json::from_str(line).map(|Sourced { source }| source.into_owned()));
+        if sources.len() > MAX_SOURCES {
+            return Err(FailureCode::LimitExceeded.because("the rejects are of more than 100,000 files; split them"));
+        }
+        Ok(())
+    })
+}
+
+struct ReadOnce;
+
+impl RandomAccess for ReadOnce {
+    fn length(&self) -> Option<u64> {
+        None
+    }
+
+    fn open(&self, _: Range<u64>) -> Result<Reader<'static>> {
+        Err(internal("a file that is read from its start was opened again"))
+    }
+}
