@@ -548,7 +548,7 @@ Resources:
   RejectsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A load rejected records. They are beside its report in the work bucket, under loads/.
+      AlarmDescription: A load rejected records. riffle status lists it, and riffle rejects prints them.
       Namespace: Riffle
       MetricName: Rejects
       Dimensions: [{Name: FunctionName, Value: !Ref Loader}]
@@ -578,7 +578,7 @@ Resources:
   FailureQueueAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An upload could not be loaded in three tries. Its event is in the failure queue.
+      AlarmDescription: An upload could not be loaded in three tries. Remove the cause, and run riffle replay.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt FailureQueue.QueueName}]

@@ -7,6 +7,8 @@ mod clock;
 mod date;
 mod dynamodb;
 mod error_kind;
+#[cfg(feature = "cli")]
+mod failure_queue;
 mod notifier;
 mod object_store;
 mod retry;
@@ -22,6 +24,8 @@ pub use clients::Clients;
 pub(crate) use clock::{Clock, Timestamp};
 pub(crate) use dynamodb::DynamoDb;
 pub(crate) use error_kind::CallErrorKind;
+#[cfg(feature = "cli")]
+pub(crate) use failure_queue::FailureQueue;
 pub(crate) use object_store::{BodyStream, ByteRange, GetRequest, Listed};
 pub(crate) use retry::{Backoff, retry_while};
 pub(crate) use s3::S3;

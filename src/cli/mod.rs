@@ -16,6 +16,7 @@ mod plan;
 mod prepare;
 mod read;
 mod rejects;
+mod replay;
 mod running;
 mod sources;
 mod status;
@@ -99,6 +100,10 @@ enum Command {
     #[command(after_help = "Examples:\n  riffle resume ID --stack my-stack --max-wcu 500")]
     Resume(control::ResumeArguments),
 
+    /// Send the events in a stack's failure queue to its function again
+    #[command(after_help = "Examples:\n  riffle replay --stack my-stack")]
+    Replay,
+
     /// Find offloaded objects and split parts that no item points to
     #[command(
         after_help = "Examples:\n  riffle gc --stack my-stack\n  riffle gc --table posts --work-bucket work --delete"
@@ -168,6 +173,7 @@ impl Line {
             Command::Rejects(arguments) => rejects::run(account.open().await?, arguments).await,
             Command::Cancel(arguments) => control::cancel(account.open().await?, arguments).await,
             Command::Resume(arguments) => control::resume(account.open().await?, arguments).await,
+            Command::Replay => replay::run(account.open().await?).await,
             Command::Gc(arguments) => gc::run(account.open().await?, arguments).await,
             Command::Get(arguments) => read::get(account.open().await?, arguments).await,
             Command::Export(arguments) => read::export(account.open().await?, arguments).await,

@@ -30,8 +30,17 @@ pub(super) fn messages(event: &Value) -> Option<Vec<Message>> {
 }
 
 /// Unwraps the original event from a message of Lambda's failure queue. Any other event is given back unchanged.
-pub(super) fn without_failure_record(mut event: Value) -> Value {
-    event.get_mut("requestPayload").map(Value::take).unwrap_or(event)
+pub(crate) fn without_failure_record(mut event: Value) -> Value {
+    // A message that was sent as it is, and failed again, has been wrapped again.
+    while let Some(payload) = event.get_mut("requestPayload") {
+        event = payload.take();
+    }
+    event
+}
+
+/// The objects that an event names. It gives none for any other event, such as the sweep's.
+pub(crate) fn objects_in(event: &Value) -> Vec<S3Object> {
+    notices(event).unwrap_or_default().into_iter().map(|notice| notice.object).collect()
 }
 
 pub(super) fn notices_in(text: &str) -> Result<Vec<Notice>> {
@@ -124,6 +133,12 @@ mod tests {
                 (key, Some("v"), None)
             );
         }
+    }
+
+    #[test]
+    fn an_event_that_has_failed_twice_is_unwrapped_whole() {
+        let event = json!({"riffle": "sweep"});
+        assert_eq!(without_failure_record(json!({"requestPayload": {"requestPayload": event}})), event);
     }
 
     #[test]

@@ -21,6 +21,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub use answer::Answer;
+pub(crate) use event::{objects_in, without_failure_record};
 pub use function::Function;
 
 use crate::aws::Clients;
