@@ -57,6 +57,11 @@ impl Timestamp {
         humantime::format_rfc3339_seconds(time).to_string()
     }
 
+    /// That much earlier, and at the earliest 1970.
+    pub(crate) fn before(self, time: Duration) -> Self {
+        Self(self.0.saturating_sub(time.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+
     /// Zero if `earlier` is later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

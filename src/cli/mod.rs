@@ -85,6 +85,7 @@ enum Command {
     /// List the latest loads, or show or wait for one
     #[command(after_help = "Examples:
   riffle status --stack my-stack
+  riffle status --stack my-stack --status failed,loaded_with_rejects --since 1d
   riffle status s3://uploads/orders.csv --stack my-stack --wait --timeout 1h")]
     Status(status::Arguments),
 
@@ -156,6 +157,7 @@ pub fn main() -> ExitCode {
         Exit::Usage => 2,
         Exit::Rejects => 3,
         Exit::Differences => 4,
+        Exit::TimedOut => 5,
     })
 }
 

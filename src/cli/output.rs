@@ -17,6 +17,7 @@ pub(super) enum Exit {
     Success,
     Rejects,
     Differences,
+    TimedOut,
     Failed,
     Usage,
 }

@@ -87,6 +87,7 @@ impl Report {
 
 /// How a load stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {

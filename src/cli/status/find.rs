@@ -24,12 +24,7 @@ impl<'a> Search<'a> {
     }
 
     /// Up to `count` wanted entries among these names, in their order.
-    pub(super) async fn among(
-        &mut self,
-        names: &[Name],
-        count: usize,
-        is_wanted: impl Fn(&Entry) -> bool,
-    ) -> Result<Vec<Entry>> {
+    async fn among(&mut self, names: &[Name], count: usize, is_wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
         let ledger = self.ledger;
         let mut reads = stream::iter(names).map(|name| ledger.entry(name)).buffered(S3Bucket::CALLS_AT_ONCE);
         let mut entries = Vec::new();
