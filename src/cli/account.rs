@@ -91,6 +91,11 @@ impl Account {
         self.outputs.get(name).cloned()
     }
 
+    /// Names the table for the files to which no flag, rule or stack gives one.
+    pub(super) fn set_default_table(&mut self, name: &str) {
+        self.outputs.entry("Table".to_owned()).or_insert_with(|| name.to_owned());
+    }
+
     pub(super) fn table(&self, given: Option<String>) -> Result<String, Stop> {
         given.or(self.output("Table")).ok_or_else(|| Stop::usage("no table is named; set --table or --stack"))
     }

@@ -64,8 +64,10 @@ enum Command {
     Load(sources::Arguments),
 
     /// Do all that load does but write, and show the items, rejects, time and cost
-    #[command(after_help = "Examples:\n  riffle plan prices.csv --table shop --mode update")]
-    Plan(sources::Arguments),
+    #[command(after_help = "Examples:
+  riffle plan prices.csv --table shop --mode update
+  riffle plan prices.csv --key sku:S")]
+    Plan(plan::Arguments),
 
     /// Show how a table differs from a source, and exit with 4 if it does
     #[command(after_help = "Examples:\n  riffle diff catalogue.csv --table shop --differences all.jsonl")]

@@ -9,17 +9,34 @@ use super::account::Account;
 use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, for_shell, print, shortened};
 use super::running::Runner;
-use super::sources::Arguments;
+use super::sources;
 use super::summary::{Lines, print_all};
 use super::turns::Turns;
 use crate::commands::{Change, DryRun, Estimate, Findings, Forecast, Preview, RejectGroup, forecast};
-use crate::error::quoted;
+use crate::error::{FailureCode, quoted};
+use crate::model::Schema;
 use crate::report::{Line, Report, Status};
 use crate::settings::Settings;
 
 const BAR_WIDTH: u64 = 30;
+/// Stands for the name of a table that only `--key` describes.
+const UNNAMED_TABLE: &str = "new-table";
 
-pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, Stop> {
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Arguments {
+    /// The key of a table that does not exist yet, such as id:S or user:S,sent:N
+    #[arg(long, value_name = "NAME:TYPE[,NAME:TYPE]")]
+    key: Option<String>,
+
+    #[command(flatten)]
+    sources: sources::Arguments,
+}
+
+pub(super) async fn run(mut account: Account, Arguments { key, sources: arguments }: Arguments) -> Result<Exit, Stop> {
+    if key.is_some() {
+        account.set_default_table(UNNAMED_TABLE);
+    }
     let clients = account.clients.clone();
     let Jobs { to_do, ignored, .. } = find_jobs(&account, &arguments).await?;
     print_all(&ignored, arguments.json)?;
@@ -27,11 +44,13 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     let mut exit = Exit::Success;
     let runner = Runner::new(&account)?;
     while let Some(job) = turns.next() {
+        let new_table = key.as_deref().map(|key| new_table(key, &job.settings)).transpose()?;
         let sources = vec![(job.input.clone(), Settings::clone(&job.settings))];
         let dry_run = DryRun::new(&clients, sources, arguments.rejects.clone());
         job.warnings.iter().for_each(|warning| dry_run.tracker.warn(None, warning));
         let stop = || dry_run.stop.cancel();
-        let forecast = runner.watch(forecast(&dry_run, &clients), dry_run.tracker.progress(), stop, "Sorting").await;
+        let work = forecast(&dry_run, &clients, new_table);
+        let forecast = runner.watch(work, dry_run.tracker.progress(), stop, "Sorting").await;
         print(&if arguments.json { serde_json::to_string(&forecast).unwrap_or_default() } else { render(&forecast) })?;
         exit = exit.max(forecast.report.status.into());
         if runner.is_interrupted() {
@@ -40,6 +59,13 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
         turns.learn_from(&clients, &job, &forecast.report).await;
     }
     turns.end(exit)
+}
+
+fn new_table(key: &str, settings: &Settings) -> Result<Schema, Stop> {
+    if settings.compares() || settings.tombstone.is_some() {
+        return Err(Stop::usage("with --key there is no table yet, to compare with or to expire tombstones"));
+    }
+    Schema::from_key(settings.table.as_deref().unwrap_or_default(), key).map_err(Stop::usage)
 }
 
 fn render(Forecast { report, plan }: &Forecast) -> String {
@@ -51,6 +77,9 @@ fn render(Forecast { report, plan }: &Forecast) -> String {
     });
     lines.add_counts(report, "to write");
     report.warnings.iter().for_each(|warning| lines.add("warning", warning));
+    if report.code.as_deref() == Some(FailureCode::ResourceNotFound.name()) {
+        lines.add("hint", "for a table that does not exist yet, give its key, as in --key id:S");
+    }
     match plan {
         Some(findings) => add_findings(&mut lines, findings, report.items.written + report.items.deleted),
         None => lines.add_first_rejects(&report.first_rejects),

@@ -16,8 +16,9 @@ pub(crate) use findings::{Findings, RejectGroup};
 pub(crate) use preview::{Change, Preview};
 
 use super::dry_run::DryRun;
-use crate::aws::Clients;
+use crate::aws::{Capacity, Clients};
 use crate::error::Result;
+use crate::model::{Item, Schema};
 use crate::report::Report;
 use crate::settings::Mode;
 use findings::Survey;
@@ -31,8 +32,12 @@ pub(crate) struct Forecast {
     pub(crate) plan: Option<Findings>,
 }
 
-pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
-    let findings = survey(dry_run, clients).await;
+/// `new_table` is the schema of a table that does not exist yet.
+pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients, new_table: Option<Schema>) -> Forecast {
+    let findings = match new_table {
+        Some(schema) => survey_for_new_table(dry_run, clients, &schema).await,
+        None => survey_for_table(dry_run, clients).await,
+    };
     let mut report = dry_run.report(findings.as_ref().err());
     let mut plan = findings.ok();
     if let Some(preview) = plan.as_ref().and_then(|plan| plan.preview.as_ref()) {
@@ -45,14 +50,27 @@ pub(crate) async fn forecast(dry_run: &DryRun, clients: &Clients) -> Forecast {
     Forecast { report, plan }
 }
 
-async fn survey(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
-    let (schema, capacity) = clients.describe_table(&dry_run.table()?).await?;
-    let mut survey = Survey::new(&schema, &dry_run.settings(), &dry_run.tracker, Arc::clone(&clients.machine));
-    let ran = dry_run.run(&schema, Some(&capacity), None, &mut survey).await;
+async fn survey(dry_run: &DryRun, clients: &Clients, schema: &Schema, capacity: Option<&Capacity>) -> Result<Survey> {
+    let mut survey = Survey::new(schema, &dry_run.settings(), &dry_run.tracker, Arc::clone(&clients.machine));
+    let ran = dry_run.run(schema, capacity, None, &mut survey).await;
     ran.and(survey.wait_until_running(0).await)?;
+    Ok(survey)
+}
+
+/// The table counts as an empty one on demand, with no index. Nothing is asked of DynamoDB.
+async fn survey_for_new_table(dry_run: &DryRun, clients: &Clients, schema: &Schema) -> Result<Findings> {
+    let survey = survey(dry_run, clients, schema, None).await?;
+    let preview = survey.writes.sample.preview(schema, async |_| Ok(None)).await?;
+    Ok(survey.finish(&Capacity::default(), None, preview))
+}
+
+async fn survey_for_table(dry_run: &DryRun, clients: &Clients) -> Result<Findings> {
+    let (schema, capacity) = clients.describe_table(&dry_run.table()?).await?;
+    let survey = survey(dry_run, clients, &schema, Some(&capacity)).await?;
     // Only a suggestion needs the TTL attribute, so a role that may not ask for it is no failure.
     let ttl = clients.ttl_attribute(&schema.table).await.ok().flatten();
-    let preview = survey.writes.sample.preview(clients, &schema).await.unwrap_or_else(|failure| {
+    let stored_item = async |key: &Item| clients.get_item(&schema.table, key).await;
+    let preview = survey.writes.sample.preview(&schema, stored_item).await.unwrap_or_else(|failure| {
         dry_run.tracker.warn(None, &format!("no stored item could be looked at: {failure}"));
         None
     });

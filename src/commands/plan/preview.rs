@@ -6,7 +6,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::aws::Clients;
 use crate::error::{Result, quoted};
 use crate::model::{
     Action, Item, ItemWrite, MAX_ITEM_BYTES, Outcome, Schema, Value, is_tombstone, item_size, write_units,
@@ -57,13 +56,18 @@ impl Sample {
         self.0.extend(later.0.into_iter().take(SAMPLED - self.0.len()));
     }
 
-    pub(super) async fn preview(&self, clients: &Clients, schema: &Schema) -> Result<Option<Preview>> {
+    /// `stored_item` gives the table's item under a key.
+    pub(super) async fn preview(
+        &self,
+        schema: &Schema,
+        stored_item: impl AsyncFn(&Item) -> Result<Option<Item>>,
+    ) -> Result<Option<Preview>> {
         if self.0.iter().all(|(_, write)| write.action == Action::Put) {
             return Ok(None);
         }
         let try_out = async |(line, write): &(Line, ItemWrite)| {
             let item = write.to_item()?;
-            let stored = clients.get_item(&schema.table, &schema.key_attributes(&item)).await?;
+            let stored = stored_item(&schema.key_attributes(&item)).await?;
             Result::<_>::Ok(change(line, write, item, stored, schema))
         };
         let mut tried: Vec<_> = stream::iter(&self.0).map(try_out).buffered(READS_AT_ONCE).try_collect().await?;
