@@ -6,14 +6,15 @@ use indicatif::HumanCount;
 
 use super::account::Account;
 use super::jobs::{Jobs, find_jobs};
-use super::output::{Exit, Stop, print, shortened};
+use super::output::{Exit, Stop, print};
+use super::readable::show_attribute;
 use super::running::Runner;
 use super::sources::{self, check_output_file};
 use super::summary::{Lines, print_all, unless_zero};
 use crate::commands::{Diff, DifferenceLine, DryRun, diff};
 use crate::compare::{AttributeDifference, ChangeOfKey};
 use crate::error::quoted;
-use crate::model::{Plain, Value};
+use crate::model::Plain;
 use crate::read::Source;
 use crate::report::{Line, Report, Status};
 use crate::settings::Settings;
@@ -96,20 +97,11 @@ fn add_difference(lines: &mut Lines, DifferenceLine { change, key, source, line,
         return;
     }
     for AttributeDifference { name, table, source } in attributes.iter().take(SHOWN_ATTRIBUTES) {
-        lines.add("", &format!("  {}: {} -> {}", quoted(name), shown(table.as_ref()), shown(source.as_ref())));
+        let [old, new] =
+            [table, source].map(|side| side.as_ref().map_or("none".to_owned(), |it| show_attribute(name, it)));
+        lines.add("", &format!("  {}: {old} -> {new}", quoted(name)));
     }
     if let Some(more) = attributes.len().checked_sub(SHOWN_ATTRIBUTES).filter(|more| *more > 0) {
         lines.add("", &format!("  and {more} more"));
-    }
-}
-
-/// Numbers are shown by their text, which keeps every digit.
-fn shown(value: Option<&Value>) -> String {
-    match value {
-        None => "none".to_owned(),
-        Some(Value::N(number)) => number.as_text().to_owned(),
-        Some(Value::Bool(flag)) => flag.to_string(),
-        Some(Value::S(text)) => shortened(&text.as_str().into()).to_string(),
-        Some(other) => shortened(&serde_json::json!(other)).to_string(),
     }
 }

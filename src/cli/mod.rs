@@ -15,6 +15,7 @@ mod output;
 mod plan;
 mod prepare;
 mod read;
+mod readable;
 mod rejects;
 mod replay;
 mod running;

@@ -3,13 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use serde_json::Value as Json;
-
 use crate::error::Failure;
 use crate::report::Status;
-
-const SHOWN_CHARS: usize = 60;
-const SHOWN_ENTRIES: usize = 12;
 
 /// The kinds of exit, from the least severe to the most. With several files, the most severe counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,27 +88,6 @@ pub(super) fn inert_json(json: &str) -> Cow<'_, str> {
 pub(super) fn for_shell(word: &str) -> String {
     let is_plain = word.chars().all(|it| it.is_ascii_alphanumeric() || "_=.-:/".contains(it));
     if is_plain { word.to_owned() } else { format!("'{}'", inert(word).replace('\'', r"'\''")) }
-}
-
-/// Shortens long strings, lists and maps for the screen, and marks what was left out.
-pub(super) fn shortened(json: &Json) -> Json {
-    let more = |count: usize| {
-        count.checked_sub(SHOWN_ENTRIES).filter(|more| *more > 0).map(|more| Json::from(format!("{more} more")))
-    };
-    match json {
-        Json::String(text) if text.chars().nth(SHOWN_CHARS).is_some() => {
-            (text.chars().take(SHOWN_CHARS).collect::<String>() + "...").into()
-        }
-        Json::Array(list) => list.iter().take(SHOWN_ENTRIES).map(shortened).chain(more(list.len())).collect(),
-        Json::Object(map) if map.len() <= 4 * SHOWN_ENTRIES => {
-            map.iter().map(|(name, value)| (name, shortened(value))).collect()
-        }
-        Json::Object(map) => {
-            let shown = map.iter().take(SHOWN_ENTRIES).map(|(name, value)| (name.clone(), shortened(value)));
-            shown.chain(more(map.len()).map(|more| ("...".to_owned(), more))).collect()
-        }
-        other => other.clone(),
-    }
 }
 
 #[cfg(test)]

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use serde_json::Value as Json;
 
 use super::account::Account;
 use super::jobs::{Jobs, find_jobs};
-use super::output::{Exit, Stop, for_shell, print, shortened};
+use super::output::{Exit, Stop, for_shell, print};
+use super::readable::{show_item, show_value};
 use super::running::Runner;
 use super::sources;
 use super::summary::{Lines, print_all};
 use super::turns::Turns;
 use crate::commands::{Change, DryRun, Estimate, Findings, Forecast, Preview, RejectGroup, forecast};
 use crate::error::{FailureCode, quoted};
-use crate::model::Schema;
+use crate::model::{Item, Schema};
 use crate::report::{Line, Report, Status};
 use crate::settings::Settings;
 
@@ -88,7 +88,8 @@ fn render(Forecast { report, plan }: &Forecast) -> String {
 }
 
 fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
-    let Findings { samples, reject_reasons, sizes, hottest_keys, estimate, suggested_types, preview } = findings;
+    let Findings { samples, key_names, reject_reasons, sizes, hottest_keys, estimate, suggested_types, preview } =
+        findings;
     lines.add_all("rejected", reject_reasons.iter().map(describe_rejects));
     if items == 0 {
         if estimate.full_load_dollars.is_some() {
@@ -97,8 +98,8 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
         return;
     }
     match preview {
-        Some(preview) => add_preview(lines, preview),
-        None => lines.add_all("samples", samples.iter().map(|item| shortened(item).to_string())),
+        Some(preview) => add_preview(lines, preview, key_names),
+        None => lines.add_all("samples", samples.iter().map(|item| show_item(item, key_names))),
     }
     let most = sizes.iter().map(|step| step.items).max().unwrap_or_default().max(1);
     let bars = sizes.iter().filter(|step| step.items > 0).map(|step| {
@@ -109,9 +110,8 @@ fn add_findings(lines: &mut Lines, findings: &Findings, items: u64) {
     let keys = hottest_keys.iter().flat_map(|hottest| {
         let place = hottest.index.as_ref().map_or("table".to_owned(), |index| format!("index {index}"));
         hottest.keys.iter().filter(|key| key.write_units > 1).map(move |key| {
-            let value = shortened(&key.key);
+            let value = key.key.as_ref().map(show_value).unwrap_or_default();
             let share = 100.0 * key.write_units as f64 / hottest.write_units as f64;
-            let value = value.as_object().and_then(|typed| typed.values().next()).unwrap_or(&value);
             format!("{place}, {} {value}: {} units, {share:.1}%", hottest.attribute, HumanCount(key.write_units))
         })
     });
@@ -151,28 +151,30 @@ fn describe_rejects(group: &RejectGroup) -> String {
     text + ")"
 }
 
-fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. }: &Preview) {
+fn add_preview(lines: &mut Lines, Preview { keys, stored, outcomes, changes, .. }: &Preview, key_names: &[String]) {
     let outcomes: Vec<_> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
     lines.add("sampled", &format!("{keys} of the keys, {stored} with an item: {}", outcomes.join(", ")));
-    // Shows only the attributes that differ from the other item, or all of them if the items are equal.
-    let show = |item: &Json, other: &Json| match item.as_object() {
-        None => "no item".to_owned(),
-        Some(_) if item == other => shortened(item).to_string(),
-        Some(all) => {
-            let differing: serde_json::Map<_, _> =
-                all.clone().into_iter().filter(|(name, value)| other[name] != *value).collect();
-            let same =
-                Some(all.len() - differing.len()).filter(|same| *same > 0).map(|same| format!(" ({same} unchanged)"));
-            shortened(&differing.into()).to_string() + &same.unwrap_or_default()
-        }
-    };
     for Change { source, line, outcome, reason, before, after } in changes {
         let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         lines.add("", &format!("{}, {outcome}{reason}", Line::new(*line, source.as_deref())));
-        lines.add("", &format!("  before {}", show(before, after)));
-        lines.add(
-            "",
-            &format!("  after  {}", if before == after { "the same".to_owned() } else { show(after, before) }),
-        );
+        lines.add("", &format!("  before {}", show_beside(before.as_ref(), after.as_ref(), key_names)));
+        let after = if before == after {
+            "the same".to_owned()
+        } else {
+            show_beside(after.as_ref(), before.as_ref(), key_names)
+        };
+        lines.add("", &format!("  after  {after}"));
+    }
+}
+
+/// Shows an item's key and the attributes that differ from the other item's, or all of them if the items are equal.
+fn show_beside(item: Option<&Item>, other: Option<&Item>, key_names: &[String]) -> String {
+    let Some(item) = item else { return "no item".to_owned() };
+    let Some(other) = other.filter(|other| *other != item) else { return show_item(item, key_names) };
+    let is_shown = |name: &str| key_names.iter().any(|key| key == name) || !item.has_same(name, other);
+    let shown: Item = item.clone().into_iter().filter(|(name, _)| is_shown(name)).collect();
+    match item.len() - shown.len() {
+        0 => show_item(&shown, key_names),
+        same => format!("{} and {same} unchanged", show_item(&shown, key_names)),
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use super::estimate;
 use super::estimate::Estimate;
@@ -16,7 +15,7 @@ use super::writes::{OfBin, SIZE_STEPS, Writes};
 use crate::aws::Capacity;
 use crate::commands::dry_run::MAX_BIN_BYTES;
 use crate::error::{RejectCode, Result};
-use crate::model::{Reject, Schema};
+use crate::model::{Item, Reject, Schema};
 use crate::order::Bin;
 use crate::pipeline::{Destination, Tracker};
 use crate::runtime::{Computation, Machine};
@@ -28,8 +27,10 @@ const MOST_ATTRIBUTES: usize = 20;
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Findings {
-    /// The first items as they would be stored, in DynamoDB JSON.
-    pub(crate) samples: Vec<Json>,
+    /// The first items as they would be stored.
+    pub(crate) samples: Vec<Item>,
+    #[serde(skip)]
+    pub(crate) key_names: Vec<String>,
     /// The rejects by code, the commonest first.
     pub(crate) reject_reasons: Vec<RejectGroup>,
     pub(crate) sizes: Vec<SizeStep>,
@@ -116,7 +117,8 @@ impl Survey {
         reject_reasons.sort_by_key(|reason| (std::cmp::Reverse(reason.records), reason.first_line));
         let hottest_keys = self.hot_keys.finish();
         Findings {
-            samples: self.writes.samples.values().filter_map(|json| serde_json::from_slice(json).ok()).collect(),
+            samples: self.writes.samples.values().filter_map(|json| Item::from_typed_json(json).ok()).collect(),
+            key_names: self.schema.table_keys().map(|key| key.name.clone()).collect(),
             sizes: SIZE_STEPS
                 .into_iter()
                 .zip(self.writes.sizes)

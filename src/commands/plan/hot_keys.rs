@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use crate::model::{ItemWrite, KeyAttribute, Schema, Value};
 
@@ -25,8 +24,8 @@ pub(crate) struct Hottest {
 
 #[derive(Clone, Serialize)]
 pub(crate) struct HotKey {
-    /// The partition key's value, in DynamoDB JSON.
-    pub(crate) key: Json,
+    /// The partition key's value.
+    pub(crate) key: Option<Value>,
     pub(crate) items: u64,
     pub(crate) write_units: u64,
 }
@@ -94,8 +93,7 @@ impl HotKeys {
             keep_heaviest(&mut keys, SHOWN);
             let mut keys = Vec::from_iter(keys);
             keys.sort_unstable_by_key(|(hash, count)| rank(*hash, count));
-            let shown =
-                |(_, Count { key, items, write_units })| HotKey { key: serde_json::json!(key), items, write_units };
+            let shown = |(_, Count { key, items, write_units })| HotKey { key, items, write_units };
             Hottest { keys: keys.into_iter().map(shown).collect(), ..total }
         };
         self.counts.into_iter().map(finish).collect()

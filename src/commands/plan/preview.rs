@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use serde_json::{Value as Json, json};
 
 use crate::error::{Result, quoted};
 use crate::model::{
@@ -36,9 +35,9 @@ pub(crate) struct Change {
     pub(crate) line: u64,
     pub(crate) outcome: &'static str,
     pub(crate) reason: Option<String>,
-    /// The stored item before and after the write, in DynamoDB JSON. Null stands for no item.
-    pub(crate) before: Json,
-    pub(crate) after: Json,
+    /// The stored item before and after the write.
+    pub(crate) before: Option<Item>,
+    pub(crate) after: Option<Item>,
 }
 
 /// The first writes in the write order, which are a fair sample, each with its record's line.
@@ -77,7 +76,7 @@ impl Sample {
         let mut preview = Preview { keys: tried.len(), units_factor, ..Preview::default() };
         let mut shown = HashSet::new();
         for (change, _) in tried {
-            preview.stored += usize::from(!change.before.is_null());
+            preview.stored += usize::from(change.before.is_some());
             *preview.outcomes.entry(change.outcome).or_default() += 1;
             if shown.insert(change.outcome) {
                 preview.changes.push(change);
@@ -115,7 +114,7 @@ fn change(line: &Line, write: &ItemWrite, item: Item, before: Option<Item>, sche
         _ => write_units(larger.map_or(0, item_size).max(write.stats.bytes)),
     };
     let source = line.source.as_deref().map(str::to_owned);
-    (Change { source, line: line.number, outcome, reason, before: json!(before), after: json!(after) }, units)
+    (Change { source, line: line.number, outcome, reason, before, after }, units)
 }
 
 /// Describes the first attribute whose type would change, as when a CSV cell with no `--type` replaces a number.
