@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use indicatif::HumanCount;
 
 use super::account::Account;
+use super::counts::unless_zero;
 use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, print};
 use super::readable::show_attribute;
 use super::running::Runner;
 use super::sources::{self, check_output_file};
-use super::summary::{Lines, print_all, unless_zero};
+use super::summary::{Lines, print_all};
 use crate::commands::{Diff, DifferenceLine, DryRun, diff};
 use crate::compare::{AttributeDifference, ChangeOfKey};
 use crate::error::quoted;

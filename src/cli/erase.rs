@@ -3,11 +3,12 @@
 use indicatif::HumanCount;
 
 use super::account::Account;
+use super::counts::{counted, unless_zero};
 use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, print};
 use super::running::Runner;
 use super::sources;
-use super::summary::{Lines, counted, print_all, unless_zero};
+use super::summary::{Lines, print_all};
 use crate::commands::{Eraser, Erasure, KeyStatus, Receipt};
 use crate::model::Plain;
 use crate::settings::Settings;

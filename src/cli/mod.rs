@@ -3,6 +3,7 @@
 mod account;
 mod connect;
 mod control;
+mod counts;
 mod diff;
 mod erase;
 mod finder;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 
 use super::account::Account;
+use super::counts::Purpose;
 use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, for_shell, print};
 use super::readable::{show_item, show_value};
@@ -75,7 +76,7 @@ fn render(Forecast { report, plan }: &Forecast) -> String {
         Status::Failed => format!("{source} would fail to load into {table}: {}", error.as_deref().unwrap_or_default()),
         _ => format!("Plan for {source} into {table}; nothing was written"),
     });
-    lines.add_counts(report, "to write");
+    lines.add_counts(report, Purpose::Plan);
     report.warnings.iter().for_each(|warning| lines.add("warning", warning));
     if report.code.as_deref() == Some(FailureCode::ResourceNotFound.name()) {
         lines.add("hint", "for a table that does not exist yet, give its key, as in --key id:S");

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::account::Account;
+use super::counts::Purpose;
 use super::jobs::{Job, Jobs, find_jobs};
 use super::output::{Exit, Stop, for_shell, print};
 use super::running::Runner;
@@ -158,7 +159,7 @@ fn render(Output { report, prepared }: &Output, arguments: &sources::Arguments) 
         Status::Failed => format!("Failed to prepare {source} for {table}: {}", error.as_deref().unwrap_or_default()),
         _ => format!("Prepared {source} for {table}; the table was not changed"),
     });
-    lines.add_counts(&Report { write_units: 0, files: None, ..report.clone() }, "prepared");
+    lines.add_counts(&Report { write_units: 0, files: None, ..report.clone() }, Purpose::Prepare);
     lines.add_faults(report, arguments.rejects.as_deref());
     if let Some(Files { to, files, bytes, kept_until, command }) = prepared {
         lines.add("files", &format!("{files} in {to}, {} before compression", HumanBytes(*bytes)));

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::account::Account;
+use super::counts::counted;
 use super::output::{Exit, Stop, inert, print, remark};
-use super::summary::counted;
 use crate::aws::FailureQueue;
 use crate::lambda::{objects_in, without_failure_record};
 use crate::read::Source;

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use indicatif::HumanCount;
 
+use super::counts::{Labels, Purpose, item_counts, record_counts, unless_zero};
 use super::output::{Stop, inert, print};
-use crate::report::{Line, Records, RejectSummary, Report, Status};
+use crate::report::{Line, RejectSummary, Report, Status};
+use crate::settings::Mode;
 
 pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>) -> String {
     if as_json {
@@ -13,7 +15,7 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
     }
     let mut lines =
         Lines::under(report.undoes.as_deref().map_or_else(|| title(report), |id| title_of_undo(report, id)));
-    lines.add_counts(report, "written");
+    lines.add_counts(report, Purpose::Load);
     if report.attempts > 1 {
         lines.add("attempts", &format!("{}{}", report.attempts, unless_zero(&[(report.workers.into(), "workers")])));
     }
@@ -27,13 +29,19 @@ pub(super) fn render(report: &Report, as_json: bool, rejects_file: Option<&Path>
     lines.join()
 }
 
-fn title(Report { source, table, seconds, status, error, .. }: &Report) -> String {
+fn title(report: &Report) -> String {
+    let Report { source, table, seconds, status, error, .. } = report;
+    let ([to_do, doing, done], what) = match report.mode {
+        Some(Mode::Delete) => (["delete", "Deleting", "Deleted"], format!("the keys in {source} from {table}")),
+        _ => (["load", "Loading", "Loaded"], format!("{source} into {table}")),
+    };
     match status {
-        Status::Loaded => format!("Loaded {source} into {table} in {seconds:.1} s"),
-        Status::LoadedWithRejects => format!("Loaded {source} into {table} in {seconds:.1} s, with rejects"),
-        Status::Failed => format!("Failed to load {source} into {table}: {}", error.as_deref().unwrap_or_default()),
-        Status::Running => format!("Loading {source} into {table}, {seconds:.0} s so far"),
-        Status::Cancelled => format!("Stopped loading {source} into {table}; what was written stays"),
+        Status::Loaded => format!("{done} {what} in {seconds:.1} s"),
+        Status::LoadedWithRejects => format!("{done} {what} in {seconds:.1} s, with rejects"),
+        Status::Failed => format!("Failed to {to_do} {what}: {}", error.as_deref().unwrap_or_default()),
+        Status::Running => format!("{doing} {what}, {seconds:.0} s so far"),
+        Status::Cancelled if report.stopped_before_writing => format!("Stopped {} {what}", doing.to_lowercase()),
+        Status::Cancelled => format!("Stopped {} {what}; what was done stays", doing.to_lowercase()),
         Status::Ignored => format!("Ignored {source}"),
     }
 }
@@ -71,26 +79,21 @@ impl Lines {
         }
     }
 
-    pub(super) fn add_counts(&mut self, report: &Report, written: &str) {
+    pub(super) fn add_counts(&mut self, report: &Report, purpose: Purpose) {
         let Report { records, items, .. } = report;
         if let Some(files) = report.files.filter(|_| report.undoes.is_none()) {
             self.add("files", &format!("{} as one load", HumanCount(files)));
         }
         if records.read > 0 {
-            self.add("records", &record_counts(records, written));
+            self.add("records", &record_counts(records, Labels::of(report, purpose)));
         }
         self.add_changes(report);
-        if items.written + items.deleted + items.skipped > 0 {
-            let rest = unless_zero(&[
-                (items.deleted, "deleted"),
-                (items.superseded, "superseded"),
-                (items.skipped, "skipped"),
-                (items.compressed, "compressed"),
-                (items.offloaded, "offloaded"),
-                (items.split, "split"),
-                (items.near_limit, "near the size limit"),
-            ]);
-            self.add("items", &format!("{} {written}{rest}", HumanCount(items.written)));
+        match item_counts(items, purpose) {
+            Some(counts) => self.add("items", &counts),
+            None if report.stopped_before_writing => {
+                self.add("items", "none written or deleted; the table is as it was")
+            }
+            None => {}
         }
         self.add_capacity(report);
         if let Some(largest) = report.largest_items.first() {
@@ -140,28 +143,4 @@ impl Lines {
     pub(super) fn join(self) -> String {
         self.0.iter().map(|line| inert(line)).collect::<Vec<_>>().join("\n")
     }
-}
-
-/// The counts of records as one line. `written` is the label for the written ones, such as "prepared".
-pub(super) fn record_counts(records: &Records, written: &str) -> String {
-    let rest = unless_zero(&[
-        (records.superseded, "superseded"),
-        (records.skipped, "skipped"),
-        (records.rejected, "rejected"),
-        (records.pending, "pending"),
-    ]);
-    format!("{} read, {} {written}{rest}", HumanCount(records.read), HumanCount(records.written))
-}
-
-pub(super) fn unless_zero(counts: &[(u64, &str)]) -> String {
-    counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!(", {} {what}", HumanCount(*count)))
-        .collect()
-}
-
-/// A count with its noun, such as "1 key" or "2 keys".
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

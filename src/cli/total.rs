@@ -1,6 +1,7 @@
 //! The total that ends the output when a command loads several files one at a time.
 
-use super::summary::{Lines, record_counts, unless_zero};
+use super::counts::{Labels, Purpose, record_counts, unless_zero};
+use super::summary::Lines;
 use crate::report::{Records, Report, Status};
 
 /// From this many files on, the total suggests `--together` even if no write was throttled.
@@ -12,6 +13,9 @@ pub(super) struct Total {
     failed: u64,
     unfinished: u64,
     records: Records,
+    /// The word for the records that took effect, once some have.
+    done: Option<&'static str>,
+    may_have_sent_pending: bool,
     was_throttled: bool,
     seconds: f64,
 }
@@ -28,18 +32,24 @@ impl Total {
         *skipped += report.records.skipped;
         *rejected += report.records.rejected;
         *pending += report.records.pending;
+        if report.records.written > 0 {
+            let done = Labels::of(report, Purpose::Load).done;
+            self.done = Some(if self.done.is_none_or(|earlier| earlier == done) { done } else { "applied" });
+        }
+        self.may_have_sent_pending |= report.records.pending > 0 && !report.stopped_before_writing;
         self.was_throttled |= report.throttled_writes > 0;
         self.seconds += report.seconds;
     }
 
     /// `None` for a single file, whose own report says it all.
     pub(super) fn render(&self, could_be_together: bool) -> Option<String> {
-        let Self { files, failed, unfinished, records, was_throttled, seconds } = self;
+        let Self { files, failed, unfinished, records, done, may_have_sent_pending, was_throttled, seconds } = self;
         if *files < 2 {
             return None;
         }
         let ends = unless_zero(&[(*failed, "failed"), (*unfinished, "unfinished")]);
-        let counts = record_counts(records, "written");
+        let pending = if *may_have_sent_pending { "not confirmed" } else { "not sent" };
+        let counts = record_counts(records, Labels { done: done.unwrap_or("written"), pending });
         // The total avoids the heading `records`, so that a script that adds up those lines does not count it too.
         let mut lines = Lines::under(format!("Total: {files} files in {seconds:.1} s{ends}; {counts}"));
         if could_be_together && *failed == 0 && (*files >= MANY_FILES || *was_throttled) {

@@ -128,6 +128,7 @@ impl Tally {
                 .chain(key_warning)
                 .chain(counts.spared_warning())
                 .collect(),
+            mode: settings.mode,
             read_units: counts.read_units.round() as u64,
             changes: comparison.map(|comparison| comparison.findings.changes),
             brakes: comparison.map(|comparison| comparison.brakes(settings)).unwrap_or_default(),

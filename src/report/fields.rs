@@ -6,6 +6,7 @@ use super::files::Line;
 use crate::compare::{Brake, Changes};
 use crate::error::Failure;
 use crate::model::{Items, LargeItem};
+use crate::settings::Mode;
 use crate::write::HeldBack;
 
 /// What became of one source. Serialised as JSON, it is the stored report.
@@ -22,6 +23,9 @@ pub struct Report {
     pub files: Option<u64>,
     /// The table that was loaded.
     pub table: String,
+    /// The mode, if the settings name one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     /// How the load stands.
     pub status: Status,
     /// Why it failed.
@@ -46,6 +50,9 @@ pub struct Report {
     /// For an undo, the id of the load that it takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undoes: Option<String>,
+    /// The load is known to have stopped before its first write, so none of its pending records is in the table.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_before_writing: bool,
     /// The file's records, by outcome.
     pub records: Records,
     /// The items that were written.

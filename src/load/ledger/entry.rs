@@ -13,7 +13,7 @@ use crate::load::state::{Effect, Event, Stage, State, Work, transition};
 use crate::model::{Items, Schema};
 use crate::pipeline::{Comparison, Tally, WriteOrder};
 use crate::read::Pinned;
-use crate::report::Report;
+use crate::report::{Report, Status};
 use crate::settings::Settings;
 
 /// An object can be this much older than the age that S3's whole seconds give.
@@ -304,6 +304,13 @@ impl Entry {
         self.reject_objects.iter().flat_map(keys_of)
     }
 
+    /// Only a first attempt's order shows this, as a later one may have started afresh. A small load may write before it
+    /// saves its order, but then has saved no count either.
+    fn has_stopped_before_writing(&self) -> bool {
+        let has_stopped = matches!(self.state.status(), Status::Failed | Status::Cancelled);
+        has_stopped && self.attempts == 1 && self.tally.counts.read > 0 && !self.order.may_have_been_sent()
+    }
+
     pub(crate) fn to_report(&self) -> Report {
         let bucket = self.settings.work_bucket.as_ref().filter(|_| !self.reject_objects.is_empty());
         let report = Report {
@@ -316,6 +323,7 @@ impl Entry {
             seconds: self.worked_at.since(self.started_at).as_millis() as f64 / 1000.0,
             undo_until: self.undo_until().map(Timestamp::to_rfc3339),
             undoes: self.settings.undoes.clone(),
+            stopped_before_writing: self.has_stopped_before_writing(),
             attempts: self.attempts,
             workers: self.workers,
             ..self.tally.to_report(&self.settings)
