@@ -15,6 +15,10 @@ impl Default for ValueBudget {
 }
 
 impl ValueBudget {
+    /// Enough for any record's value as a stored payload, in whose DynamoDB JSON each value counts twice. The rest is
+    /// for a row's own columns, once they are gathered.
+    pub(crate) const OF_PAYLOAD: Self = Self(2 * MAX_VALUES + MAX_VALUES / 5);
+
     /// Counts `values` against the budget. The error is worded to follow an attribute's name.
     pub(crate) fn spend(&mut self, values: usize) -> Result<(), Reason> {
         self.0 = self.0.checked_sub(values).ok_or_else(|| {

@@ -29,7 +29,11 @@ impl From<JiterError> for Fault {
 }
 
 pub(crate) fn parse_json(text: &[u8]) -> Result<Value, Reason> {
-    parse_whole(&mut Jiter::new(text)).map_err(|fault| match fault {
+    parse_json_within(text, ValueBudget::default())
+}
+
+pub(crate) fn parse_json_within(text: &[u8], budget: ValueBudget) -> Result<Value, Reason> {
+    parse_whole(&mut Jiter::new(text), budget).map_err(|fault| match fault {
         Fault::Syntax(error) => RejectCode::MalformedRecord.because(format!(
             "invalid JSON at byte {}: {}",
             error.index + 1,
@@ -44,9 +48,9 @@ pub(crate) fn parse_json(text: &[u8]) -> Result<Value, Reason> {
     })
 }
 
-fn parse_whole(parser: &mut Jiter) -> Result<Value, Fault> {
+fn parse_whole(parser: &mut Jiter, mut budget: ValueBudget) -> Result<Value, Fault> {
     let first = parser.peek()?;
-    let value = parse_value(parser, first, 0, &mut ValueBudget::default())?;
+    let value = parse_value(parser, first, 0, &mut budget)?;
     parser.finish()?;
     Ok(value)
 }

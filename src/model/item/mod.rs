@@ -16,7 +16,7 @@ mod wire;
 
 pub(crate) use budget::ValueBudget;
 pub(crate) use check::check_attribute;
-pub(crate) use json::parse_json;
+pub(crate) use json::{parse_json, parse_json_within};
 pub(crate) use key::Key;
 pub(crate) use number::Number;
 pub(crate) use plain::Plain;

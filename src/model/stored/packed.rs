@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::compression::{Effort, Gzipped, gzip};
 use super::pointer::{Location, Pointer};
 use crate::error::{Failure, FailureCode, Result};
-use crate::model::item::{Binary, Value, parse_json, typed_value};
+use crate::model::item::{Binary, Value, ValueBudget, parse_json_within, typed_value};
 
 /// A value's payload, gzipped if that makes it smaller.
 pub(crate) struct Packed {
@@ -96,7 +96,7 @@ pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value> {
     let value = match kind {
         "S" => String::from_utf8(payload).ok().map(|text| Value::S(text.into())),
         "B" => Some(Value::B(Binary(payload.into()))),
-        _ => parse_json(&payload).and_then(typed_value).ok(),
+        _ => parse_json_within(&payload, ValueBudget::OF_PAYLOAD).and_then(typed_value).ok(),
     };
     value
         .filter(|value| value.type_name() == kind)
@@ -106,4 +106,16 @@ pub(crate) fn value_of(kind: &str, payload: Vec<u8>) -> Result<Value> {
 /// `what_it_is` completes a sentence about a stored value.
 pub(crate) fn unreadable(what_it_is: impl std::fmt::Display) -> Failure {
     FailureCode::UnreadableValue.because(format!("it {what_it_is}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_more_than_half_of_a_records_values_reads_back() {
+        const ELEMENTS: usize = 2_500_001;
+        let payload = format!(r#"{{"L":[{}{{"S":""}}]}}"#, r#"{"S":""},"#.repeat(ELEMENTS - 1));
+        assert!(matches!(value_of("L", payload.into()), Ok(Value::L(list)) if list.len() == ELEMENTS));
+    }
 }
