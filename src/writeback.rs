@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use crate::aws::{Clients, S3Bucket};
 use crate::error::{Error, Failure, FailureCode, Result};
-use crate::model::{Effort, Item, Schema, Stored, application, from_sdk, item_size, to_sdk};
+use crate::model::{Effort, Item, Schema, Stored, application, from_sdk, is_tombstone, item_size, to_sdk};
 use crate::readback::MAX_RESTORED_BYTES;
 use crate::settings::Settings;
 use crate::transform::{Fitted, Fitter, check_application_item};
@@ -74,6 +74,9 @@ impl ValueWriter {
         let size = item_size(&item);
         if fitter(&self.schema, &settings, &folder).stays_as_it_is(&item, size) {
             return Ok(item);
+        }
+        if is_tombstone(&item) {
+            return Err(cannot_fit("it has a tombstone's mark, so readers would pass over its data"));
         }
         let schema = self.schema_with_ttl().await?.clone();
         // The number makes each object's key a new one, so that `gc` cannot be deleting it.

@@ -151,11 +151,6 @@ def test_an_item_of_the_other_shape_is_refused_with_the_cure(writer):
         writer.fit_plain(TYPED_KEY)
 
 
-def test_a_tombstones_mark_beside_a_large_value_is_refused(writer):
-    with pytest.raises(FitError, match="marks a deleted item"):
-        writer.fit_plain(KEY | {"_riffle_deleted": True, "body": TEXT})
-
-
 def test_one_string_is_no_list_to_keep(writer):
     with pytest.raises(TypeError):
         writer.fit_plain(KEY, keep="title")

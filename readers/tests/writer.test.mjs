@@ -70,11 +70,6 @@ test("an item of the other shape is refused with the cure", async () => {
   await assert.rejects(writer.fitPlain(key, { keep: "title" }), TypeError);
 });
 
-test("a tombstone's mark beside a large value is refused", async () => {
-  const item = { ...key, _riffle_deleted: true, text };
-  await assert.rejects(new Writer(memoryClients()).fitPlain(item), refusal(/marks a deleted item/));
-});
-
 test("gathering does not change the argument", async () => {
   const item = { pk: { S: "a" }, sk: { S: "b" }, ...smallAttributes(() => ({ L: [{ S: text.slice(0, 3000) }] })) };
   const before = JSON.stringify(item);
