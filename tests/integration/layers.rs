@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "error",
     "runtime",
     "model",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 19] = [
     "order",
     "write",
     "readback",
+    "writeback",
     "compare",
     "report",
     "pipeline",

@@ -2,7 +2,7 @@
 //!
 //! No ledger knows of these objects, so the key tells `gc` whose they are.
 
-use super::VALUES;
+use super::marks::VALUES;
 use crate::model::schema::{Schema, table_name};
 
 /// Stands where a load's id would. No load has this id.

@@ -2,6 +2,8 @@
 
 /// Marks a pointer, and names the attribute that holds gathered attributes.
 pub(crate) const MARK: &str = "_riffle";
+/// The folder of the work bucket that holds offloaded values, in a folder for each load.
+pub(crate) const VALUES: &str = "values/";
 
 const TYPES: [&str; 10] = ["S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"];
 

@@ -16,7 +16,7 @@ pub(crate) mod tombstone;
 use bytes::Bytes;
 
 pub(crate) use compression::Effort;
-pub(crate) use marks::MARK;
+pub(crate) use marks::{MARK, VALUES};
 pub(crate) use packed::{Packed, checksum, inflate, unreadable, value_of};
 pub(crate) use pointer::{Location, Pointer};
 pub(crate) use tombstone::is_tombstone;
@@ -24,8 +24,6 @@ pub(crate) use tombstone::is_tombstone;
 use super::item::Value;
 use marks::{BadForm, known_type};
 
-/// The folder of the work bucket that holds offloaded values, in a folder for each load.
-pub(crate) const VALUES: &str = "values/";
 /// A gzip header whose only optional field is the comment, which starts at `COMMENT_START`.
 const GZIP_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10";
 const COMMENT_START: usize = 10;
