@@ -84,6 +84,19 @@ async fn a_conditional_put_lands_only_over_what_it_names() {
 }
 
 #[tokio::test]
+async fn a_head_gives_the_metadata_that_was_stored() {
+    on_both(async |clients| {
+        let head = async || clients.objects.head(WORK_BUCKET, "a").await.map_err(|error| error.kind);
+        assert_eq!(head().await, Err(CallErrorKind::Missing));
+        let metadata = vec![("riffle-key".to_owned(), "{\"S\":\"%C3%A9\"}".to_owned())];
+        let object = Object { metadata: metadata.clone(), ..Object::new("a".to_owned(), "text/plain", "") };
+        clients.objects.put(WORK_BUCKET, &object, PutOptions::default()).await.unwrap();
+        assert_eq!(head().await, Ok(metadata));
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_get_gives_a_range_of_the_version_that_it_names() {
     on_both(async |clients| {
         let get = async |if_match: Option<&str>, range: Option<(u64, Option<u64>)>| {

@@ -8,6 +8,7 @@ mod actors;
 mod checks;
 #[cfg(feature = "cli")]
 mod conformance;
+mod erasure;
 mod fakes;
 mod faults;
 mod feed;

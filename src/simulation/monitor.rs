@@ -9,7 +9,7 @@ use super::fakes::{Objects, Table};
 use super::feed::{Flaw, ORIGIN, Record, number_of};
 use super::nights::{Night, Nights};
 use crate::aws::Timestamp;
-use crate::model::{Item, Location, Pointer, Stored, Value, part};
+use crate::model::{ErasedKeys, Item, Location, Pointer, Stored, Value, part};
 use crate::report::{Records, Report, Status};
 
 /// One end of a load: its id, the number of its attempts, and its status.
@@ -35,6 +35,8 @@ pub(super) struct Monitor {
     /// A record that a comparison finds unchanged is skipped with no write.
     pub(super) compares: bool,
     pub(super) nights: Nights,
+    /// The keys that are being erased, whose objects go before their items.
+    pub(super) erased: ErasedKeys,
     /// The mirror that each process has last saved an entry for.
     night_by_process: BTreeMap<u32, Night>,
 }
@@ -229,6 +231,9 @@ impl Monitor {
     }
 
     fn check_pointers(&mut self, item: &Item, objects: &Objects, table: &Table) {
+        if table.schema.key_of(item).is_some_and(|key| self.erased.covers(&key)) {
+            return;
+        }
         for (name, value) in item {
             let Ok(Some(Stored::Pointer(Pointer { location, .. }))) = Stored::recognise(name, value) else { continue };
             let is_stored = match location {

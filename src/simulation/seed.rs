@@ -21,19 +21,28 @@ pub(super) struct Outcome {
     pub(super) breach: Option<String>,
 }
 
+impl Outcome {
+    /// Plays a story to its end, at which it gives its own verdict.
+    pub(super) async fn of(world: &World, story: impl Future<Output = Result<(), String>>) -> Self {
+        let checked = tokio::time::timeout(LONGEST_RUN, story).await;
+        let checked = checked.unwrap_or(Err("no end: something still runs, hours after the last fault".to_owned()));
+        let state = &mut *world.lock();
+        Self { trace: state.trace.split_off(0), breach: state.monitor.breaches.first().cloned().or(checked.err()) }
+    }
+}
+
+pub(super) fn run_paused<T>(run: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(run)
+}
+
 pub(super) fn simulate(seed: u64) -> Outcome {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
+    run_paused(async {
         let mut random = Rng::with_seed(seed);
         let scenario = Scenario::choose(&mut random);
         let world = set_up(&scenario, random);
         let run = Run::new(&world, scenario);
-        let checked = match tokio::time::timeout(LONGEST_RUN, Box::pin(run.play())).await {
-            Ok(application) => check_end(&run, &application).await,
-            Err(_) => Err("no end: something still runs, hours after the last fault".to_owned()),
-        };
-        let state = &mut *world.lock();
-        Outcome { trace: state.trace.split_off(0), breach: state.monitor.breaches.first().cloned().or(checked.err()) }
+        let story = async { check_end(&run, &Box::pin(run.play()).await).await };
+        Outcome::of(&world, story).await
     })
 }
 

@@ -5,7 +5,13 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::seed::{Outcome, simulate};
+use super::erasure::simulate_erasure;
+use super::seed::{self, Outcome};
+
+/// Every eleventh seed plays the erasure, so that no other seed's story depends on it.
+fn simulate(seed: u64) -> Outcome {
+    if seed % 11 == 10 { simulate_erasure(seed) } else { seed::simulate(seed) }
+}
 
 fn variable(name: &str) -> Option<u64> {
     std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.parse().unwrap())
@@ -13,7 +19,7 @@ fn variable(name: &str) -> Option<u64> {
 
 /// The situations that a run must reach, as it would otherwise pass without checking them. Each has its name, the
 /// text that shows it in a trace, and the number of seeds from which it is required.
-const REACHED: [(&str, &str, u64); 35] = [
+const REACHED: [(&str, &str, u64); 38] = [
     ("workers", "PUT ledger/shares/", DEFAULT_SEEDS),
     ("staging", "PUT staged/", DEFAULT_SEEDS),
     ("workers that stage", "40001-00000", DEFAULT_SEEDS),
@@ -43,6 +49,9 @@ const REACHED: [(&str, &str, u64); 35] = [
     ("a query", " queries ", DEFAULT_SEEDS),
     ("undo data", "PUT undo/", DEFAULT_SEEDS),
     ("an undo", " undoes ", DEFAULT_SEEDS),
+    ("an erasure", "-erased-", DEFAULT_SEEDS),
+    ("an undo that passed over erased keys", "has since removed their keys", DEFAULT_SEEDS),
+    ("an erasure that waited for an undo", "could bring the keys back", DEFAULT_SEEDS),
     ("a brake", "a brake stopped it", DEFAULT_SEEDS),
     ("a mirror that waited", "had to wait for load", DEFAULT_SEEDS),
     ("a mirror that came too late", "is a later mirror", DEFAULT_SEEDS),
