@@ -1,12 +1,9 @@
 """Stacks beside a table, a bucket, a key and a queue that exist already, and the routes from that bucket."""
 
 import json
-import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from loopback import client, environment
+from loopback import client
 from stack import KEY, Queue, Stack, create_bucket, create_table, riffle, wait_for
 
 CREATED = {"Events": ["s3:ObjectCreated:*"]}
@@ -67,7 +64,7 @@ def test_an_upload_lands_through_a_queue_or_a_topic(sam, endpoint, route):
     assert len(stack.items(stack.outputs["Table"])) == 1
 
 
-def test_the_manuals_script_replays_the_failure_queue(sam, endpoint):
+def test_replay_sends_the_failure_queues_events_again(sam, endpoint):
     stack = Stack(sam, endpoint, "replayed", "RulesKey=rules.toml")
     sqs, queue = client("sqs", endpoint), {"QueueUrl": stack.outputs["FailureQueue"]}
     client("lambda", endpoint).put_function_event_invoke_config(
@@ -88,8 +85,10 @@ def test_the_manuals_script_replays_the_failure_queue(sam, endpoint):
     wait_for(waiting)
     stack.s3.put_object(Bucket=stack.outputs["WorkBucket"], Key="rules.toml", Body="")
 
-    page = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
-    script = re.search(r"## Replaying.*?```sh\n(.*?)```", page, re.DOTALL)[1].replace("my-stack", "replayed")
-    aws = 'aws() { "$RIFFLE_TOOLS/awscli/bin/aws" --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }\n'
-    subprocess.run(["sh", "-c", aws + script], env=environment(endpoint), check=True)
+    replayed = riffle(endpoint, "replay", "--stack", "replayed")
+    assert (replayed.returncode, replayed.stdout) == (0, f"Sent again: {stack.outputs['DropFilesAt']}{KEY}\n")
     assert len(wait_for(lambda: stack.items(stack.outputs["Table"]))) == 1 and not waiting()
+
+    sqs.send_message(**queue, MessageBody="no event")
+    replayed = riffle(endpoint, "replay", "--stack", "replayed")
+    assert (replayed.returncode, "it is not JSON" in replayed.stderr, waiting()) == (1, True, 1)
