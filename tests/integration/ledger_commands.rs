@@ -27,7 +27,7 @@ async fn ctrl_c_prints_the_counts_and_a_command_that_finishes_the_load() {
     let sample = Sample::new(1, 600, 0);
     let stopped = interrupt(start_stuck(&cloud, &sample, "").await).await;
     assert!(stopped.status == 1 && stopped.stdout.starts_with("Stopped loading"), "{}", stopped.stdout);
-    assert!(stopped.stdout.contains("600 read, ") && stopped.stdout.contains(" pending"));
+    assert!(stopped.stdout.contains("600 read, ") && stopped.stdout.contains(" not confirmed"));
 
     cloud.proxy.behave();
     let line = stopped.stderr.lines().last().unwrap().strip_prefix("riffle: to go on: riffle ").unwrap();
