@@ -6,11 +6,18 @@ RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo invoke packages test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
+.PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
 
 ## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
 	cargo run --locked --quiet --example demo -- $(RIFFLE)
+
+## Builds the command, the function and a template for it into target/dist. ARM64=1 is for an arm64 function. Also needs Python.
+dist: $(TOOLS)/sam/installed
+	cargo build --locked --release --bin riffle
+	PATH="$(TOOLS)/sam/bin:$$PATH" cargo lambda build --locked --release --bin riffle-lambda $(if $(ARM64),--arm64)
+	rm -rf $(TARGET)/dist
+	python3 tools/dist.py $(TARGET)/dist --command $(TARGET)/release/riffle --function $(TARGET)/lambda/riffle-lambda/bootstrap
 
 ## Runs sam local invoke with EVENT against riffle local. Also needs Python and Docker. DESKTOP=1 is for Docker Desktop on Linux.
 invoke: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed
@@ -79,7 +86,7 @@ fuzz:
 	done
 
 ## Formatters, linters, type checkers and licences. Also needs micromamba.
-lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed
+lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed $(TOOLS)/workflows/installed
 	cargo fmt --check
 	cargo clippy --locked --all-targets --features fuzz -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
@@ -91,12 +98,18 @@ lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed
 	micromamba run --prefix $(TOOLS)/js eslint --config readers/tests/eslint.config.mjs readers
 	micromamba run --prefix $(TOOLS)/js tsc --project readers/tests/tsconfig.json
 	tools/offline-sam validate --lint
+	micromamba run --prefix $(TOOLS)/workflows actionlint
 
+# An example brings in the tests' features. Without those, `make test` would build the AWS SDK a second time.
 debug-build:
-	cargo build --locked --bin riffle
+	cargo build --locked --bin riffle --example demo
 
 $(TOOLS)/js/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge eslint=9 typescript=5
+	touch $@
+
+$(TOOLS)/workflows/installed:
+	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge actionlint shellcheck
 	touch $@
 
 $(TOOLS)/servers/installed:
