@@ -2,6 +2,11 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Riffle loads each file dropped into an S3 bucket into a DynamoDB table.
 
+Metadata:
+  # W1028: ArchitectureChecker's code has an unreachable branch on purpose.
+  # W1030: the linter does not see that conditions keep 0 and 1 out of the queue's MaximumConcurrency.
+  cfn-lint: {config: {ignore_checks: [W1028, W1030]}}
+
 # sam deploy --guided asks in this order. Every default works, and only the first three often need changing.
 Parameters:
   ExistingTable:
@@ -63,7 +68,7 @@ Parameters:
   KmsKeyArns:
     Type: CommaDelimitedList
     Default: ""
-    Description: The ARNs of your own KMS keys that the tables and buckets use. The first also encrypts those that are created.
+    Description: The ARNs of your own KMS keys that the tables and buckets use. The first also encrypts those that are created, unless TableKeyArn or BucketKeyArn names another.
   ExistingQueueArn:
     Type: String
     Default: ""
@@ -99,7 +104,7 @@ Parameters:
     Default: 1800
     MinValue: 3
     MaxValue: 1800
-    Description: How long one invocation may run. A load that needs longer goes on in the state machine.
+    Description: How long one invocation may run. A load that needs longer goes on in the state machine. In GovCloud and China, 1800 means 900.
   MaxWorkers:
     Type: Number
     Default: 8
@@ -110,7 +115,66 @@ Parameters:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: The most invocations at the same time, for all loads together. 0 sets no cap.
+    Description: The most invocations at the same time, for all loads together. 0 sets no cap. Leave it at 0 on a new account, whose Lambda quota is too low to reserve any, or the deploy rolls back.
+  MaxQueueConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 1000
+    Description: The most messages of ExistingQueueArn that load at the same time, at least 2. 0 uses MaxConcurrency.
+  ExistingWorkBucket:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([a-z0-9.-]{3,63})?$
+    Description: The name of a work bucket to keep using, such as a deleted stack's. Leave it empty to have one created.
+  ExistingAlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:sns:.+)?$
+    Description: An SNS topic in this region for the alarms. Leave it empty to have one created.
+  TableKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
+    Description: The table's KMS key. Leave it empty to use the first of KmsKeyArns, if any.
+  BucketKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:.+:key/.+)?$
+    Description: The buckets' KMS key. Leave it empty to use the first of KmsKeyArns, if any.
+  DenyPlainHttp:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether the created buckets get a policy that refuses requests without TLS. They must have no other policy.
+  PointInTimeRecovery:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether the created table has point-in-time recovery.
+  DeletionProtection:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether the created table has deletion protection.
+  PermissionsBoundaryArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:iam::.+:policy/.+)?$
+    Description: A managed policy to set as the permissions boundary of every role.
+  RolePath:
+    Type: String
+    Default: /
+    AllowedPattern: ^/(.+/)?$
+    Description: The path of every role, such as /service/.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets to run the function in, separated by commas. They must reach S3, DynamoDB, Step Functions and EventBridge.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The function's security groups in those subnets, separated by commas.
 
 Rules:
   PrefixAndQueueNeedAnExistingBucket:
@@ -118,6 +182,17 @@ Rules:
     Assertions:
       - Assert: !And [!Equals [!Ref ExistingBucketPrefix, ""], !Equals [!Ref ExistingQueueArn, ""]]
         AssertDescription: ExistingBucketPrefix and ExistingQueueArn need ExistingBucket.
+  TheWorkBucketIsNotTheUploadBucket:
+    RuleCondition: !Not [!Equals [!Ref ExistingWorkBucket, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ExistingWorkBucket, !Ref ExistingBucket]]
+        AssertDescription: ExistingWorkBucket must not be ExistingBucket, or each report would start a load.
+  SubnetsAndSecurityGroupsGoTogether:
+    Assertions:
+      - Assert: !Or
+          - !And [!Contains [!Ref SubnetIds, ""], !Contains [!Ref SecurityGroupIds, ""]]
+          - !And [!Not [!Contains [!Ref SubnetIds, ""]], !Not [!Contains [!Ref SecurityGroupIds, ""]]]
+        AssertDescription: Set both SubnetIds and SecurityGroupIds, or neither.
 
 Conditions:
   CreatesTable: !Equals [!Ref ExistingTable, ""]
@@ -134,9 +209,31 @@ Conditions:
   AllowsReads: !Equals [!Ref AllowReads, "true"]
   CapsConcurrency: !Not [!Equals [!Ref MaxConcurrency, "0"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasQueueConcurrency: !Not [!Equals [!Ref MaxQueueConcurrency, "0"]]
+  CapsQueue: !Or [!Condition HasQueueConcurrency, !Condition CapsConcurrency]
+  CapsQueueAtOne: !Or
+    - !Equals [!Ref MaxQueueConcurrency, "1"]
+    - !And [!Not [!Condition HasQueueConcurrency], !Equals [!Ref MaxConcurrency, "1"]]
+  CreatesWorkBucket: !Equals [!Ref ExistingWorkBucket, ""]
+  CreatesAlarmTopic: !Equals [!Ref ExistingAlarmTopicArn, ""]
+  HasTableKey: !Not [!Equals [!Ref TableKeyArn, ""]]
+  HasBucketKey: !Not [!Equals [!Ref BucketKeyArn, ""]]
+  TableUsesKms: !Or [!Condition HasTableKey, !Condition HasKmsKeys]
+  BucketsUseKms: !Or [!Condition HasBucketKey, !Condition HasKmsKeys]
+  UploadBucketNeedsTls: !And [!Condition CreatesBucket, !Equals [!Ref DenyPlainHttp, "true"]]
+  WorkBucketNeedsTls: !And [!Condition CreatesWorkBucket, !Equals [!Ref DenyPlainHttp, "true"]]
+  HasRecovery: !Equals [!Ref PointInTimeRecovery, "true"]
+  HasDeletionProtection: !Equals [!Ref DeletionProtection, "true"]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
+  HasRolePath: !Not [!Equals [!Ref RolePath, /]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  IsArm: !Equals [!Ref Architecture, arm64]
+  # AWS announced timeouts above 900 seconds for its commercial regions only.
+  NeedsShorterTimeout: !And [!Not [!Equals [!Ref AWS::Partition, aws]], !Equals [!Ref TimeoutSeconds, "1800"]]
 
 Resources:
   UploadBucket:
+    # checkov:skip=CKV_AWS_18:Access logs need a bucket of yours. Use CloudTrail's data events, or ExistingBucket.
     Type: AWS::S3::Bucket
     Condition: CreatesBucket
     DependsOn: LoaderUploadPermission
@@ -148,9 +245,11 @@ Resources:
       BucketEncryption:
         ServerSideEncryptionConfiguration:
           - !If
-            - HasKmsKeys
+            - BucketsUseKms
             - BucketKeyEnabled: true
-              ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Select [0, !Ref KmsKeyArns]}
+              ServerSideEncryptionByDefault:
+                SSEAlgorithm: aws:kms
+                KMSMasterKeyID: !If [HasBucketKey, !Ref BucketKeyArn, !Select [0, !Ref KmsKeyArns]]
             - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
       PublicAccessBlockConfiguration:
         BlockPublicAcls: true
@@ -167,16 +266,21 @@ Resources:
 
   # Items point into values/, so nothing there may expire.
   WorkBucket:
+    # checkov:skip=CKV_AWS_18:Access logs need a bucket of yours. Use CloudTrail's data events, or ExistingWorkBucket.
+    # checkov:skip=CKV_AWS_21:Versions would keep erased values, and a copy of every checkpoint.
     Type: AWS::S3::Bucket
+    Condition: CreatesWorkBucket
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
         ServerSideEncryptionConfiguration:
           - !If
-            - HasKmsKeys
+            - BucketsUseKms
             - BucketKeyEnabled: true
-              ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Select [0, !Ref KmsKeyArns]}
+              ServerSideEncryptionByDefault:
+                SSEAlgorithm: aws:kms
+                KMSMasterKeyID: !If [HasBucketKey, !Ref BucketKeyArn, !Select [0, !Ref KmsKeyArns]]
             - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
       PublicAccessBlockConfiguration:
         BlockPublicAcls: true
@@ -192,7 +296,42 @@ Resources:
             TagFilters: [{Key: riffle, Value: rejects}]
             ExpirationInDays: !Ref RejectsDays
 
+  # The policies outlive the stack, as their buckets do.
+  UploadBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: UploadBucketNeedsTls
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref UploadBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt UploadBucket.Arn, !Sub "${UploadBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
+  WorkBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: WorkBucketNeedsTls
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref WorkBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt WorkBucket.Arn, !Sub "${WorkBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   Table:
+    # checkov:skip=CKV_AWS_28:PointInTimeRecovery turns it on.
+    # checkov:skip=CKV_AWS_119:TableKeyArn names your key.
     Type: AWS::DynamoDB::Table
     Condition: CreatesTable
     DeletionPolicy: RetainExceptOnCreate
@@ -200,9 +339,14 @@ Resources:
     Properties:
       BillingMode: PAY_PER_REQUEST
       SSESpecification: !If
-        - HasKmsKeys
-        - {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Select [0, !Ref KmsKeyArns]}
+        - TableUsesKms
+        - SSEEnabled: true
+          SSEType: KMS
+          KMSMasterKeyId: !If [HasTableKey, !Ref TableKeyArn, !Select [0, !Ref KmsKeyArns]]
         - !Ref AWS::NoValue
+      # Absent rather than false, so that an update does not undo what was turned on by hand.
+      PointInTimeRecoverySpecification: !If [HasRecovery, {PointInTimeRecoveryEnabled: true}, !Ref AWS::NoValue]
+      DeletionProtectionEnabled: !If [HasDeletionProtection, true, !Ref AWS::NoValue]
       AttributeDefinitions:
         - {AttributeName: !Ref PartitionKeyName, AttributeType: !Ref PartitionKeyType}
         - !If [HasSortKey, {AttributeName: !Ref SortKeyName, AttributeType: !Ref SortKeyType}, !Ref AWS::NoValue]
@@ -211,6 +355,8 @@ Resources:
         - !If [HasSortKey, {AttributeName: !Ref SortKeyName, KeyType: RANGE}, !Ref AWS::NoValue]
 
   Loader:
+    # checkov:skip=CKV_AWS_116:LoaderEventInvokeConfig sends failed events to FailureQueue.
+    # checkov:skip=CKV_AWS_173:The variables hold only the names of resources.
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: rust-cargolambda
@@ -222,25 +368,25 @@ Resources:
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
       EphemeralStorage: {Size: 10240}
-      Timeout: !Ref TimeoutSeconds
+      Timeout: !If [NeedsShorterTimeout, 900, !Ref TimeoutSeconds]
       ReservedConcurrentExecutions: !If [CapsConcurrency, !Ref MaxConcurrency, !Ref AWS::NoValue]
       Role: !GetAtt LoaderRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       LoggingConfig: {LogGroup: !Ref LoaderLogs}
       Environment:
         Variables:
           RIFFLE_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
-          RIFFLE_WORK_BUCKET: !Ref WorkBucket
-          RIFFLE_CONFIG: !If [HasRules, !Sub "s3://${WorkBucket}/${RulesKey}", ""]
+          RIFFLE_WORK_BUCKET: !If [CreatesWorkBucket, !Ref WorkBucket, !Ref ExistingWorkBucket]
+          RIFFLE_CONFIG: !If
+            - HasRules
+            - !If [CreatesWorkBucket, !Sub "s3://${WorkBucket}/${RulesKey}", !Sub "s3://${ExistingWorkBucket}/${RulesKey}"]
+            - ""
           RIFFLE_EVENT_BUS: default
           RIFFLE_PREFIX: !Ref ExistingBucketPrefix
           # Spelled out, because the state machine depends on the function.
           RIFFLE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:riffle-${AWS::StackName}
           # Absent on AWS. sam local invoke passes on only the variables that are declared here.
           AWS_ENDPOINT_URL: !Ref AWS::NoValue
-      EventInvokeConfig:
-        MaximumRetryAttempts: 2
-        DestinationConfig:
-          OnFailure: {Type: SQS, Destination: !GetAtt FailureQueue.Arn}
       Events:
         Sweep:
           Type: Schedule
@@ -248,6 +394,91 @@ Resources:
             Description: Ends as failed the loads that nothing has worked on for an hour.
             Schedule: rate(15 minutes)
             Input: '{"riffle": "sweep"}'
+
+  # Not the function's EventInvokeConfig property, which CDK's CfnInclude cannot read. The logical id is the one that
+  # SAM gives that property, so a stack that was deployed with it updates in place.
+  LoaderEventInvokeConfig:
+    Type: AWS::Lambda::EventInvokeConfig
+    Properties:
+      FunctionName: !Ref Loader
+      Qualifier: $LATEST
+      MaximumRetryAttempts: 2
+      DestinationConfig:
+        OnFailure: {Destination: !GetAtt FailureQueue.Arn}
+
+  # sam build compiles for x86_64 unless it is told otherwise, and Lambda accepts a binary for the wrong processor.
+  ArchitectureCheck:
+    Type: Custom::ArchitectureCheck
+    Condition: IsArm
+    Properties:
+      ServiceToken: !GetAtt ArchitectureChecker.Arn
+      ServiceTimeout: 300
+      Function: !Ref Loader
+
+  ArchitectureChecker:
+    Type: AWS::Lambda::Function
+    Condition: IsArm
+    Properties:
+      Description: Fails the deploy if Riffle's function cannot start on arm64.
+      Runtime: python3.13
+      Handler: index.handler
+      Timeout: 120
+      Role: !GetAtt ArchitectureCheckerRole.Arn
+      # The second branch is never deployed. It hides this function from sam local invoke, which then needs no name.
+      Code: !If
+        - IsArm
+        - ZipFile: |
+            import json
+            import urllib.request
+
+            import boto3
+
+            CURE = "Run sam build --parameter-overrides Architecture=arm64, or deploy with Architecture=x86_64."
+
+
+            def find_fault(function):
+                client = boto3.client("lambda")
+                try:
+                    answer = client.invoke(FunctionName=function, Payload=b'{"Event": "s3:TestEvent"}')
+                except client.exceptions.TooManyRequestsException:
+                    return None  # A busy function is no reason to fail an update.
+                if "FunctionError" not in answer:
+                    return None
+                error = json.load(answer["Payload"])
+                if error.get("errorType", "").startswith("Riffle."):
+                    return None  # The binary ran.
+                return f"The function does not start on arm64. {CURE} Lambda said: {error.get('errorMessage')}"
+
+
+            def handler(event, context):
+                try:
+                    fault = None if event["RequestType"] == "Delete" else find_fault(event["ResourceProperties"]["Function"])
+                except Exception as error:
+                    fault = f"Could not try the function: {error}"
+                reply = {name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
+                reply["PhysicalResourceId"] = "architecture-check"
+                reply["Status"] = "FAILED" if fault else "SUCCESS"
+                reply["Reason"] = (fault or "")[:1000]
+                body = json.dumps(reply).encode()
+                urllib.request.urlopen(urllib.request.Request(event["ResponseURL"], body, {"Content-Type": ""}, method="PUT"))
+        - {S3Bucket: unused, S3Key: unused}
+
+  ArchitectureCheckerRole:
+    Type: AWS::IAM::Role
+    Condition: IsArm
+    Properties:
+      Path: !If [HasRolePath, !Ref RolePath, !Ref AWS::NoValue]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt Loader.Arn}
 
   LoaderUploadPermission:
     Type: AWS::Lambda::Permission
@@ -291,8 +522,14 @@ Resources:
       FunctionName: !Ref Loader
       BatchSize: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
+      # Without it Lambda takes more messages than may run, and the throttled ones drift to the dead-letter queue.
+      ScalingConfig: !If
+        - CapsQueue
+        - MaximumConcurrency: !If [CapsQueueAtOne, 2, !If [HasQueueConcurrency, !Ref MaxQueueConcurrency, !Ref MaxConcurrency]]
+        - !Ref AWS::NoValue
 
   LoaderLogs:
+    # checkov:skip=CKV_AWS_158:CloudWatch encrypts the log, which holds no record's values.
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogDays
@@ -300,6 +537,8 @@ Resources:
   LoaderRole:
     Type: AWS::IAM::Role
     Properties:
+      Path: !If [HasRolePath, !Ref RolePath, !Ref AWS::NoValue]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -343,23 +582,26 @@ Resources:
                 - !Ref AWS::NoValue
               - Effect: Allow
                 Action: [s3:PutObject, !If [AllowsReads, "s3:GetObject", !Ref AWS::NoValue]]
-                Resource: !Sub ${WorkBucket.Arn}/values/*
+                Resource: !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/values/*", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/values/*"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
                 Resource:
-                  - !Sub ${WorkBucket.Arn}/ledger/*
-                  - !Sub ${WorkBucket.Arn}/loads/*
-                  - !Sub ${WorkBucket.Arn}/staged/*
-                  - !Sub ${WorkBucket.Arn}/undo/*
+                  - !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/ledger/*", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/ledger/*"]
+                  - !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/loads/*", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/loads/*"]
+                  - !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/staged/*", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/staged/*"]
+                  - !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/undo/*", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/undo/*"]
+              # On the whole bucket, so that a missing entry of the ledger never looks like a denied one.
               - Effect: Allow
                 Action: s3:ListBucket
-                Resource: !GetAtt WorkBucket.Arn
+                Resource: !If [CreatesWorkBucket, !GetAtt WorkBucket.Arn, !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}"]
               - Effect: Allow
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:riffle-${AWS::StackName}
               - !If
                 - HasRules
-                - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/${RulesKey}"}
+                - Effect: Allow
+                  Action: s3:GetObject
+                  Resource: !If [CreatesWorkBucket, !Sub "${WorkBucket.Arn}/${RulesKey}", !Sub "arn:${AWS::Partition}:s3:::${ExistingWorkBucket}/${RulesKey}"]
                 - !Ref AWS::NoValue
               - !If
                 - HasKmsKeys
@@ -369,6 +611,41 @@ Resources:
                   Condition:
                     StringLike:
                       kms:ViaService: [s3.*.amazonaws.com, dynamodb.*.amazonaws.com, sqs.*.amazonaws.com]
+                - !Ref AWS::NoValue
+              - !If
+                - HasTableKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref TableKeyArn
+                  Condition: {StringLike: {"kms:ViaService": dynamodb.*.amazonaws.com}}
+                - !Ref AWS::NoValue
+              - !If
+                - HasBucketKey
+                - Effect: Allow
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
+                  Resource: !Ref BucketKeyArn
+                  Condition: {StringLike: {"kms:ViaService": s3.*.amazonaws.com}}
+                - !Ref AWS::NoValue
+              # Lambda manages the network interfaces under this role. The function's own code may not.
+              - !If
+                - InVpc
+                - Effect: Allow
+                  Action:
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              - !If
+                - InVpc
+                - Effect: Deny
+                  Action: ec2:*
+                  Resource: "*"
+                  Condition:
+                    ArnLike: {"lambda:SourceFunctionArn": !Sub "arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*"}
                 - !Ref AWS::NoValue
               - !If
                 - HasQueue
@@ -408,6 +685,8 @@ Resources:
             Condition: !If [HasPrefix, {StringLike: {"s3:prefix": !Sub "${ExistingBucketPrefix}*"}}, !Ref AWS::NoValue]
 
   # Carries on the loads that outlast their first invocation.
+  # A throttled step tries again every 30 seconds on average, for about 12 hours: twice as long as Lambda keeps a backlog
+  # of events. Each try adds three events to a history that holds 25,000.
   StateMachine:
     Type: AWS::StepFunctions::StateMachine
     Properties:
@@ -424,7 +703,7 @@ Resources:
               "ResultSelector": {"next.$": "$.Payload.next", "shares.$": "$.Payload.shares"},
               "ResultPath": "$.answer",
               "Retry": [
-                {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 100, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
+                {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 1440, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
                 {"ErrorEquals": ["States.ALL"], "MaxAttempts": 5, "IntervalSeconds": 5, "BackoffRate": 3}
               ],
               "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.failure", "Next": "GiveUp"}],
@@ -455,7 +734,7 @@ Resources:
                     "ResultSelector": {"next.$": "$.Payload.next"},
                     "ResultPath": "$.answer",
                     "Retry": [
-                      {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 100, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
+                      {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 1440, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
                       {"ErrorEquals": ["States.ALL"], "MaxAttempts": 2, "IntervalSeconds": 5}
                     ],
                     "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": null, "Next": "HandBack"}],
@@ -480,7 +759,10 @@ Resources:
                 "FunctionName": "${Loader.Arn}",
                 "Payload": {"riffle": "give_up", "load.$": "$.load", "error.$": "$.failure.Error"}
               },
-              "Retry": [{"ErrorEquals": ["States.ALL"], "IntervalSeconds": 10}],
+              "Retry": [
+                {"ErrorEquals": ["Lambda.TooManyRequestsException"], "MaxAttempts": 100, "MaxDelaySeconds": 60, "JitterStrategy": "FULL"},
+                {"ErrorEquals": ["States.ALL"], "IntervalSeconds": 10}
+              ],
               "Next": "Failed"
             },
             "Ended": {"Type": "Succeed"},
@@ -491,6 +773,8 @@ Resources:
   StateMachineRole:
     Type: AWS::IAM::Role
     Properties:
+      Path: !If [HasRolePath, !Ref RolePath, !Ref AWS::NoValue]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -514,19 +798,22 @@ Resources:
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:riffle-${AWS::StackName}/*
 
   FailureQueue:
+    # checkov:skip=CKV_AWS_27:SqsManagedSseEnabled encrypts it.
     Type: AWS::SQS::Queue
     Properties:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
   AlarmTopic:
+    # checkov:skip=CKV_AWS_26:CloudWatch cannot publish under SNS's own key. ExistingAlarmTopicArn takes a topic with yours.
     Type: AWS::SNS::Topic
+    Condition: CreatesAlarmTopic
 
   AlarmSubscription:
     Type: AWS::SNS::Subscription
     Condition: HasAlarmEmail
     Properties:
-      TopicArn: !Ref AlarmTopic
+      TopicArn: !If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]
       Protocol: email
       Endpoint: !Ref AlarmEmail
 
@@ -543,7 +830,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      AlarmActions: [!If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   RejectsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -558,7 +845,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      AlarmActions: [!If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   NearLimitAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -573,7 +860,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      AlarmActions: [!If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   FailureQueueAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -588,7 +875,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      AlarmActions: [!If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   FailedExecutionsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -603,7 +890,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      AlarmActions: [!If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]]
 
   LoadsDashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -649,7 +936,7 @@ Outputs:
     Value: !If [CreatesBucket, !Sub "s3://${UploadBucket}/", !Sub "s3://${ExistingBucket}/${ExistingBucketPrefix}"]
   ReportsAt:
     Description: Each load's report and rejects appear here, in a folder of its own. riffle status lists them.
-    Value: !Sub s3://${WorkBucket}/loads/
+    Value: !If [CreatesWorkBucket, !Sub "s3://${WorkBucket}/loads/", !Sub "s3://${ExistingWorkBucket}/loads/"]
   NextStep:
     Condition: UsesEventBridge
     Description: Nothing loads until the bucket sends its events to EventBridge. Run this, or turn that on in its properties.
@@ -659,7 +946,7 @@ Outputs:
     Value: !If [CreatesBucket, !Ref UploadBucket, !Ref ExistingBucket]
   WorkBucket:
     Description: Holds reports, rejects, offloaded values, undo data and the ledger.
-    Value: !Ref WorkBucket
+    Value: !If [CreatesWorkBucket, !Ref WorkBucket, !Ref ExistingWorkBucket]
   Table:
     Description: The table that files are loaded into.
     Value: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
@@ -674,4 +961,4 @@ Outputs:
     Value: !Ref FailureQueue
   AlarmTopic:
     Description: Receives the alarms.
-    Value: !Ref AlarmTopic
+    Value: !If [CreatesAlarmTopic, !Ref AlarmTopic, !Ref ExistingAlarmTopicArn]
