@@ -48,6 +48,8 @@ pub(crate) struct Capacity {
     pub(crate) reads: Option<f64>,
     /// The table's size, which can be six hours old. A table that shows 0 may be huge.
     pub(crate) bytes: u64,
+    /// It is a global table, so each write is made in other regions too.
+    pub(crate) has_replicas: bool,
 }
 
 /// The units that some writes consumed.

@@ -48,6 +48,9 @@ pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget
         Some(schema) => (schema, None),
         None => clients.describe_table(&dry_run.table()?).await.map(|(schema, capacity)| (schema, Some(capacity)))?,
     };
+    if capacity.as_ref().is_some_and(|capacity| capacity.has_replicas) {
+        dry_run.tracker.warn(None, "this is a global table, which bulk put refuses; use riffle load");
+    }
     let ledger = Ledger::of(clients, &dry_run.settings())?;
     if let Some(ledger) = &ledger {
         ledger.retain_values(&dry_run.id, &schema, to.keep_until).await?;

@@ -105,3 +105,15 @@ async fn what_bulk_put_cannot_do_is_refused_and_leaves_no_file() {
     cloud.put("work", "bulk/old.json.gz", "").await;
     assert!(run(&cloud, &format!("{PREPARE} a.csv")).await.report().error.unwrap().contains("holds objects already"));
 }
+
+#[tokio::test]
+async fn a_global_table_gets_a_warning_as_bulk_put_would_refuse_it() {
+    let cloud = Cloud::new().await;
+    cloud.file("a.csv", rows(1));
+    cloud.proxy.inject(|call| match call.operation.as_str() {
+        "DescribeTable" => Fault::Edit(|it| it["Table"]["Replicas"] = json!([{"RegionName": "eu-west-1"}])),
+        _ => Fault::None,
+    });
+    let warnings = run(&cloud, &format!("{PREPARE} a.csv")).await.report().warnings;
+    assert_eq!(warnings, ["this is a global table, which bulk put refuses; use riffle load"]);
+}

@@ -73,6 +73,7 @@ pub(super) fn capacity_of(table: &TableDescription) -> Capacity {
             table.on_demand_throughput().and_then(|it| it.max_read_request_units),
         ),
         bytes: table.table_size_bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or_default(),
+        has_replicas: !table.replicas().is_empty(),
     }
 }
 
