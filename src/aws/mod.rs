@@ -9,6 +9,8 @@ mod dynamodb;
 mod error_kind;
 #[cfg(feature = "cli")]
 mod failure_queue;
+#[cfg(feature = "cli")]
+mod inspector;
 mod notifier;
 mod object_store;
 mod retry;
@@ -26,11 +28,13 @@ pub(crate) use dynamodb::DynamoDb;
 pub(crate) use error_kind::CallErrorKind;
 #[cfg(feature = "cli")]
 pub(crate) use failure_queue::FailureQueue;
+#[cfg(feature = "cli")]
+pub(crate) use inspector::Inspector;
 pub(crate) use object_store::{BodyStream, ByteRange, GetRequest, Listed};
 pub(crate) use retry::{Backoff, retry_while};
 pub(crate) use s3::S3;
 #[cfg(feature = "cli")]
-pub(crate) use stack::stack_outputs;
+pub(crate) use stack::Stack;
 pub(crate) use table_store::{
     Capacity, Consumed, FailedCondition, KeyRange, Page, PageRequest, TableStore, WriteAnswer,
 };

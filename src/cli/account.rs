@@ -1,14 +1,12 @@
 //! Which account, region and stack a command works in.
 
-use std::collections::HashMap;
-
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::{BehaviorVersion, Region};
 use aws_sdk_dynamodb::config::SharedCredentialsProvider;
 
 use super::output::{Stop, for_shell};
-use crate::aws::{Clients, stack_outputs};
+use crate::aws::{Clients, Stack};
 use crate::load::Ledger;
 
 #[derive(Default, PartialEq, clap::Args)]
@@ -45,7 +43,9 @@ pub(super) struct Account {
     pub(super) clients: Clients,
     /// The account's flags, each after a space, to append to a command that is printed for the user to run.
     pub(super) flags: String,
-    outputs: HashMap<String, String>,
+    pub(super) stack: Option<Stack>,
+    /// The table of the files to which no flag or rule gives one.
+    pub(super) default_table: Option<String>,
 }
 
 impl Flags {
@@ -77,27 +77,22 @@ impl Flags {
             config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(provider)).build();
         }
         let clients = Clients::new(&config);
-        let Some(stack) = self.stack else { return Ok(Account { clients, flags, outputs: HashMap::new() }) };
-        let outputs = stack_outputs(&clients, &stack).await?;
-        if !["Table", "WorkBucket"].iter().all(|name| outputs.contains_key(*name)) {
-            return Err(Stop::usage(format!("stack {stack} is not Riffle's, or is not deployed yet")));
+        let Some(name) = self.stack else { return Ok(Account { clients, flags, stack: None, default_table: None }) };
+        let stack = Stack::describe(&clients, &name).await?;
+        if !["Table", "WorkBucket"].iter().all(|output| stack.outputs.contains_key(*output)) {
+            return Err(Stop::usage(format!("stack {name} is not Riffle's, or is not deployed yet")));
         }
-        Ok(Account { clients, flags, outputs })
+        Ok(Account { clients, flags, default_table: stack.outputs.get("Table").cloned(), stack: Some(stack) })
     }
 }
 
 impl Account {
     pub(super) fn output(&self, name: &str) -> Option<String> {
-        self.outputs.get(name).cloned()
-    }
-
-    /// Names the table for the files to which no flag, rule or stack gives one.
-    pub(super) fn set_default_table(&mut self, name: &str) {
-        self.outputs.entry("Table".to_owned()).or_insert_with(|| name.to_owned());
+        self.stack.as_ref()?.outputs.get(name).cloned()
     }
 
     pub(super) fn table(&self, given: Option<String>) -> Result<String, Stop> {
-        given.or(self.output("Table")).ok_or_else(|| Stop::usage("no table is named; set --table or --stack"))
+        given.or(self.default_table.clone()).ok_or_else(|| Stop::usage("no table is named; set --table or --stack"))
     }
 
     pub(super) fn work_bucket(&self, given: Option<String>) -> Option<String> {

@@ -5,6 +5,7 @@ mod connect;
 mod control;
 mod counts;
 mod diff;
+mod doctor;
 mod erase;
 mod finder;
 mod folders;
@@ -127,6 +128,10 @@ enum Command {
     #[command(after_help = "Examples:\n  riffle connect --stack my-stack")]
     Connect(connect::Arguments),
 
+    /// Check a deployed stack, and give the cure for each fault; it changes nothing
+    #[command(after_help = "Examples:\n  riffle doctor --stack my-stack")]
+    Doctor(doctor::Arguments),
+
     /// Serve S3 and DynamoDB on this machine, and load whatever is uploaded
     #[command(after_help = "Examples:\n  riffle local --key id:S --watch inbox --data .riffle")]
     Local(local::Arguments),
@@ -184,6 +189,7 @@ impl Line {
             Command::Get(arguments) => read::get(account.open().await?, arguments).await,
             Command::Export(arguments) => read::export(account.open().await?, arguments).await,
             Command::Connect(arguments) => connect::run(account.open().await?, arguments).await,
+            Command::Doctor(arguments) => doctor::run(account.open().await?, arguments).await,
             Command::Local(_) if account != account::Flags::default() => {
                 Err(Stop::usage("riffle local is its own endpoint, and takes no stack, profile or region"))
             }

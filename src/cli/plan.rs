@@ -36,7 +36,7 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(mut account: Account, Arguments { key, sources: arguments }: Arguments) -> Result<Exit, Stop> {
     if key.is_some() {
-        account.set_default_table(UNNAMED_TABLE);
+        account.default_table.get_or_insert(UNNAMED_TABLE.to_owned());
     }
     let clients = account.clients.clone();
     let Jobs { to_do, ignored, .. } = find_jobs(&account, &arguments).await?;

@@ -1,6 +1,8 @@
 //! What Riffle does besides loading.
 
 mod diff;
+#[cfg(feature = "cli")]
+mod doctor;
 mod dry_run;
 mod erase;
 mod export;
@@ -9,6 +11,8 @@ mod plan;
 mod prepare;
 
 pub(crate) use diff::{Diff, DifferenceLine, diff};
+#[cfg(feature = "cli")]
+pub(crate) use doctor::{Check, Finding, Severity, examine};
 pub(crate) use dry_run::DryRun;
 pub(crate) use erase::{Eraser, Erasure, KeyStatus, Receipt};
 pub(crate) use gc::{Collector, Spared, StoredValue};

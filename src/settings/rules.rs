@@ -40,6 +40,11 @@ impl Rules {
         self.0.iter().find(|rule| names.iter().any(|name| rule.fits(name)))
     }
 
+    /// The rules under which files are loaded, and not ignored.
+    pub(crate) fn loading(&self) -> impl Iterator<Item = &Rule> {
+        self.0.iter().filter(|rule| !rule.ignores)
+    }
+
     /// A warning for the report of a file that has this rule.
     pub(crate) fn warning_for(&self, rule: Option<&Rule>) -> Option<&'static str> {
         let Some(rule) = rule else { return Some("no rule matches the file") };
