@@ -187,11 +187,12 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref ExistingWorkBucket, !Ref ExistingBucket]]
         AssertDescription: ExistingWorkBucket must not be ExistingBucket, or each report would start a load.
+  # CDK's CfnInclude misreads the short form, !Contains.
   SubnetsAndSecurityGroupsGoTogether:
     Assertions:
       - Assert: !Or
-          - !And [!Contains [!Ref SubnetIds, ""], !Contains [!Ref SecurityGroupIds, ""]]
-          - !And [!Not [!Contains [!Ref SubnetIds, ""]], !Not [!Contains [!Ref SecurityGroupIds, ""]]]
+          - !And [{"Fn::Contains": [!Ref SubnetIds, ""]}, {"Fn::Contains": [!Ref SecurityGroupIds, ""]}]
+          - !And [!Not [{"Fn::Contains": [!Ref SubnetIds, ""]}], !Not [{"Fn::Contains": [!Ref SecurityGroupIds, ""]}]]
         AssertDescription: Set both SubnetIds and SecurityGroupIds, or neither.
 
 Conditions:
