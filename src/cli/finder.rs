@@ -181,8 +181,8 @@ impl<'a> Finder<'a> {
         let is_passed_over = self.rules.is_some_and(|rules| rules.passes_over(&file.path, own_rule));
         let (inherited, pipe) = match self.rules.filter(|rules| rules.may_differ_for_rejects(own_rule)) {
             Some(rules) if may_hold_rejects && (is_named || !is_passed_over) => {
-                let RejectSources { addresses, pipe } = self.reject_sources(&file.source).await?;
-                let inherited = rules.for_local_rejects(own_rule, &addresses);
+                let RejectSources { files, pipe } = self.reject_sources(&file.source).await?;
+                let inherited = rules.for_rejects(own_rule, &files);
                 (inherited.map_err(|failure| failure.within(&file.source.to_string()))?, pipe)
             }
             _ => (None, None),
@@ -229,7 +229,7 @@ impl<'a> Finder<'a> {
         if let Some(known) = self.settings.get(&purpose) {
             return Ok(Arc::clone(known));
         }
-        let mut of_rule = rule.map(|rule| rule.settings.clone()).unwrap_or_default();
+        let mut of_rule = rule.map(Rule::to_settings).unwrap_or_default();
         if is_for_rejects {
             of_rule = of_rule.for_rejects();
         }

@@ -95,7 +95,7 @@ enum Command {
     Status(status::Arguments),
 
     /// Print a load's rejected records, whole, ready to mend and load again
-    #[command(after_help = "Examples:\n  riffle rejects ID --stack my-stack >orders.csv.rejects.jsonl")]
+    #[command(after_help = "Examples:\n  riffle rejects ID --stack my-stack >orders.csv.rejects")]
     Rejects(rejects::Arguments),
 
     /// Stop a load, wherever it runs; what it wrote stays

@@ -81,6 +81,6 @@ async fn can_open(clients: &Clients, input: &Input) -> bool {
     match input {
         Input::File(source @ Source::S3(_)) => source.open(clients).await.is_ok(),
         Input::File(_) | Input::Pipe(_) => true,
-        Input::Files { .. } | Input::Marked { .. } => false,
+        Input::Refused(..) | Input::Files { .. } | Input::Marked { .. } => false,
     }
 }

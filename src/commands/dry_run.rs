@@ -131,6 +131,7 @@ fn source_input((input, settings): &(Input, Settings)) -> Result<SourceInput> {
     let (name, access) = match input {
         Input::File(source) => (source.name(), Access::Unopened(source.clone())),
         Input::Pipe(pipe) => (pipe.source.name(), Access::Opened(pipe.open()?)),
+        Input::Refused(_, failure) => return Err(failure.clone()),
         Input::Files { list, .. } | Input::Marked { list, .. } => (String::new(), Access::Listed(list.clone()?)),
     };
     Ok(SourceInput { address: input.address(), name, settings: settings.clone(), access })

@@ -19,7 +19,7 @@ use crate::error::{Error, FailureCode, Result};
 use crate::load::{Announcer, AttemptResult, Caller, Input, Ledger, Load, Name, Next};
 use crate::read::{S3Object, Source};
 use crate::report::{Report, Status};
-use crate::settings::{Rules, Settings};
+use crate::settings::{Rule, Rules, Settings};
 
 /// A step stops by this time, as Step Functions is only known to wait for invocations of up to 15 minutes.
 const LONGEST_STEP: Duration = Duration::from_secs(14 * 60);
@@ -198,7 +198,7 @@ impl Function {
             Ok(Route::Folder(_, Folder { rule, .. }) | Route::Rejects(rule)) => Some(*rule),
             _ => own_rule,
         };
-        let settings = rule.map(|rule| rule.settings.clone()).unwrap_or_default().or(self.defaults.clone());
+        let settings = rule.map(Rule::to_settings).unwrap_or_default().or(self.defaults.clone());
         let work_bucket = settings.work_bucket.clone();
         let source = Source::S3(object.clone());
         let table = settings.table.clone().unwrap_or_default();
@@ -221,6 +221,7 @@ impl Function {
             Ok(Route::Waits(marker)) => self.leave_for_marker(&object, marker, &settings).await.map(passed_over),
             Ok(Route::File(warning)) => Ok(attempt(Load::new(source, settings), warning).await),
             Ok(Route::Rejects(_)) => Ok(attempt(Load::new(source, settings.for_rejects()), None).await),
+            Ok(Route::Refused(failure)) => Ok(attempt(Load::of(Input::Refused(source, failure), settings), None).await),
             Ok(Route::Folder(marker, Folder { list, warning, .. })) => {
                 let input = Input::Marked { marker, list: list.map(Arc::new) };
                 Ok(attempt(Load::of(input, settings), warning).await)

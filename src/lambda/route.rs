@@ -2,7 +2,7 @@
 
 use super::folder::{Folder, FolderSearch};
 use crate::aws::{Clients, S3Bucket};
-use crate::error::{FailureCode, Result};
+use crate::error::{Failure, FailureCode, Result};
 use crate::load::Marker;
 use crate::pipeline::find_reject_sources;
 use crate::read::{
@@ -16,6 +16,8 @@ pub(super) enum Route<'a> {
     File(Option<String>),
     /// The object holds rejects, which take this rule from their file.
     Rejects(&'a Rule),
+    /// The object holds rejects that can take no rule.
+    Refused(Failure),
     /// The object is left for the marker of this name.
     Waits(&'a str),
     /// The object is a marker.
@@ -41,8 +43,8 @@ impl<'a> Router<'a> {
         }
         Ok(if is_side_file(path) {
             Route::Ignored("the object is a side file, which holds no data to load")
-        } else if let Some(rule) = self.rule_of_rejects(object, rule).await? {
-            Route::Rejects(rule)
+        } else if let Some(route) = self.route_rejects(object, rule).await? {
+            route
         } else if rule.is_some_and(|rule| rule.ignores) {
             Route::Ignored("the object's rule ignores it")
         } else if rule.is_some_and(|rule| rule.waits_for(&object.key)) {
@@ -62,13 +64,17 @@ impl<'a> Router<'a> {
         })
     }
 
-    /// `None` unless the object holds rejects that take their file's rule.
-    async fn rule_of_rejects(&self, object: &S3Object, own: Option<&Rule>) -> Result<Option<&'a Rule>> {
+    /// `None` if the object holds no rejects, or if they are a file like any other.
+    async fn route_rejects(&self, object: &S3Object, own: Option<&Rule>) -> Result<Option<Route<'a>>> {
         if !self.rules.may_differ_for_rejects(own) || in_export(&object.key) == InExport::Yes {
             return Ok(None);
         }
-        let sources = find_reject_sources(self.clients, &Source::S3(object.clone())).await?;
-        self.rules.for_uploaded_rejects(&object.key, &sources.addresses)
+        let sources = find_reject_sources(self.clients, &Source::S3(object.clone())).await;
+        match sources.and_then(|sources| self.rules.for_uploaded_rejects(&object.key, &sources.files)) {
+            Ok(rule) => Ok(rule.map(Route::Rejects)),
+            Err(failure) if failure.retryable => Err(failure),
+            Err(failure) => Ok(Some(Route::Refused(failure))),
+        }
     }
 
     /// `None` if no file waits for the object.

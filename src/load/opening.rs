@@ -40,6 +40,7 @@ async fn pin(clients: &Clients, input: Input, entry: &mut Entry) -> Result<Prefe
             entry.file_name = pipe.source.name();
             return Ok(Prefetched { body: Some(pipe.open()?.body), ..Prefetched::default() });
         }
+        Input::Refused(_, failure) => return Err(failure),
         Input::Files { list, .. } => list,
         Input::Marked { marker, list } => {
             entry.pinned = Pinned::Object(marker.object);

@@ -206,8 +206,9 @@ impl Warn for Chunker<'_> {
 }
 
 impl Sink for Chunker<'_> {
-    fn begin(&mut self, read_as: ReadAs) -> Result<()> {
+    fn begin(&mut self, mut read_as: ReadAs) -> Result<()> {
         self.settle()?;
+        read_as.rule.clone_from(&self.job.shared.settings.rule);
         if read_as.format == Format::Rejects {
             self.job.shared.settings.tolerate_gap("the file holds only rejects")?;
         }

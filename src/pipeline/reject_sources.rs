@@ -8,11 +8,12 @@ use crate::aws::Clients;
 use crate::error::{FailureCode, Result};
 use crate::read::{Body, Opened, Pinned, Pipe, Reader, Source, read_reject_sources};
 use crate::runtime::Producer;
+use crate::settings::RejectSource;
 
 #[derive(Clone, Default)]
 pub(crate) struct RejectSources {
-    /// The addresses of the files. There are none if the file holds no rejects.
-    pub(crate) addresses: BTreeSet<String>,
+    /// There are none if the file holds no rejects.
+    pub(crate) files: BTreeSet<RejectSource>,
     /// Set if the source cannot be opened again. The load must then read this in its place.
     pub(crate) pipe: Option<Pipe>,
 }
@@ -29,21 +30,21 @@ pub(crate) async fn find_reject_sources(clients: &Clients, source: &Source) -> R
         let name = source.name();
         link.send(match (pinned, body) {
             (Pinned::Stream, Body::Local(bytes)) => {
-                let (pipe, addresses) = Pipe::after_look(source, bytes, |bytes| addresses_in(Box::new(bytes), &name))?;
-                RejectSources { addresses: addresses?, pipe: Some(pipe) }
+                let (pipe, files) = Pipe::after_look(source, bytes, |bytes| sources_in(Box::new(bytes), &name))?;
+                RejectSources { files: files?, pipe: Some(pipe) }
             }
-            (_, body) => RejectSources { addresses: addresses_in(blocking_reader(body, link), &name)?, pipe: None },
+            (_, body) => RejectSources { files: sources_in(blocking_reader(body, link), &name)?, pipe: None },
         })
     })?;
     Ok(looking.next().await?.unwrap_or_default())
 }
 
-fn addresses_in(bytes: Reader, name: &str) -> Result<BTreeSet<String>> {
-    let mut addresses = BTreeSet::new();
-    match read_reject_sources(bytes, name, &mut addresses) {
+fn sources_in(bytes: Reader, name: &str) -> Result<BTreeSet<RejectSource>> {
+    let mut files = BTreeSet::new();
+    match read_reject_sources(bytes, name, &mut files) {
         // A damaged file of rejects is not loaded under a rule that only its first lines have chosen.
-        Err(failure) if failure.retryable || !addresses.is_empty() => Err(failure),
-        _ => Ok(addresses),
+        Err(failure) if failure.retryable || !files.is_empty() => Err(failure),
+        _ => Ok(files),
     }
 }
 

@@ -230,6 +230,11 @@ pub struct Settings {
     #[serde(skip)]
     pub(crate) undoes: Option<String>,
 
+    /// The `match` of the rule that these come from. Rejects note it, so that they can take the same rule.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) rule: Option<String>,
+
     /// Look for the missing items without deleting them, as `riffle diff` does.
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
@@ -294,6 +299,7 @@ impl Settings {
             near_limit: self.near_limit.or(fallback.near_limit),
             lines: named::or(self.lines, fallback.lines),
             undoes: self.undoes.or(fallback.undoes),
+            rule: self.rule.or(fallback.rule),
             lists_missing: self.lists_missing || fallback.lists_missing,
         }
     }

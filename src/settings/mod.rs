@@ -33,6 +33,7 @@ pub(crate) use mistake::Mistake;
 pub use mode::Mode;
 pub use named::Named;
 pub(crate) use named::given_to;
+pub(crate) use rejects_rule::RejectSource;
 pub use rules::Rules;
 pub(crate) use rules::{Rule, rule_name};
 pub use shape::Shape;

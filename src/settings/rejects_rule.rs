@@ -1,9 +1,22 @@
 //! Finds the rule that a file of rejects takes from the files that they came from.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 
 use super::rules::{Rule, Rules, rule_name};
-use crate::error::{Failure, FailureCode, Result};
+use crate::error::{FailureCode, Result};
+
+const COMPRESSION_ENDINGS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
+/// The endings that people give a file of rejects, which say nothing of who uploaded it.
+const ENDINGS: [&str; 9] = ["rejects", "json", "jsonl", "ndjson", "txt", "gz", "gzip", "zst", "zstd"];
+
+/// A file that rejects came from, as they themselves say.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RejectSource {
+    pub(crate) address: String,
+    /// The `match` of its rule.
+    pub(crate) rule: Option<String>,
+}
 
 impl Rules {
     /// Whether a file that matches `own` would be loaded in another way if it held rejects.
@@ -15,86 +28,70 @@ impl Rules {
         }
     }
 
-    /// The rule that uploaded rejects take. With `None` they are a file like any other.
-    ///
-    /// An uploader can write any `source` into them, so they reach only a rule that a file beside them could.
-    pub(crate) fn for_uploaded_rejects(&self, key: &str, sources: &BTreeSet<String>) -> Result<Option<&Rule>> {
-        let own = self.matching(&[key]);
-        let Some(rule) = inherited(own, sources, |source| Ok(self.matching(&[name_of(source)])))? else {
+    /// The rule that rejects take from their sources. `own` is the one that matches their own name. With `None` they are
+    /// a file like any other.
+    pub(crate) fn for_rejects(&self, own: Option<&Rule>, sources: &BTreeSet<RejectSource>) -> Result<Option<&Rule>> {
+        let mut numbers = Vec::from_iter(sources.iter().map(|source| self.of_source(source).map(|rule| rule.number)));
+        numbers.dedup();
+        if own.is_some_and(|own| !own.fits_all() && numbers != [Some(own.number)]) {
             return Ok(None);
-        };
+        }
+        match numbers[..] {
+            [] => Ok(None),
+            [number] => Ok(self.loading().find(|rule| Some(rule.number) == number)),
+            [one, other, ..] => Err(FailureCode::InvalidSettings.because(format!(
+                "the files that the rejects came from match {} and {}; load those of each source apart",
+                rule_name(one),
+                rule_name(other)
+            ))),
+        }
+    }
+
+    /// The same for an upload. An uploader can write any source into the rejects, so they reach only a rule that their own
+    /// key would, with another ending.
+    pub(crate) fn for_uploaded_rejects(&self, key: &str, sources: &BTreeSet<RejectSource>) -> Result<Option<&Rule>> {
+        let Some(rule) = self.for_rejects(self.matching(&[key]), sources)? else { return Ok(None) };
         let is_reached = |name: &str| self.matching(&[name]).is_some_and(|other| other.number == rule.number);
-        let (key_start, _) = split_ending(key);
-        let mut endings = sources.iter().map(|source| split_ending(name_of(source)).1);
-        if is_reached(key) || endings.any(|ending| is_reached(&format!("{key_start}{ending}"))) {
+        let stems = Vec::from_iter(successors(Some(key), |name| without_ending(name, &ENDINGS)));
+        let shortest = stems.last().unwrap_or(&key);
+        let mut respelled = sources.iter().map(|source| format!("{shortest}{}", ending_of(source.name())));
+        if stems.iter().any(|stem| is_reached(stem)) || respelled.any(|name| is_reached(&name)) {
             return Ok(Some(rule));
         }
-        let source = sources.first().map(|source| name_of(source)).unwrap_or_default();
+        let source = sources.first().map(RejectSource::name).unwrap_or_default();
         Err(FailureCode::InvalidSettings.because(format!(
-            "the rejects need rule {}, which no upload under their key could reach; upload them as {source}.rejects.jsonl",
+            "the rejects need rule {}, which no upload under their key could reach; upload them as {source}.rejects",
             rule.number
         )))
     }
 
-    /// The same for the command, in which `own` matches the rejects' own name.
-    pub(crate) fn for_local_rejects<'a>(
-        &'a self,
-        own: Option<&'a Rule>,
-        sources: &BTreeSet<String>,
-    ) -> Result<Option<&'a Rule>> {
-        inherited(own, sources, |source| self.matching_any_start(source))
-    }
-
-    /// The command also matches a file by its path from the folder that was loaded, and a reject does not say which
-    /// folder that was.
-    fn matching_any_start(&self, source: &str) -> Result<Option<&Rule>> {
-        let name = name_of(source);
-        let paths = name.match_indices(['/', std::path::MAIN_SEPARATOR]).map(|(place, _)| &name[place + 1..]);
-        let mut rules = paths.chain([name]).filter_map(|path| self.matching(&[name, path]));
-        let first = rules.next();
-        match first.and_then(|first| rules.find(|rule| rule.number != first.number)) {
-            Some(other) => Err(several_rules(first, Some(other), "give them a name that the right rule's match fits")),
-            None => Ok(first),
-        }
+    /// The rule is found by the source's name if its `match` has been changed, or if an earlier release wrote the reject.
+    fn of_source(&self, source: &RejectSource) -> Option<&Rule> {
+        let noted = self.0.iter().find(|rule| source.rule.as_deref() == Some(rule.pattern_text()));
+        noted.or_else(|| self.matching(&[source.name()]))
     }
 }
 
-/// The one rule of all the sources, unless `own` is another that names the rejects.
-fn inherited<'a>(
-    own: Option<&'a Rule>,
-    sources: &BTreeSet<String>,
-    rule_of: impl Fn(&str) -> Result<Option<&'a Rule>>,
-) -> Result<Option<&'a Rule>> {
-    let number = |rule: Option<&Rule>| rule.map(|rule| rule.number);
-    if let Some(own) = own.filter(|rule| !rule.fits_all()) {
-        let is_own = |source: &String| rule_of(source).is_ok_and(|rule| number(rule) == Some(own.number));
-        return Ok((!sources.is_empty() && sources.iter().all(is_own)).then_some(own));
-    }
-    let rules = sources.iter().map(|source| rule_of(source)).collect::<Result<Vec<_>>>()?;
-    let Some(&first) = rules.first() else { return Ok(None) };
-    match rules.iter().find(|rule| number(**rule) != number(first)) {
-        Some(&other) => Err(several_rules(first, other, "load those of each source apart")),
-        None => Ok(first.filter(|rule| !rule.ignores)),
+impl RejectSource {
+    /// The key or path of the file that was loaded. For a member of a zip archive, that is the archive's.
+    fn name(&self) -> &str {
+        let key = self.address.strip_prefix("s3://").and_then(|address| address.split_once('/'));
+        let name = key.map_or(self.address.as_str(), |(_, key)| key);
+        let archive_end = name.to_ascii_lowercase().find(".zip/").map(|place| place + ".zip".len());
+        &name[..archive_end.unwrap_or(name.len())]
     }
 }
 
-fn several_rules(one: Option<&Rule>, other: Option<&Rule>, cure: &str) -> Failure {
-    let [one, other] = [one, other].map(|rule| rule_name(rule.map(|rule| rule.number)));
-    FailureCode::InvalidSettings
-        .because(format!("the files that the rejects came from match {one} and {other}; {cure}"))
+fn without_ending<'a>(name: &'a str, endings: &[&str]) -> Option<&'a str> {
+    let (stem, ending) = name.rsplit_once('.')?;
+    endings.iter().any(|known| known.eq_ignore_ascii_case(ending)).then_some(stem)
 }
 
-/// The key or path by which a source's rule was chosen. For a member of a zip archive, that is the archive's.
-fn name_of(source: &str) -> &str {
-    let name = source.strip_prefix("s3://").and_then(|address| address.split_once('/')).map_or(source, |(_, key)| key);
-    let archive_end = name.to_ascii_lowercase().find(".zip/").map(|place| place + ".zip".len());
-    &name[..archive_end.unwrap_or(name.len())]
-}
-
-/// Splits a key at the first dot of its file's name.
-fn split_ending(key: &str) -> (&str, &str) {
-    let name_start = key.rfind('/').map_or(0, |place| place + 1);
-    key.split_at(key[name_start..].find('.').map_or(key.len(), |place| name_start + place))
+/// The end of a name that gives its format and any compression, such as `.csv.gz`.
+fn ending_of(name: &str) -> &str {
+    let file = name.rsplit('/').next().unwrap_or_default();
+    let unpacked = without_ending(file, &COMPRESSION_ENDINGS).unwrap_or(file);
+    &file[unpacked.rfind('.').unwrap_or(unpacked.len())..]
 }
 
 #[cfg(test)]
@@ -103,31 +100,33 @@ mod tests {
 
     const RULES: &str = "
         [[rule]]\nmatch = 'named/*.jsonl'
-        [[rule]]\nmatch = 'sales/*.csv'
+        [[rule]]\nmatch = 'sales/*.{csv,csv.gz}'
         [[rule]]\nmatch = 'hr-*.zip'
         [[rule]]\nmatch = 'nights/*'\ndelete_missing = true
+        [[rule]]\nmatch = 'feed.acme.*.json'
         [[rule]]";
 
-    fn sources(addresses: &[&str]) -> BTreeSet<String> {
-        addresses.iter().map(|address| (*address).to_owned()).collect()
+    fn source(address: &str) -> RejectSource {
+        RejectSource { address: address.to_owned(), rule: None }
     }
 
     fn uploaded(key: &str, addresses: &[&str]) -> Result<Option<usize>, String> {
         let rules = Rules::parse(RULES).unwrap();
-        let rule = rules.for_uploaded_rejects(key, &sources(addresses));
+        let rule = rules.for_uploaded_rejects(key, &addresses.iter().map(|address| source(address)).collect());
         rule.map(|rule| rule.map(|rule| rule.number)).map_err(|failure| failure.message)
     }
 
     #[test]
     fn rejects_beside_their_file_take_its_rule() {
-        for key in ["sales/may.csv.rejects.jsonl", "sales/fixed", "sales/2026/fixed.jsonl.gz"] {
-            assert_eq!(uploaded(key, &["s3://uploads/sales/may.csv"]), Ok(Some(2)), "{key}");
+        for key in ["sales/may.csv.gz.rejects", "sales/may.csv.rejects.jsonl", "sales/fixed", "sales/2026/a.jsonl.gz"] {
+            assert_eq!(uploaded(key, &["s3://uploads/sales/may.csv.gz"]), Ok(Some(2)), "{key}");
         }
         assert_eq!(
             uploaded("hr-fixed.jsonl", &["s3://uploads/hr-1.zip/a.csv", "s3://uploads/hr-1.zip/b"]),
             Ok(Some(3))
         );
         assert_eq!(uploaded("nights/fixed.jsonl", &["s3://uploads/nights/1.csv"]), Ok(Some(4)));
+        assert_eq!(uploaded("feed.acme.1.json.rejects", &["feed.acme.1.json"]), Ok(Some(5)));
     }
 
     #[test]
@@ -144,6 +143,8 @@ mod tests {
             ("sales", "sales/.csv"),
             ("guest-1.jsonl", "hr-1.zip/a.csv"),
             ("nights.jsonl", "nights/1.csv"),
+            ("feed.guest.1.jsonl", "feed.acme.1.json"),
+            ("feed.jsonl", "feed.acme.1.json"),
         ] {
             assert!(uploaded(key, &[source]).unwrap_err().contains("no upload under their key"), "{key}");
         }
@@ -152,14 +153,12 @@ mod tests {
     }
 
     #[test]
-    fn the_command_finds_the_rule_of_a_file_in_a_folder_or_says_why_not() {
-        let local = |text: &str| {
-            let rules = Rules::parse(text).unwrap();
-            let rule = rules.for_local_rejects(rules.matching(&["-"]), &sources(&["in/sales/may.csv"]));
-            rule.map(|rule| rule.map(|rule| rule.number)).map_err(|failure| failure.message)
-        };
-        assert_eq!(local("[[rule]]\nmatch = 'sales/*'"), Ok(Some(1)));
-        assert_eq!(local("[[rule]]\nmatch = 'in/*'\n[[rule]]\nmatch = 'sales/*'"), Ok(Some(1)));
-        assert!(local(RULES).unwrap_err().contains("match rule 2 and rule 5"));
+    fn a_noted_rule_counts_while_it_exists_and_is_trusted_no_more_than_a_source() {
+        let rules = Rules::parse(RULES).unwrap();
+        let noting =
+            |rule: &str| BTreeSet::from([RejectSource { rule: Some(rule.to_owned()), ..source("in/nights/1.csv") }]);
+        let taken = |rule| rules.for_rejects(None, &noting(rule)).unwrap().map(|rule| rule.number);
+        assert_eq!([taken("nights/*"), taken("gone/*")], [Some(4), Some(6)]);
+        assert!(rules.for_uploaded_rejects("guests/a.jsonl", &noting("nights/*")).is_err());
     }
 }

@@ -77,9 +77,19 @@ impl Rules {
 }
 
 impl Rule {
+    /// The rule's `match`, as it is written.
+    pub(super) fn pattern_text(&self) -> &str {
+        self.pattern.glob().glob()
+    }
+
+    /// The settings for a load under this rule.
+    pub(crate) fn to_settings(&self) -> Settings {
+        Settings { rule: Some(self.pattern_text().to_owned()), ..self.settings.clone() }
+    }
+
     /// Whether the rule is for every file, and so names none.
     pub(crate) fn fits_all(&self) -> bool {
-        self.pattern.glob().glob().bytes().all(|it| it == b'*')
+        self.pattern_text().bytes().all(|it| it == b'*')
     }
 
     fn fits(&self, name: &str) -> bool {
@@ -88,7 +98,7 @@ impl Rule {
 
     /// Whether the folders of the pattern fit those of the key.
     fn may_fit_beside(&self, key: &str) -> bool {
-        let Some((folders, _)) = self.pattern.glob().glob().rsplit_once('/') else { return true };
+        let Some((folders, _)) = self.pattern_text().rsplit_once('/') else { return true };
         self.fits(key) || Glob::new(&format!("{folders}/*")).is_ok_and(|glob| glob.compile_matcher().is_match(key))
     }
 

@@ -60,9 +60,24 @@ async fn in_the_command_rejects_take_their_files_rule_however_they_are_saved() {
         assert_eq!(exported(&cloud).await[1], json!({"pk": "ORDER#b", "sk": "2", "id": "b", "total": total}));
     }
 
-    cloud.file("mixed.jsonl", mended(8) + &mended(9).replace("sales/may.csv", "other.tsv"));
+    cloud.file("mixed.jsonl", mended(8) + &mended(9).replace("*sales/*.csv", "*.tsv"));
     let mixed = run(&cloud, &format!("load mixed.jsonl {flags}")).await;
-    assert!(mixed.status == 1 && mixed.stderr.contains("match rule 2 and rule 1"), "{}", mixed.stderr);
+    assert!(mixed.status == 1 && mixed.stderr.contains("match rule 1 and rule 2"), "{}", mixed.stderr);
+}
+
+#[tokio::test]
+async fn a_rule_that_matched_by_the_path_in_a_folder_is_taken_and_one_that_did_not_is_not() {
+    let cloud = Cloud::new().await;
+    cloud.file("rules.toml", "[[rule]]\nmatch = 'a*.csv'\ntype = { zip = 'N' }");
+    cloud.file("in/a.csv", "pk,sk,zip\n,1,01234\n");
+    for (source, zip) in [("in", json!(1234)), ("in/a.csv", json!("01234"))] {
+        let flags = "--table things --config rules.toml";
+        run(&cloud, &format!("load {source} {flags} --rejects rejects")).await;
+        let rejects = std::fs::read_to_string(cloud.folder.path().join("rejects")).unwrap();
+        cloud.file("fixed", rejects.replace(",1,01234", "p,1,01234"));
+        run(&cloud, &format!("load fixed {flags}")).await;
+        assert_eq!(exported(&cloud).await[0]["zip"], zip);
+    }
 }
 
 #[tokio::test]
@@ -83,10 +98,11 @@ async fn in_the_function_only_an_upload_beside_the_file_reaches_its_rule() {
     let mended = rejects_of(&cloud, &first.id).await.replace("b,two", "b,2");
 
     let forged = answer(&function, &cloud.upload("guests/fixed.jsonl", mended.clone()).await, 60.0).await;
-    assert!(forged.report.error.unwrap().ends_with("upload them as sales/may.csv.rejects.jsonl"));
+    let shown = run(&cloud, "status s3://uploads/guests/fixed.jsonl --work-bucket work --wait --json").await.report();
+    assert!(shown.error.unwrap().ends_with("upload them as sales/may.csv.rejects"));
     assert_eq!((forged.needs_retry, cloud.stored(TABLE).await.len()), (false, 1));
 
-    let report = answer(&function, &cloud.upload("sales/may.csv.rejects.jsonl", mended).await, 60.0).await.report;
+    let report = answer(&function, &cloud.upload("sales/may.csv.rejects", mended).await, 60.0).await.report;
     assert_eq!((report.status, &report.warnings[..]), (Status::Loaded, &[][..]));
     assert_eq!(exported(&cloud).await[1], json!({"pk": "ORDER#b", "sk": "2", "id": "b", "total": 2}));
 }

@@ -211,6 +211,9 @@ pub(crate) struct ReadAs {
     pub(super) quoted: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) crlf: bool,
+    /// The `match` of the file's rule, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rule: Option<String>,
 }
 
 impl ReadAs {
@@ -225,6 +228,7 @@ impl ReadAs {
             dialect: None,
             quoted: false,
             crlf: false,
+            rule: None,
         }
     }
 

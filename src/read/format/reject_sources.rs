@@ -1,6 +1,5 @@
 //! Finds the files that some rejects came from, before any settings are chosen for them.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,19 +12,25 @@ use super::input::{Input, RandomAccess, Reader};
 use super::sniff::{self, Container};
 use super::{file, json_lines, text};
 use crate::error::{FailureCode, Result, internal};
-use crate::settings::Settings;
+use crate::settings::{RejectSource, Settings};
 
 /// As many as one load can have files.
 const MAX_SOURCES: usize = 100_000;
 
+/// The little of a reject that says where it came from.
 #[derive(Deserialize)]
-struct Sourced<'a> {
-    #[serde(borrow)]
-    source: Cow<'a, str>,
+struct Sourced {
+    source: String,
+    read_as: Ruled,
 }
 
-/// Adds to `sources` the `source` of each reject. Of a file that holds no rejects, only the head is read.
-pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTreeSet<String>) -> Result<()> {
+#[derive(Deserialize)]
+struct Ruled {
+    rule: Option<String>,
+}
+
+/// Adds to `sources` the source of each reject. Of a file that holds no rejects, only the head is read.
+pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTreeSet<RejectSource>) -> Result<()> {
     let input = Input {
         file: &(Arc::new(ReadOnce) as Arc<dyn RandomAccess>),
         name,
@@ -48,7 +53,9 @@ pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTree
     let (text, from) = text.into_reader()?;
     json_lines::read(text, from, &mut |_, line, _| {
         // The load rejects a line that has no source, whatever its rule.
-        sources.extend(serde_json::from_str(line).map(|Sourced { source }| source.into_owned()));
+        if let Ok(Sourced { source, read_as }) = serde_json::from_str(line) {
+            sources.insert(RejectSource { address: source, rule: read_as.rule });
+        }
         if sources.len() > MAX_SOURCES {
             return Err(FailureCode::LimitExceeded.because("the rejects are of more than 100,000 files; split them"));
         }

@@ -21,6 +21,7 @@ use crate::load::ledger::store::{Unreadable, VERSION, parse};
 use crate::load::ledger::unknown::UnknownFields;
 use crate::load::state::{End, Stage, State, Work};
 use crate::report::Status;
+use crate::settings::Settings;
 
 #[derive(Serialize, Deserialize)]
 struct StoredEntry {
@@ -54,6 +55,9 @@ struct StoredEntry {
     worked_at: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ordered_at: Option<i64>,
+    /// This is no setting, as an earlier release can go on with the load without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
     attempts: u32,
     workers: u32,
     plan: StoredOrder,
@@ -90,7 +94,7 @@ pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
         pinned: stored.pinned.into(),
         list: stored.list.map(Into::into),
         upload: stored.arrival.map(Into::into),
-        settings: stored.settings.into_settings()?,
+        settings: Settings { rule: stored.rule, ..stored.settings.into_settings()? },
         schema: stored.schema.map(Into::into),
         state,
         is_unannounced: stored.unannounced,
@@ -162,6 +166,7 @@ impl StoredEntry {
             started_at: entry.started_at.0,
             worked_at: entry.worked_at.0,
             ordered_at: entry.ordered_at,
+            rule: entry.settings.rule.clone(),
             attempts: entry.attempts,
             workers: entry.workers,
             plan: entry.order.into(),
