@@ -8,13 +8,15 @@ use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, print};
 use super::running::Runner;
 use super::sources;
-use super::summary::{Lines, print_all};
+use super::summary::Lines;
 use crate::commands::{Eraser, Erasure, KeyStatus, Receipt};
+use crate::error::FailureCode;
 use crate::model::Plain;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_args = describe_flag)]
 pub(super) struct Arguments {
     /// Keep the objects that this table points to, such as a restored backup; it is scanned; repeatable
     #[arg(long, value_name = "NAME")]
@@ -26,10 +28,10 @@ pub(super) struct Arguments {
 pub(super) async fn run(account: Account, Arguments { also_check, mut sources }: Arguments) -> Result<Exit, Stop> {
     check_flags(&sources.settings)?;
     sources.together = true;
-    let Jobs { to_do, ignored, .. } = find_jobs(&account, &sources).await?;
-    let Some(job) = to_do.first() else {
-        print_all(&ignored, sources.json)?;
-        return Err(Stop(Exit::Failed, "there is no list of keys".to_owned()));
+    let Jobs { to_do, first_ignored, .. } = find_jobs(&account, &sources).await?;
+    let (Some(job), None) = (to_do.first(), &first_ignored) else {
+        let source = first_ignored.unwrap_or_default();
+        return Err(Stop::usage(format!("{source} is a side file, or the rules ignore it; rename the list")));
     };
     // A rule is written for loads. Its `where` must not spare a key, and its `allow_deletes` must not end a preview.
     let settings = Settings { filter: sources.settings.filter.clone(), ..Settings::clone(&job.settings) };
@@ -48,6 +50,21 @@ pub(super) async fn run(account: Account, Arguments { also_check, mut sources }:
     } else {
         Exit::Success
     })
+}
+
+/// The flags are a load's. This hides those that mean nothing here, and rewords those that mean something else.
+fn describe_flag(flag: clap::Arg) -> clap::Arg {
+    let is_for_loads = matches!(flag.get_help_heading(), Some("Writing" | "Comparing with the table" | "Large values"));
+    match flag.get_id().as_str() {
+        "sources" => flag.value_name("KEYS").help("A list of partition keys, as a file, - or s3://BUCKET/KEY"),
+        "table" => flag.help("The table to erase from"),
+        "work_bucket" => flag.help("The bucket that holds the offloaded values and the undo data"),
+        "allow_deletes" => flag.help_heading(None).help("Delete; without this, only show what would go"),
+        "max_rcu" => flag.help_heading(None),
+        "json" => flag.help("Print the receipts as one line of JSON"),
+        "together" | "drop" => flag.hide(true),
+        _ => flag.hide(is_for_loads),
+    }
 }
 
 /// Refuses the flags from which a user could expect that less is erased, or that it can be taken back.
@@ -76,7 +93,7 @@ fn render(erasure: &Erasure) -> String {
     let places = erasure.may_remain.iter().map(|it| format!("{}: {}", it.place, it.detail));
     lines.add_all("may stay", places);
     if erasure.error.is_some() && !erasure.preview {
-        lines.add("to go on", "run the same command again");
+        lines.add("to go on", "some items may be gone already; run the same command again");
     } else if count(erasure, KeyStatus::WouldErase) > 0 {
         lines.add("to erase", "run the same command with --allow-deletes");
     }
@@ -93,6 +110,9 @@ fn title(erasure: &Erasure) -> String {
     ]);
     let keys = |status| counted(count(erasure, status), "key");
     match &erasure.error {
+        Some(_) if erasure.code.as_deref() == Some(FailureCode::Stopped.name()) => {
+            format!("Stopped erasing the keys in {source} from {table}")
+        }
         Some(error) => format!("Failed to erase the keys in {source} from {table}: {error}"),
         None if erasure.preview => {
             format!("Would erase {} from {table}{rest}; nothing was deleted", keys(KeyStatus::WouldErase))

@@ -24,6 +24,8 @@ pub(super) struct Jobs {
     pub(super) to_do: Vec<Job>,
     /// A report for each source that was named and holds nothing to load.
     pub(super) ignored: Vec<Report>,
+    /// The first such source, even if it has no report.
+    pub(super) first_ignored: Option<String>,
     /// Every file that will be read.
     pub(super) inputs: Vec<Source>,
     /// Whether `--together` would take the same files.
@@ -52,6 +54,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
     }
     let is_apart = |ruled: &RuledFile| ruled.file.source == Source::Stdin || is_export_summary(&ruled.file.path);
     let could_be_together = !finder.is_together && check_alike(files()).is_ok() && !files().any(is_apart);
+    let first_ignored = finder.ignored.first().map(|report| report.source.clone());
     let mut to_do = Vec::new();
     if finder.is_together {
         let address = match arguments.sources.as_slice() {
@@ -70,7 +73,7 @@ pub(super) async fn find_jobs(account: &Account, arguments: &Arguments) -> Resul
         }
     }
     to_do.sort_by_key(|job| !matches!(&job.input, Input::File(file) if comes_first(&file.name(), &job.settings)));
-    Ok(Jobs { to_do, ignored: finder.ignored, inputs, could_be_together })
+    Ok(Jobs { to_do, ignored: finder.ignored, first_ignored, inputs, could_be_together })
 }
 
 /// `None` if there are no files.

@@ -119,12 +119,11 @@ async fn an_object_of_another_key_or_table_stays() {
     cloud.put_item(&[("pk", "forger"), ("sk", "3"), ("link", "s3://absent/values/a")]).await;
 
     assert_eq!(erase(&cloud, "forger", "--allow-deletes").await, (0, json!([["erased", 3, 0]])));
-    let of_backup = run(&cloud, "erase - --table backup --work-bucket work --format csv").await;
-    assert!(of_backup.stdout.contains("no key of the list has an item"), "{}", of_backup.stdout);
     cloud.file("keys.csv", "pk\na\nb\n");
     let ran = run(&cloud, &format!("{ERASE} --allow-deletes --also-check backup --also-check things")).await;
     let address = format!("s3://work/{}", objects_of([&a]).pop_first().unwrap());
     assert_eq!(erasure(&ran)["receipts"][0]["kept_objects"], json!({address: "table backup points to it"}));
+    assert!(ran.stdout.contains("as their receipts say: 1") && ran.stdout.contains("work --also-check backup"));
     assert_eq!((cloud.stored(TABLE).await.len(), cloud.keys("values/").await.len()), (0, 2));
 
     let ran = run(&cloud, "erase keys.csv --table backup --work-bucket work --allow-deletes").await;
@@ -176,6 +175,25 @@ async fn a_rule_builds_the_keys_but_neither_filters_them_nor_allows_the_deletes(
 
     cloud.file("rules.toml", "[[rule]]\n[[rule.item]]\nset.pk = '{id}'\n[[rule.item]]\nset.pk = '{total}'");
     assert!(run(&cloud, line).await.stderr.contains("build \"pk\" in several ways"));
+}
+
+#[tokio::test]
+async fn a_list_that_may_have_missed_its_keys_says_so() {
+    let cloud = two_users().await;
+    for (list, warning) in [("pk\n", "has no keys"), ("pk\nc\n", "no key of the list"), ("pk\na\nb \n", "has a space")]
+    {
+        cloud.file("keys.csv", list);
+        let warnings = erasure(&run(&cloud, ERASE).await)["warnings"].to_string();
+        assert!(warnings.contains(warning), "{warnings}");
+    }
+    cloud.file("rules.toml", "[[rule]]\nmatch = 'old*'\nignore = true");
+    cloud.file("old.csv", "pk\nb\n");
+    assert_eq!(run(&cloud, &format!("{ERASE} old.csv --config rules.toml")).await.status, 2);
+
+    cloud.put_item(&[("pk", "55"), ("sk", "1")]).await;
+    cloud.file("ids.jsonl", r#"{"id": 55}"#);
+    let typed = run(&cloud, "erase ids.jsonl --table things --rename id=pk --type pk=S").await.stdout;
+    assert!(typed.starts_with("Would erase 1 key"), "{typed}");
 }
 
 #[tokio::test]

@@ -1,7 +1,6 @@
 //! Lists the latest loads.
 
 use std::cmp::Reverse;
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -16,7 +15,6 @@ use crate::load::{Ledger, Name};
 use crate::model::table_name;
 use crate::report::{Report, Status};
 
-const DEFAULT_COUNT: usize = 20;
 const HEADINGS: [&str; 9] = ["ID", "STARTED", "STATUS", "READ", "WRITTEN", "REJECTED", "UNDO UNTIL", "TABLE", "SOURCE"];
 /// The list has this column only if some load can be undone.
 const UNDO_COLUMN: usize = 6;
@@ -37,9 +35,9 @@ pub(super) struct Filters {
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     since: Option<Duration>,
 
-    /// List at most this many loads; 20 by default
-    #[arg(long, value_name = "N")]
-    count: Option<NonZeroUsize>,
+    /// List at most this many loads
+    #[arg(long, value_name = "N", default_value = "20", value_parser = clap::value_parser!(u32).range(1..))]
+    count: u32,
 }
 
 impl Filters {
@@ -79,7 +77,7 @@ async fn latest(ledger: &Ledger, filters: &Filters, search: &mut Search<'_>) -> 
     let names = ledger.loads_changed(since).await?;
     let mut reads = stream::iter(&names).map(|name| read(ledger, name)).buffered(S3Bucket::CALLS_AT_ONCE);
     let mut loads = Vec::new();
-    while loads.len() < filters.count.map_or(DEFAULT_COUNT, NonZeroUsize::get)
+    while loads.len() < filters.count as usize
         && let Some(read) = reads.next().await
     {
         loads.extend(search.unless_unreadable(read)?.flatten().filter(|load| filters.admit(&load.report)));

@@ -21,7 +21,7 @@ pub(super) fn settings_for_list(settings: &Settings, schema: &Schema) -> Result<
     let shape = shape_of_key(settings, key)?;
     let in_template = given_to(&shape.set, key).into_iter().flat_map(|template| template.columns());
     let in_filter = settings.filter.iter().flat_map(|filter| filter.0.columns());
-    let read = Vec::from_iter(in_template.chain(in_filter).chain([shape.renamed_to(key).unwrap_or(key)]));
+    let read = Vec::from_iter(in_template.chain(in_filter).chain(shape.renamed_to(key)).chain([key.as_str()]));
     let is_read = |typed: &&Named<Kind>| {
         let is_inside = |rest: &str| rest.is_empty() || rest.starts_with('.');
         read.iter().any(|column| column.strip_prefix(&typed.name).is_some_and(is_inside))

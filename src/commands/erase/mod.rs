@@ -20,7 +20,7 @@ use super::dry_run::DryRun;
 use crate::aws::{Capacity, Clients};
 use crate::error::Result;
 use crate::load::{Input, Ledger};
-use crate::model::{ErasedKeys, Key, Schema};
+use crate::model::{ErasedKeys, Key, Schema, Value};
 use crate::readback::ReadPace;
 use crate::runtime::unless_stopped;
 use crate::settings::Settings;
@@ -103,11 +103,7 @@ impl Eraser {
         }
         let mut found = self.make_passes(&judge, &keys).await?;
         let receipts = Vec::from_iter(keys.iter().map(|key| self.receipt(key, found.remove(key).unwrap_or_default())));
-        if receipts.iter().all(|receipt| receipt.status == KeyStatus::NotFound) {
-            self.warn(
-                "no key of the list has an item; check the table, and that --set builds the keys as the loads did",
-            );
-        }
+        self.warn_of(&receipts);
         Ok((receipts, unless_stopped(stop, self.look_at_ledger()).await?))
     }
 
@@ -160,12 +156,31 @@ impl Eraser {
         }
     }
 
+    /// Warns of what a long list of receipts would hide.
+    fn warn_of(&self, receipts: &[Receipt]) {
+        let not_found = Vec::from_iter(receipts.iter().filter(|receipt| receipt.status == KeyStatus::NotFound));
+        if receipts.is_empty() {
+            self.warn("the list has no keys");
+        } else if not_found.len() == receipts.len() {
+            self.warn(
+                "no key of the list has an item; check the table, and that --set builds the keys as the loads did",
+            );
+        }
+        if not_found.iter().any(|receipt| receipt.key.iter().any(|(_, value)| may_be_misspelled(value))) {
+            self.warn("a key that was not found has a space or a separate accent, and keys must match exactly");
+        }
+        let kept: usize = receipts.iter().map(|receipt| receipt.kept_objects.len()).sum();
+        if kept > 0 {
+            self.warn(&format!("objects that the keys' items point to are kept, as their receipts say: {kept}"));
+        }
+    }
+
     /// Warns of the loads that may write the keys again, and gives the places that may still hold their data.
     async fn look_at_ledger(&self) -> Result<Vec<Place>> {
         let table = &self.schema.table;
         let Some(ledger) = &self.ledger else {
             self.warn("no work bucket is named, so an undo of a load that had one could bring the keys back");
-            return Ok(places_left(&self.schema, None, &[]));
+            return Ok(places_left(&self.schema, None, &self.also_check, &[]));
         };
         let marked = loads_of_table(ledger, ledger.marked_loads().await?.into_keys().collect(), table).await?;
         for load in marked.iter().filter(|load| load.is_active() && load.settings.undoes.is_none()) {
@@ -177,10 +192,16 @@ impl Eraser {
         let holding = loads_of_table(ledger, ledger.loads_with_holds().await?, table).await?;
         let undo_data =
             Vec::from_iter(holding.iter().filter_map(|load| Some((load.name.id.clone(), load.undo_until()?))));
-        Ok(places_left(&self.schema, Some(&ledger.bucket.name), &undo_data))
+        Ok(places_left(&self.schema, Some(&ledger.bucket.name), &self.also_check, &undo_data))
     }
 
     fn warn(&self, warning: &str) {
         self.list.tracker.warn(None, warning);
     }
+}
+
+/// Whether a key has characters that editors and spreadsheets add or change unasked.
+fn may_be_misspelled(key: &Value) -> bool {
+    let is_combining_accent = |character| matches!(character, '\u{300}'..='\u{36f}');
+    matches!(key, Value::S(text) if text.chars().any(|it| it.is_whitespace() || is_combining_accent(it)))
 }

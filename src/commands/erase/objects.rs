@@ -5,15 +5,16 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::aws::{Clients, S3Bucket};
-use crate::error::Result;
-use crate::model::{ErasedKeys, Item, Schema, VALUES, for_each_name, parent, table_name};
+use crate::error::{FailureCode, Result};
+use crate::model::{ErasedKeys, Item, Location, Pointer, Schema, Stored, VALUES, for_each_name, parent, table_name};
 use crate::read::{S3Object, Source};
 use crate::readback::{ReadPace, visit_table};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Delete,
-    AlreadyGone,
+    /// The object is gone already, or was never an offloaded value.
+    Nothing,
     /// The object stays, for this reason, and its item goes all the same.
     Keep(String),
     /// The object should go, but lies in a bucket that was not named. Its item stays, so that the pointer is not lost.
@@ -31,10 +32,19 @@ pub(super) fn objects_of(item: &Item) -> BTreeSet<String> {
 
 /// `None` unless the address is one that an offloaded value could have.
 pub(super) fn object_at(address: &str) -> Option<S3Object> {
+    const MAX_KEY_BYTES: usize = 1024;
     match address.parse() {
-        Ok(Source::S3(object)) if object.key.starts_with(VALUES) => Some(object),
+        Ok(Source::S3(object)) if object.key.starts_with(VALUES) && object.key.len() <= MAX_KEY_BYTES => Some(object),
         _ => None,
     }
+}
+
+/// Whether the item has a pointer into this bucket, and not only text that looks like an address.
+fn points_into(item: &Item, bucket: &str) -> bool {
+    item.iter().any(|(name, value)| match Stored::recognise(name, value) {
+        Ok(Some(Stored::Pointer(Pointer { location: Location::Object { bucket: own, .. }, .. }))) => own == bucket,
+        _ => false,
+    })
 }
 
 pub(super) struct Judge<'a> {
@@ -67,13 +77,18 @@ impl Judge<'_> {
 
     /// Whoever can write to the table can forge a pointer, so only the object's own metadata shows whose it is.
     pub(super) async fn judge(&self, address: &str, item: &Item) -> Result<Verdict> {
-        let Some(S3Object { bucket, key, .. }) = object_at(address) else { return Ok(Verdict::AlreadyGone) };
+        let Some(S3Object { bucket, key, .. }) = object_at(address) else { return Ok(Verdict::Nothing) };
         let is_in_work_bucket = self.work_bucket == Some(&bucket);
+        if !is_in_work_bucket && !points_into(item, &bucket) {
+            return Ok(Verdict::Nothing);
+        }
+        // The answer to a HEAD has no code, so a denial is an error like any other.
+        let is_refusal = |code| matches!(code, FailureCode::AccessDenied | FailureCode::AwsError);
         let metadata = match S3Bucket::new(self.clients, &bucket).metadata(&key).await {
             Ok(Some(metadata)) => metadata,
-            Ok(None) => return Ok(Verdict::AlreadyGone),
+            Ok(None) => return Ok(Verdict::Nothing),
             // A pointer into a stranger's bucket must not shield its item. A denied look into the user's own must.
-            Err(failure) if self.work_bucket.is_some() && !is_in_work_bucket => {
+            Err(failure) if self.work_bucket.is_some() && !is_in_work_bucket && is_refusal(failure.code) => {
                 return Ok(Verdict::Keep(format!("it is outside the work bucket, and cannot be looked at: {failure}")));
             }
             Err(failure) => return Err(failure),

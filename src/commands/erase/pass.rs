@@ -146,7 +146,7 @@ impl Found {
     fn note_object(&mut self, verdict: Verdict, address: String) -> Option<String> {
         let object = object_at(&address)?;
         let reason = match verdict {
-            Verdict::AlreadyGone => return None,
+            Verdict::Nothing => return None,
             Verdict::Delete => {
                 self.objects.insert(address);
                 return Some(object.key);

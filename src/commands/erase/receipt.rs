@@ -58,7 +58,12 @@ pub(crate) struct Place {
 }
 
 /// `undo_data` has the id of each load that keeps old items, and until when.
-pub(super) fn places_left(schema: &Schema, work_bucket: Option<&str>, undo_data: &[(String, Timestamp)]) -> Vec<Place> {
+pub(super) fn places_left(
+    schema: &Schema,
+    work_bucket: Option<&str>,
+    also_check: &[String],
+    undo_data: &[(String, Timestamp)],
+) -> Vec<Place> {
     let bucket = work_bucket.unwrap_or("WORK_BUCKET");
     let table = &schema.table;
     let loads = Vec::from_iter(undo_data.iter().map(|(id, until)| format!("{id} until {}", until.to_rfc3339())));
@@ -67,14 +72,19 @@ pub(super) fn places_left(schema: &Schema, work_bucket: Option<&str>, undo_data:
         (Some(_), []) => "no load keeps any of this table".to_owned(),
         (Some(_), loads) => format!("old items of {}; no undo brings them back", loads.join(", ")),
     };
+    let others: String = also_check.iter().map(|other| format!(" --also-check {other}")).collect();
     let places = [
         (
             "orphans",
-            format!("overwritten values: riffle gc --table {table} --work-bucket {bucket} --older-than 1h --delete"),
+            format!("overwritten values, which riffle gc --table {table} --work-bucket {bucket}{others} lists"),
         ),
         ("undo data", undo),
         ("rejects", format!("s3://{bucket}/loads/, files from --rejects, and unfinished loads' records under staged/")),
-        ("uploads", "the source files and their older versions; loading one again brings its keys back".to_owned()),
+        (
+            "uploads",
+            "the source files and their older versions; a new load, or the resume of a stopped one, brings keys back"
+                .to_owned(),
+        ),
         ("streams", "the table's stream for 24 hours, and whatever has read it".to_owned()),
         ("backups", "point-in-time recovery, backups, exports and copies, and a versioned work bucket".to_owned()),
     ];
