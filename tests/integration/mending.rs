@@ -62,7 +62,7 @@ async fn in_the_command_rejects_take_their_files_rule_however_they_are_saved() {
 
     cloud.file("mixed.jsonl", mended(8) + &mended(9).replace("*sales/*.csv", "*.tsv"));
     let mixed = run(&cloud, &format!("load mixed.jsonl {flags}")).await;
-    assert!(mixed.status == 1 && mixed.stderr.contains("match rule 1 and rule 2"), "{}", mixed.stderr);
+    assert!(mixed.status == 1 && mixed.stderr.contains("match rule 2 and rule 1"), "{}", mixed.stderr);
 }
 
 #[tokio::test]
