@@ -187,12 +187,12 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref ExistingWorkBucket, !Ref ExistingBucket]]
         AssertDescription: ExistingWorkBucket must not be ExistingBucket, or each report would start a load.
-  # CDK's CfnInclude misreads the short form, !Contains.
+  # CDK's CfnInclude misreads the short form, !EachMemberEquals.
   SubnetsAndSecurityGroupsGoTogether:
     Assertions:
       - Assert: !Or
-          - !And [{"Fn::Contains": [!Ref SubnetIds, ""]}, {"Fn::Contains": [!Ref SecurityGroupIds, ""]}]
-          - !And [!Not [{"Fn::Contains": [!Ref SubnetIds, ""]}], !Not [{"Fn::Contains": [!Ref SecurityGroupIds, ""]}]]
+          - !And [{"Fn::EachMemberEquals": [!Ref SubnetIds, ""]}, {"Fn::EachMemberEquals": [!Ref SecurityGroupIds, ""]}]
+          - !And [!Not [{"Fn::EachMemberEquals": [!Ref SubnetIds, ""]}], !Not [{"Fn::EachMemberEquals": [!Ref SecurityGroupIds, ""]}]]
         AssertDescription: Set both SubnetIds and SecurityGroupIds, or neither.
 
 Conditions:
