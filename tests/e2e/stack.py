@@ -4,11 +4,22 @@ import json
 import os
 import subprocess
 import time
+from pathlib import Path
 
+from dist import BUILD_SETTINGS
 from loopback import client, environment
 
+ROOT = Path(__file__).parents[2]
 # Each route spells it in its own way.
 KEY = "in/a b+é%20.csv"
+
+
+def deployable(text, function, folder):
+    """Writes that template into the folder, pointed at a built function, and gives its path."""
+    assert "CodeUri: .\n" in text
+    path = folder / "template.yaml"
+    path.write_text(text.replace(BUILD_SETTINGS, "").replace("CodeUri: .\n", f"CodeUri: {function}\n"))
+    return path
 
 
 def create_table(endpoint, name):
@@ -30,7 +41,7 @@ def wait_for(find):
 
 
 class Stack:
-    def __init__(self, sam, endpoint, name, *parameters):
+    def __init__(self, sam, endpoint, name, *parameters, template=None):
         overrides = ["--parameter-overrides", *parameters] if parameters else []
         sam(
             "deploy",
@@ -39,6 +50,7 @@ class Stack:
             "--resolve-s3",
             "--capabilities",
             "CAPABILITY_IAM",
+            *(["--template-file", template] if template else []),
             *overrides,
             AWS_ENDPOINT_URL=endpoint,
         )
@@ -48,8 +60,12 @@ class Stack:
 
     def load(self, key, body):
         """Uploads a file, and waits for its last report."""
+        self.s3.put_object(Bucket=self.outputs["UploadBucket"], Key=key, Body=body)
+        return self.report(key)
+
+    def report(self, key):
+        """Waits for the last report of that upload."""
         uploads, work = self.outputs["UploadBucket"], self.outputs["WorkBucket"]
-        self.s3.put_object(Bucket=uploads, Key=key, Body=body)
 
         def find_report():
             keys = [it["Key"] for it in self.s3.list_objects_v2(Bucket=work, Prefix="loads/").get("Contents", [])]
