@@ -6,7 +6,7 @@ RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-api check-install bench bench-refusals bench-size fuzz lint debug-build
+.PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-aws check-deploy check-api check-install bench bench-refusals bench-size fuzz lint debug-build
 
 ## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -51,6 +51,15 @@ chaos:
 ## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
 e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed $(TOOLS)/awscli/installed
 	$(PYTHON) -m pytest tests/e2e
+
+## Loads files in a throwaway stack in your AWS account ACCOUNT and REGION. RELEASE is a release's folder, to build nothing.
+check-aws: $(TOOLS)/test/installed $(if $(and $(ACCOUNT),$(REGION)),$(if $(RELEASE),,dist))
+	$(if $(and $(ACCOUNT),$(REGION)),,$(error name the account and the region: make check-aws ACCOUNT=123456789012 REGION=us-east-1))
+	$(PYTHON) tools/check_aws.py $(or $(RELEASE),$(TARGET)/dist) $(PARAMETERS) --account $(ACCOUNT) --region $(REGION) $(if $(YES),--yes)
+
+## Runs checkov, and deploys the Terraform and CDK examples to an emulator. Needs Python, Node and micromamba, but no Rust.
+check-deploy: $(TOOLS)/test/installed $(TOOLS)/ministack/installed $(TOOLS)/checkov/installed $(TOOLS)/cdk/installed $(TOOLS)/tofu/installed
+	$(PYTHON) tools/check_deploy.py
 
 ## Compares the library's public API with that of the release. Also needs git.
 check-api: $(TOOLS)/semver/installed
@@ -110,6 +119,10 @@ $(TOOLS)/js/installed:
 
 $(TOOLS)/workflows/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge actionlint shellcheck
+	touch $@
+
+$(TOOLS)/tofu/installed:
+	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge opentofu=1.11 terraform-provider-aws=6
 	touch $@
 
 $(TOOLS)/servers/installed:
