@@ -49,7 +49,9 @@ class Checks:
 
     def riffle(self, *arguments: str) -> str:
         command = [str(self.command), *arguments, "--stack", self.stack.name]
-        settings = os.environ | {"AWS_REGION": self.stack.session.region_name}
+        # A variable such as RIFFLE_TABLE would point the command at real data.
+        settings = {name: value for name, value in os.environ.items() if not name.startswith("RIFFLE_")}
+        settings["AWS_REGION"] = self.stack.session.region_name
         result = subprocess.run(command, env=settings, capture_output=True, text=True)
         if result.returncode != 0:
             raise CheckFailed(f"riffle {arguments[0]} failed: {result.stderr}{result.stdout}")

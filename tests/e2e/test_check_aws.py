@@ -42,7 +42,9 @@ def remains(endpoint):
     return [name for name in names if "riffle-check-" in name]
 
 
-def test_it_says_the_cost_passes_and_leaves_nothing(endpoint, release):
+def test_it_says_the_cost_passes_and_leaves_nothing(endpoint, release, monkeypatch):
+    monkeypatch.setenv("RIFFLE_TABLE", "not-the-checks")
+    monkeypatch.setenv("RIFFLE_WORK_BUCKET", "not-the-checks")
     check = start(endpoint, release)
     printed, _ = check.communicate("y\n")
     assert (check.returncode, printed.count("passed: "), remains(endpoint)) == (0, 5, []), printed
