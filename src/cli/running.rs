@@ -15,6 +15,8 @@ use crate::error::FailureCode;
 use crate::load::{AttemptResult, Load};
 use crate::report::{Progress, Report, Snapshot, Status};
 
+const PAST_BRAKE: &str = "only if the source is right";
+
 pub(super) struct Runner {
     clients: Clients,
     flags: String,
@@ -110,8 +112,11 @@ pub(super) fn has_tripped(report: &Report) -> bool {
 }
 
 pub(super) fn how_to_resume(report: &Report, work_bucket: &str, flags: &str) -> String {
-    let release = if has_tripped(report) { format!(" {}", Brake::release(&report.brakes)) } else { String::new() };
-    format!("to go on: riffle resume {}{release} --work-bucket {work_bucket}{flags}", report.id)
+    let (heading, release) = match has_tripped(report) {
+        true => (PAST_BRAKE, format!(" {}", Brake::release(&report.brakes))),
+        false => ("to go on", String::new()),
+    };
+    format!("{heading}: riffle resume {}{release} --work-bucket {work_bucket}{flags}", report.id)
 }
 
 /// This process's own command, with flags that let it past the brakes.
@@ -128,7 +133,7 @@ fn how_to_repeat(brakes: &[Brake]) -> String {
     }
     // What follows `--` is no flag.
     kept.insert(kept.iter().position(|word| word == "--").unwrap_or(kept.len()), Brake::release(brakes));
-    format!("to go on: riffle {}", kept.join(" "))
+    format!("{PAST_BRAKE}: riffle {}", kept.join(" "))
 }
 
 #[cfg(unix)]

@@ -259,7 +259,7 @@ async fn the_command_that_a_brake_prints_goes_ahead() {
             "{}",
             stopped.stdout
         );
-        let (_, command) = stopped.stderr.trim_end().split_once("to go on: riffle ").unwrap();
+        let (_, command) = stopped.stderr.trim_end().split_once("only if the source is right: riffle ").unwrap();
         let ran = run_with(&cloud, &Vec::from_iter(command.split(' ')), "").await;
         assert_eq!((ran.status, cloud.prices().await.len()), (0, 10), "{command}: {}{}", ran.stdout, ran.stderr);
     }
