@@ -38,6 +38,10 @@ async fn the_command_takes_a_mirror_back_and_status_says_until_when() {
         assert!(undone.id != report.id && undone.undoes.as_ref() == Some(&report.id));
         assert_eq!(prices(&cloud).await, "p0=1 p1=1 p2=1 p3=1 p4=1 p5=1");
     }
+    for line in ["status --work-bucket work".to_owned(), format!("status {} --work-bucket work", report.id)] {
+        let shown = run(&cloud, &line).await.stdout;
+        assert!(shown.contains(" undone ") && !shown.contains(&until), "{shown}");
+    }
 }
 
 #[tokio::test]

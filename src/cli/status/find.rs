@@ -60,6 +60,16 @@ impl<'a> Search<'a> {
         Ok(self.among(&names, 1, |entry| is_of(entry, source) && is_wanted(entry)).await?.pop())
     }
 
+    /// The id of the latest undo that has taken a load back.
+    pub(super) async fn undo_of(&mut self, report: &Report) -> Result<Option<String>> {
+        if report.undo_until.is_none() {
+            return Ok(None);
+        }
+        let source = self.ledger.bucket.address(&Name::load(&report.id).undo_prefix());
+        let is_done = |undo: &Entry| matches!(undo.state().status(), Status::Loaded | Status::LoadedWithRejects);
+        Ok(self.in_index(&source, is_done).await?.map(|undo| undo.name.id))
+    }
+
     pub(super) fn unless_unreadable<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
         match read {
             Err(failure) if failure.code == FailureCode::LedgerUnreadable => {

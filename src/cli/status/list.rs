@@ -55,17 +55,21 @@ struct Listed {
     started_at: Timestamp,
     report: Report,
     is_idle: bool,
+    is_undone: bool,
 }
 
 pub(super) async fn list(ledger: &Ledger, filters: &Filters, as_json: bool) -> Result<Exit, Stop> {
     let mut search = Search::new(ledger);
-    let loads = latest(ledger, filters, &mut search).await?;
+    let mut loads = latest(ledger, filters, &mut search).await?;
     if loads.is_empty() && search.has_read_all() {
         let which = if filters.are_set() { "such loads" } else { "loads" };
         remark(&format!("work bucket {} has no {which}", ledger.bucket.name));
     } else if as_json {
         loads.iter().try_for_each(|load| print(&summary::render(&load.report, true, None)))?;
     } else if !loads.is_empty() {
+        for load in &mut loads {
+            load.is_undone = search.undo_of(&load.report).await?.is_some();
+        }
         print_table(loads, ledger.clock.now())?;
     }
     Ok(Exit::Success)
@@ -90,7 +94,7 @@ async fn read(ledger: &Ledger, name: &Name) -> Result<Option<Listed>> {
     let Some(entry) = ledger.entry(name).await? else { return Ok(None) };
     let started_at = entry.started_at;
     let (report, is_idle) = standing(ledger, entry).await?;
-    Ok(Some(Listed { started_at, report, is_idle }))
+    Ok(Some(Listed { started_at, report, is_idle, is_undone: false }))
 }
 
 fn print_table(loads: Vec<Listed>, now: Timestamp) -> Result<(), Stop> {
@@ -108,11 +112,15 @@ fn print_table(loads: Vec<Listed>, now: Timestamp) -> Result<(), Stop> {
     Ok(())
 }
 
-fn row(Listed { started_at, report, is_idle }: Listed, now: Timestamp) -> Vec<String> {
+fn row(Listed { started_at, report, is_idle, is_undone }: Listed, now: Timestamp) -> Vec<String> {
     let status = if is_idle { "running, but idle" } else { report.status.name() }.to_owned();
-    let Report { id, source, table, records, undo_until, .. } = report;
+    let Report { id, source, table, records, undo_until, undoes, .. } = report;
+    let source = undoes.map_or(source, |id| format!("undo of {id}"));
     // Times in RFC 3339 sort as text.
-    let undo_until = undo_until.filter(|time| *time > now.to_rfc3339()).unwrap_or_else(|| NO_UNDO.to_owned());
+    let undo_until = match undo_until.filter(|time| *time > now.to_rfc3339()) {
+        _ if is_undone => "undone".to_owned(),
+        time => time.unwrap_or_else(|| NO_UNDO.to_owned()),
+    };
     let [read, written, rejected] =
         [records.read, records.written, records.rejected].map(|it| HumanCount(it).to_string());
     [id, started_at.to_rfc3339(), status, read, written, rejected, undo_until, table, source]

@@ -75,9 +75,16 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
         }
         Some(id) => ledger.known_load(&id).await?,
     };
-    let (report, _) = standing(&ledger, entry.clone()).await?;
+    let (mut report, _) = standing(&ledger, entry.clone()).await?;
+    let undo = if common.json { None } else { Search::new(&ledger).undo_of(&report).await? };
+    if undo.is_some() {
+        report.undo_until = None;
+    }
     print(&summary::render(&report, common.json, None))?;
     if !common.json {
+        if let Some(id) = undo {
+            print(&format!("  undone    by {}", inert(&id)))?;
+        }
         print(&format!("  id        {}", inert(&entry.name.id)))?;
         let is_stopped =
             matches!(entry.state(), State::Cancelled(_)) || entry.state().may_be_retried() || has_tripped(&report);
