@@ -78,7 +78,7 @@ pub(super) async fn run(account: Account, arguments: Arguments) -> Result<Exit, 
     }
     for (reason, count) in spared {
         let why = match reason {
-            Spared::Young => "younger than --older-than",
+            Spared::Young => "for a later run, as they are younger than --older-than",
             Spared::Unfinished => "of unfinished loads",
             Spared::Lent => "which the file of an unfinished load may point to",
             Spared::Held => "which an undo or a comparison may need",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 
 use super::account::Account;
-use super::counts::Purpose;
+use super::counts::{Purpose, counted};
 use super::jobs::{Jobs, find_jobs};
 use super::output::{Exit, Stop, for_shell, print};
 use super::readable::{show_item, show_value};
@@ -176,6 +176,6 @@ fn show_beside(item: Option<&Item>, other: Option<&Item>, key_names: &[String]) 
     let shown: Item = item.clone().into_iter().filter(|(name, _)| is_shown(name)).collect();
     match item.len() - shown.len() {
         0 => show_item(&shown, key_names),
-        same => format!("{} and {same} unchanged", show_item(&shown, key_names)),
+        same => format!("{} and {}", show_item(&shown, key_names), counted(same as u64, "unchanged attribute")),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indicatif::HumanCount;
 
-use super::counts::{Labels, Purpose, item_counts, record_counts, unless_zero};
+use super::counts::{Labels, Purpose, counted, item_counts, record_counts, unless_zero};
 use super::output::{Stop, inert, print};
 use crate::report::{Line, RejectSummary, Report, Status};
 use crate::settings::Mode;
@@ -87,7 +87,10 @@ impl Lines {
         if records.read > 0 {
             self.add("records", &record_counts(records, Labels::of(report, purpose)));
         }
-        self.add_changes(report);
+        // An undo's changes would count the items that it deletes as changed, and its item counts say it all.
+        if report.undoes.is_none() {
+            self.add_changes(report);
+        }
         match item_counts(items, purpose) {
             Some(counts) => self.add("items", &counts),
             None if report.stopped_before_writing => {
@@ -96,7 +99,7 @@ impl Lines {
             None => {}
         }
         self.add_capacity(report);
-        if let Some(largest) = report.largest_items.first() {
+        if let Some(largest) = report.largest_items.first().filter(|_| report.undoes.is_none()) {
             let line = Line::new(largest.line, report.largest_item_sources.first().map(String::as_str));
             self.add("largest", &format!("{} bytes as stored, from {line}", HumanCount(largest.bytes as u64)));
         }
@@ -110,16 +113,18 @@ impl Lines {
         }
         for brake in &report.brakes {
             let [allowed, needed] = [brake.allowed, brake.needed].map(HumanCount);
-            let heading = format!("{} allows {allowed} of the {needed} items, among which are:", brake.flag());
+            let heading = format!("{} is {allowed}, and the load needs {needed}, for items such as:", brake.flag());
             self.add_all("brake", [heading].into_iter().chain(brake.keys.iter().map(|key| format!("  {key}"))));
         }
     }
 
     pub(super) fn add_capacity(&mut self, report: &Report) {
-        let throttled = (report.throttled_writes, "writes throttled and retried");
-        let units = unless_zero(&[(report.read_units, "read units"), (report.write_units, "write units"), throttled]);
-        if let Some(units) = units.strip_prefix(", ").filter(|_| report.read_units + report.write_units > 0) {
-            self.add("capacity", units);
+        let units = [(report.read_units, "read unit"), (report.write_units, "write unit")];
+        let units =
+            Vec::from_iter(units.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)));
+        if !units.is_empty() {
+            let throttled = unless_zero(&[(report.throttled_writes, "writes throttled and retried")]);
+            self.add("capacity", &(units.join(", ") + &throttled));
         }
     }
 

@@ -76,7 +76,9 @@ pub(super) fn places_left(
     let places = [
         (
             "orphans",
-            format!("overwritten values, which riffle gc --table {table} --work-bucket {bucket}{others} lists"),
+            format!(
+                "overwritten values, which riffle gc --table {table} --work-bucket {bucket}{others} lists once they pass --older-than"
+            ),
         ),
         ("undo data", undo),
         ("rejects", format!("s3://{bucket}/loads/, files from --rejects, and unfinished loads' records under staged/")),
