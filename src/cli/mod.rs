@@ -224,7 +224,8 @@ mod tests {
     #[test]
     fn the_manual_names_every_flag() {
         let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-        let manual: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+        let pages = pages.map(|page| page.unwrap().path()).filter(|path| path.is_file());
+        let manual: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
         for command in Line::command().get_subcommands().chain([&Line::command()]) {
             for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
                 assert!(manual.contains(&format!("--{flag}")), "{flag}");
