@@ -3,6 +3,8 @@ TOOLS := $(TARGET)/tools
 PYTHON := $(TOOLS)/test/bin/python
 # The last release, whose public API must keep working.
 RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
+# Most tests wait on servers and timers, so more of them run at once than a small machine has cores.
+TEST_THREADS ?= 6
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
@@ -30,7 +32,7 @@ packages: $(TOOLS)/test/installed
 
 ## Unit, property and integration tests, and those of the readers and of file formats. Also needs Python and Node.
 test: $(TOOLS)/test/installed
-	cargo test --locked
+	cargo test --locked -- --test-threads $(TEST_THREADS)
 	node --test readers/tests/*.test.mjs
 	$(PYTHON) -m pytest readers/tests tests/formats --ignore tests/formats/writers
 
