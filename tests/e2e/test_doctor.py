@@ -33,10 +33,20 @@ def key(endpoint):
     return client("kms", endpoint).create_key()["KeyMetadata"]["Arn"]
 
 
+def encrypt(stack, key):
+    """The emulator drops a template's encryption, so this sets it afterwards."""
+    encryption = {"Enabled": True, "SSEType": "KMS", "KMSMasterKeyId": key}
+    stack.dynamodb.update_table(TableName=stack.outputs["Table"], SSESpecification=encryption)
+    rule = {"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": key}}
+    for bucket in (stack.outputs["UploadBucket"], stack.outputs["WorkBucket"]):
+        stack.s3.put_bucket_encryption(Bucket=bucket, ServerSideEncryptionConfiguration={"Rules": [rule]})
+
+
 def test_a_sound_stack_passes_and_each_planted_fault_is_named(sam, endpoint, key):
     other = create_table(endpoint, "patients")
     parameters = ["RulesKey=rules.toml", "AllowReads=true", f"OtherTableArns={other}", f"KmsKeyArns={key}"]
     stack = Stack(sam, endpoint, "examined", *parameters)
+    encrypt(stack, key)
     uploads, work, function = (stack.outputs[it] for it in ("UploadBucket", "WorkBucket", "Function"))
     assert_names(
         endpoint, "examined", ["rules fault: no load can start", f"copy sound rules to s3://{work}/rules.toml"]
