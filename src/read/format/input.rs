@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::columns::Columns;
 use super::entry_point::EntryPoint;
 use super::record::Bookmark;
-use crate::error::{Result, scratch_failed};
+use crate::error::{Result, internal, scratch_failed};
 use crate::settings::Settings;
 
 /// A file's bytes from some place on.
@@ -21,6 +21,19 @@ pub(crate) trait RandomAccess: Send + Sync {
 
     /// The range may end past the file's end.
     fn open(&self, range: Range<u64>) -> Result<Reader<'static>>;
+}
+
+/// A file whose bytes come only as a stream, such as a member of a zip archive.
+pub(super) struct ReadOnce;
+
+impl RandomAccess for ReadOnce {
+    fn length(&self) -> Option<u64> {
+        None
+    }
+
+    fn open(&self, _: Range<u64>) -> Result<Reader<'static>> {
+        Err(internal("a file that can be read only once was opened again"))
+    }
 }
 
 /// A file, and how to read it.

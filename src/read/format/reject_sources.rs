@@ -1,17 +1,16 @@
 //! Finds the files that some rejects came from, before any settings are chosen for them.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Deserialize;
 
 use super::columns::Columns;
 use super::guard::Guard;
-use super::input::{Input, RandomAccess, Reader};
+use super::input::{Input, RandomAccess, ReadOnce, Reader};
 use super::sniff::{self, Container};
 use super::{file, json_lines, text};
-use crate::error::{FailureCode, Result, internal};
+use crate::error::{FailureCode, Result};
 use crate::settings::{RejectSource, Settings};
 
 /// As many as one load can have files.
@@ -61,16 +60,4 @@ pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTree
         }
         Ok(())
     })
-}
-
-struct ReadOnce;
-
-impl RandomAccess for ReadOnce {
-    fn length(&self) -> Option<u64> {
-        None
-    }
-
-    fn open(&self, _: Range<u64>) -> Result<Reader<'static>> {
-        Err(internal("a file that is read from its start was opened again"))
-    }
 }

@@ -1,14 +1,13 @@
 //! Reads one member of a zip archive as a file of its own.
 
 use std::io::{self, Read};
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::members::{Member, bomb};
-use crate::error::{FailureCode, Result, internal};
+use crate::error::{FailureCode, Result};
 use crate::read::format::file;
 use crate::read::format::guard::Guard;
-use crate::read::format::input::{Input, RandomAccess, Reader};
+use crate::read::format::input::{Input, ReadOnce};
 use crate::read::format::record::{Bookmark, ReadAs, Record, Sink, Warn};
 use crate::read::format::sniff::{Container, is_named_as_workbook};
 use crate::read::format::unpacked::{Unpacked, unpacking_failure};
@@ -59,19 +58,6 @@ impl<'a> MemberReader<'a> {
         // The member's checksum is verified only at its end, which a reader may have had no need of.
         io::copy(&mut Unpacked { archive: checked, kind: "zip", guard: self.guard }, &mut io::sink())?;
         Ok(())
-    }
-}
-
-/// A member cannot be entered midway.
-struct ReadOnce;
-
-impl RandomAccess for ReadOnce {
-    fn length(&self) -> Option<u64> {
-        None
-    }
-
-    fn open(&self, _: Range<u64>) -> Result<Reader<'static>> {
-        Err(internal("a member of a zip archive cannot be opened again"))
     }
 }
 
