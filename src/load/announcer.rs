@@ -1,5 +1,6 @@
 //! Tells EventBridge of a load's end.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use crate::aws::Clients;
@@ -14,6 +15,10 @@ pub(crate) struct Announcer {
     pub(crate) clients: Clients,
     pub(crate) bus: Option<String>,
 }
+
+// The public `Load` holds an announcer, and must stay unwind safe. Only the function gives it one.
+impl UnwindSafe for Announcer {}
+impl RefUnwindSafe for Announcer {}
 
 impl Announcer {
     /// With no bus, there is nothing to do.

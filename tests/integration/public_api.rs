@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -32,6 +33,8 @@ const _: fn(Load, Option<Instant>) -> Load = Load::deadline;
 const _: fn(Load, Option<NonZeroU32>) -> Load = Load::max_wcu;
 const _: fn(&Load) -> Progress = Load::progress;
 const _: fn(&Load) -> Box<dyn Fn() + Send + Sync> = |load| Box::new(load.stopper());
+const _: fn(Load) -> Box<dyn UnwindSafe + Send + Sync> = |load| Box::new(load);
+const _: fn(Load) -> Box<dyn RefUnwindSafe> = |load| Box::new(load);
 const _: fn(&Progress) -> Snapshot = Progress::snapshot;
 const _: fn(Restorer, String) -> Restorer = Restorer::allow_bucket;
 const _: fn(Restorer, usize) -> Restorer = Restorer::max_bytes;
