@@ -67,7 +67,7 @@ fn describe_flag(flag: clap::Arg) -> clap::Arg {
     }
 }
 
-/// Refuses the flags from which a user could expect that less is erased, or that it can be taken back.
+/// Refuses flags that suggest a limit or an undo, as an erasure always deletes everything under its keys, for good.
 fn check_flags(flags: &Settings) -> Result<(), Stop> {
     let has_brake = flags.max_deletes.is_some() || flags.max_changes.is_some();
     let picks_items = flags.scope.is_some() || flags.version_attribute.is_some() || flags.delete_when.is_some();

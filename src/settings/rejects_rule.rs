@@ -47,8 +47,8 @@ impl Rules {
         }
     }
 
-    /// The same for an upload. An uploader can write any source into the rejects, so they reach only a rule that their own
-    /// key would, with another ending.
+    /// The rule for an uploaded rejects file. An uploader can name any source in it, so the file may take only a rule
+    /// that its own key would match with another file extension.
     pub(crate) fn for_uploaded_rejects(&self, key: &str, sources: &BTreeSet<RejectSource>) -> Result<Option<&Rule>> {
         let Some(rule) = self.for_rejects(self.matching(&[key]), sources)? else { return Ok(None) };
         let is_reached = |name: &str| self.matching(&[name]).is_some_and(|other| other.number == rule.number);

@@ -111,7 +111,7 @@ impl Story {
         report.id
     }
 
-    /// Runs `riffle erase` until it has vouched for every key.
+    /// Runs `riffle erase` until its receipts confirm that every key is gone.
     async fn erase(&self) {
         let list = self.upload("keys", self.erased_users.iter().map(|user| json!({"pk": format!("u{user}")})));
         loop {

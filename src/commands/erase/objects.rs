@@ -82,7 +82,7 @@ impl Judge<'_> {
         if !is_in_work_bucket && !points_into(item, &bucket) {
             return Ok(Verdict::Nothing);
         }
-        // The answer to a HEAD has no code, so a denial is an error like any other.
+        // S3 answers a HEAD request without an error code, so denied access may arrive as a plain `AwsError`.
         let is_refusal = |code| matches!(code, FailureCode::AccessDenied | FailureCode::AwsError);
         let metadata = match S3Bucket::new(self.clients, &bucket).metadata(&key).await {
             Ok(Some(metadata)) => metadata,

@@ -304,8 +304,8 @@ impl Entry {
         self.reject_objects.iter().flat_map(keys_of)
     }
 
-    /// Only a first attempt's order shows this, as a later one may have started afresh. A small load may write before it
-    /// saves its order, but then has saved no count either.
+    /// Whether the load stopped with the table untouched. Only a first attempt can tell, as a later one may have reset
+    /// the write order. A small load may write before its first save, so a saved count of records read is required too.
     fn has_stopped_before_writing(&self) -> bool {
         let has_stopped = matches!(self.state.status(), Status::Failed | Status::Cancelled);
         has_stopped && self.attempts == 1 && self.tally.counts.read > 0 && !self.order.may_have_been_sent()
