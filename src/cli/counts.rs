@@ -1,4 +1,4 @@
-//! Words a report's counts by what its mode did.
+//! Describes a report's counts with the verbs of its mode.
 
 use indicatif::HumanCount;
 
@@ -37,9 +37,9 @@ impl Labels {
     }
 }
 
-/// What a record has done, and what in a plan it would do.
+/// The verb for a record that took effect, and its form in a plan.
 fn verbs_of(report: &Report) -> (&'static str, &'static str) {
-    // A mirror's deletes are of missing items, and so of no record.
+    // A mirror's deletes of missing items come from no record, and so do not count.
     let has_deleting_records = report.items.deleted > report.changes.map_or(0, |changes| changes.missing);
     match report.mode.unwrap_or_default() {
         _ if report.undoes.is_some() => ("undone", "to undo"),

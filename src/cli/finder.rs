@@ -31,7 +31,7 @@ pub(super) struct RuledFile {
     pub(super) rule: Option<usize>,
     /// The file holds rejects, and has that rule from the file that they came from.
     pub(super) inherits: bool,
-    /// Stands for the file's source, if that is a pipe which has been looked into.
+    /// Replaces the source if it is a pipe, whose first bytes have already been read.
     pub(super) pipe: Option<Pipe>,
     pub(super) rule_warning: Option<&'static str>,
     pub(super) settings: Arc<Settings>,
@@ -45,7 +45,7 @@ pub(super) struct Finder<'a> {
     pub(super) is_together: bool,
     /// The settings worked out so far, by the number of their rule and whether they are for its rejects.
     settings: HashMap<(Option<usize>, bool), Arc<Settings>>,
-    /// What each pipe has shown, by its address, as it cannot be looked into twice.
+    /// The result for each pipe, by its address, as a pipe cannot be read twice.
     pipes: HashMap<String, RejectSources>,
     /// A report for each source that was named and holds nothing to load.
     pub(super) ignored: Vec<Report>,
@@ -96,7 +96,7 @@ impl<'a> Finder<'a> {
             };
         };
         for file in files {
-            // One load's files share a rule, so once one holds no rejects, the thousands after it need no look.
+            // One load's files share a rule, so after a file with no rejects, the later files need not be opened.
             let may_hold_rejects = !self.is_together || group.files.last().is_none_or(|last| last.inherits);
             group.files.extend(self.with_rule(file, false, may_hold_rejects).await?);
         }

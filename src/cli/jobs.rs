@@ -87,8 +87,8 @@ async fn one_job(account: &Account, address: String, groups: Vec<Group>) -> Opti
     if matches!(files.as_slice(), [only] if is_plain(only)) {
         return files.pop().map(RuledFile::into_job);
     }
-    // Settings that name a table are preferred. Otherwise "no table is named" would hide that the files' rules differ.
-    // Those of rejects are not, so that a mirror refuses a folder that has some.
+    // Settings that name a table are preferred, or "no table is named" would hide that the files' rules differ.
+    // Settings inherited by rejects come last, so that a mirror refuses a folder that holds rejects.
     let first = files.iter().min_by_key(|ruled| (ruled.settings.table.is_none(), ruled.inherits))?;
     let settings = Arc::clone(&first.settings);
     let warnings = first.rule_warning.map(str::to_owned).into_iter().chain(warnings.into_iter().flatten()).collect();

@@ -21,13 +21,13 @@ use crate::report::{Progress, RejectsFile, Report, Status};
 use crate::settings::Settings;
 use crate::write::WriteEvent;
 
-/// Keeps a bulk file, and the time between two looks for Ctrl-C, small.
+/// Limits the size of a bulk file, and the time between two checks for Ctrl-C.
 pub(super) const MAX_BIN_BYTES: usize = 32 << 20;
 
 /// Sources that are read as if they were one, with no change to the table or the ledger.
 pub(crate) struct DryRun {
     clients: Clients,
-    /// It has the length of a load's id, so that pointers have their real size.
+    /// A placeholder as long as a load's id, so that pointers have their real size.
     pub(super) id: String,
     sources: Vec<(Input, Settings)>,
     rejects_file: Option<PathBuf>,
@@ -49,7 +49,7 @@ impl DryRun {
         }
     }
 
-    /// The settings of the first source, which speak for all.
+    /// The settings of the first source, which apply to all of them.
     pub(crate) fn settings(&self) -> Settings {
         self.sources.first().map(|(_, settings)| settings.clone()).unwrap_or_default()
     }
@@ -169,7 +169,7 @@ pub(super) fn assume_landed(
     count(keys, write_units)
 }
 
-/// Keeps only the rejects, and only looks at the ledger.
+/// A journal that saves only the rejects, and never writes to the ledger.
 struct DryJournal<'a> {
     dry_run: &'a DryRun,
     rejects_file: Option<Mutex<RejectsFile>>,

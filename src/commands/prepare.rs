@@ -36,7 +36,7 @@ pub(crate) struct Written {
     pub(crate) bytes: u64,
 }
 
-/// Leaves no file behind if it fails, as some of the files would pass for all.
+/// Deletes its files if it fails, as an incomplete set would look complete.
 pub(crate) async fn prepare(dry_run: &DryRun, clients: &Clients, to: &BulkTarget) -> Result<Written> {
     let bucket = S3Bucket::new(clients, &to.bucket);
     if !bucket.list(&to.prefix).await?.is_empty() {
@@ -87,7 +87,7 @@ struct BulkFiles<'a> {
     bucket: &'a S3Bucket,
     work_bucket: Option<S3Bucket>,
     tracker: &'a Tracker,
-    /// A file counts from before it is stored, as a store that fails may still land.
+    /// Each file is recorded here before its upload, as an upload that fails may still land.
     written: Written,
 }
 
@@ -104,7 +104,7 @@ struct Line<'a> {
 }
 
 impl BulkFiles<'_> {
-    /// Fails on a mutation that a file cannot stand for.
+    /// Fails on a mutation that a bulk file cannot express.
     fn check(&self, mutation: &Mutation, is_first: bool) -> Result<()> {
         let obstacle = match mutation.action() {
             Action::Delete | Action::Change(..) | Action::Merge { .. } | Action::Guarded(_) => {

@@ -41,7 +41,7 @@ impl Check {
         self.add(Severity::Warning, problem.into(), cure.into());
     }
 
-    /// Gives the answer to a call, or notes that there is none, so that the other checks go on.
+    /// Returns a call's result. A failed call becomes an `Unchecked` finding, so that the other checks go on.
     pub(super) fn answer<T>(&mut self, answer: Result<T>) -> Option<T> {
         let cure = "mend that, and run riffle doctor again";
         answer.map_err(|failure| self.add(Severity::Unchecked, failure.message, cure.to_owned())).ok()

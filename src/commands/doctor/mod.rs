@@ -12,7 +12,7 @@ pub(crate) use findings::{Check, Finding, Severity};
 use crate::aws::{Clients, Inspector, Stack};
 use subject::Subject;
 
-/// Gives the checks in the order in which an upload meets their subjects.
+/// Runs every check, and returns them in the order in which an upload passes through the stack.
 pub(crate) async fn examine(clients: &Clients, stack: &Stack) -> Vec<Check> {
     let subject = &Subject { clients, inspector: Inspector::new(clients), stack };
     let mut of_rules = Check::of("rules");

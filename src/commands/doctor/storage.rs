@@ -68,7 +68,7 @@ pub(super) async fn check_work_bucket(Subject { stack, inspector, .. }: &Subject
     check
 }
 
-/// Whether a lifecycle rule makes some objects under this prefix unreadable. Those have no tags.
+/// Whether a lifecycle rule makes some objects under this prefix unreadable. Riffle's objects there have no tags.
 fn takes_away(rule: &LifecycleRule, prefix: &str) -> bool {
     let filter = rule.filter();
     let both = filter.and_then(|filter| filter.and());

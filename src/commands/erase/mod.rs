@@ -38,11 +38,11 @@ pub(crate) struct Eraser {
     capacity: Capacity,
     settings: Settings,
     ledger: Option<Ledger>,
-    /// Reads the list. Its `stop` and its warnings are the erasure's.
+    /// Reads the list of keys. The whole erasure shares its `stop` and its warnings.
     pub(crate) list: DryRun,
     /// The tables whose objects must stay.
     pub(crate) also_check: Vec<String>,
-    /// If not, the erasure is a preview.
+    /// False for a preview.
     pub(crate) deletes: bool,
 }
 

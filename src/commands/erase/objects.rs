@@ -1,4 +1,4 @@
-//! Decides which of the objects that an item points to are to go with it.
+//! Decides which of the objects that an item points to are deleted with it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroU32;
@@ -52,7 +52,7 @@ pub(super) struct Judge<'a> {
     pub(super) schema: &'a Schema,
     pub(super) work_bucket: Option<&'a str>,
     pub(super) keys: &'a ErasedKeys,
-    /// A table that points to each object, among those that must keep theirs.
+    /// For each object that an `--also-check` table points to, the name of that table.
     pub(super) needed_by: HashMap<String, Arc<str>>,
 }
 
@@ -87,7 +87,8 @@ impl Judge<'_> {
         let metadata = match S3Bucket::new(self.clients, &bucket).metadata(&key).await {
             Ok(Some(metadata)) => metadata,
             Ok(None) => return Ok(Verdict::Nothing),
-            // A pointer into a stranger's bucket must not shield its item. A denied look into the user's own must.
+            // An unreadable object in a foreign bucket must not block the erasure, as its pointer may be forged. An
+            // unreadable one in the work bucket does.
             Err(failure) if self.work_bucket.is_some() && !is_in_work_bucket && is_refusal(failure.code) => {
                 return Ok(Verdict::Keep(format!("it is outside the work bucket, and cannot be looked at: {failure}")));
             }

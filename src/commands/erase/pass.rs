@@ -20,7 +20,7 @@ use crate::runtime::unless_stopped;
 use crate::settings::Settings;
 use crate::write::Permit;
 
-/// The items that are read before any is deleted have about this size, so that a bin spreads over many keys.
+/// About this many bytes of items are read before any is deleted, so that a bin spreads over many keys.
 const BIN_BYTES: usize = 1 << 20;
 
 /// What has been found under one partition key.
@@ -31,7 +31,7 @@ pub(super) struct Found {
     pub(super) parts: HashSet<u64>,
     pub(super) objects: BTreeSet<String>,
     pub(super) kept_objects: BTreeMap<String, String>,
-    /// What the last pass found, and how many of those it left alone for the sake of a pointer.
+    /// How many items the last pass found, and how many of them it kept because they point into another bucket.
     pub(super) left: u64,
     pub(super) held_back: u64,
     pub(super) checked_at: Timestamp,
@@ -104,7 +104,7 @@ impl Pass<'_> {
         }
     }
 
-    /// Counts the items, and gives those that are to go, with the keys of their objects in the work bucket.
+    /// Counts the items, and returns those to delete, with the keys of their objects in the work bucket.
     async fn sort_out(&mut self, items: Vec<Item>) -> Result<(Vec<Item>, Vec<String>)> {
         let judge = self.judge;
         let judge_item = |item: Item| async move {
@@ -167,7 +167,7 @@ fn collection_of(key: &Key, schema: &Schema) -> Result<KeyRange> {
     Ok(KeyRange::Collection { key: (attribute.name.clone(), value), sort_prefix: None })
 }
 
-/// The way to the table's writer, which ends once this is dropped.
+/// Sends deletes to the table's writer, which ends once this is dropped.
 struct Deletes {
     table: TableDestination,
     bins: u32,

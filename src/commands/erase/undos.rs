@@ -10,7 +10,7 @@ use crate::load::{Entry, Ledger, Name};
 use crate::model::{ErasedKeys, table_name};
 
 pub(super) struct UndoGuard<'a> {
-    /// With none, no undo can be reached.
+    /// `None` without a work bucket, in which case no undo can be found.
     ledger: Option<&'a Ledger>,
     table: &'a str,
     keys: &'a ErasedKeys,
@@ -23,7 +23,8 @@ impl<'a> UndoGuard<'a> {
         Self { ledger, table, keys, told: BTreeSet::new() }
     }
 
-    /// Gives a note to each load that may keep old items, and has none yet. It fails if an undo may have missed one.
+    /// Stores an erasure note for each load that may keep old items. It fails if a running undo may have missed its
+    /// note.
     pub(super) async fn tell_loads(&mut self) -> Result<()> {
         let Some(ledger) = self.ledger else { return Ok(()) };
         loop {
@@ -55,8 +56,8 @@ impl<'a> UndoGuard<'a> {
     }
 }
 
-/// The entries of those of these loads that write to the table. One that cannot be read fails the erasure, as it could
-/// be of a load that can be undone.
+/// The entries of the given loads that write to the table. An unreadable entry fails the erasure, as its load might be
+/// undone later.
 pub(super) async fn loads_of_table(ledger: &Ledger, ids: Vec<String>, table: &str) -> Result<Vec<Entry>> {
     let read = |id: String| async move { ledger.entry(&Name::load(&id)).await };
     let entries: Vec<_> = stream::iter(ids).map(read).buffered(S3Bucket::CALLS_AT_ONCE).try_collect().await?;

@@ -1,4 +1,4 @@
-//! Finds the other loads that may yet name a load's values, as their files point to them.
+//! Finds the loads whose files point to another load's values, as they may still write those pointers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +26,7 @@ impl OpenLoans {
     }
 }
 
-/// The loans whose borrowers have made their last write. A scan that begins after this call sees all that they named.
+/// The loans whose borrowers have made their last write. A scan that starts after this call sees all their pointers.
 pub(super) async fn returned_loans(ledger: Option<&Ledger>) -> Result<BTreeSet<Loan>> {
     let Some(ledger) = ledger else { return Ok(BTreeSet::new()) };
     let mut by_borrower = BTreeMap::<String, Vec<Loan>>::new();
@@ -59,7 +59,7 @@ pub(super) async fn is_any_load_borrowing(ledger: Option<&Ledger>) -> Result<boo
     entries.try_any(|entry| std::future::ready(entry.is_some_and(is_borrowing))).await
 }
 
-/// One entry that is damaged, or of a later release, must not stop all collecting. Its loans stay open.
+/// A damaged entry, or one from a later release, must not stop the whole collection. Its loans stay open.
 fn unless_unreadable<T: Default>(read: Result<T>) -> Result<T> {
     match read {
         Err(failure) if failure.code == FailureCode::LedgerUnreadable => Ok(T::default()),

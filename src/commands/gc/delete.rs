@@ -1,4 +1,4 @@
-//! Deletes orphans, while no load can store or name them again.
+//! Deletes orphans, while no load can store them again or write a pointer to them.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -79,7 +79,7 @@ impl Collector {
             Err(failure) = keep_renewing(ledger, &marker, held, safe_until) => Err(failure),
             deleted = deleting => deleted,
         }?;
-        // A marker that stays makes loads wait until it is old.
+        // While a delete may still land, the marker is left in place, so that loads wait until it expires.
         if !may_land_late {
             ledger.unmark(vec![marker]).await;
         }

@@ -1,8 +1,9 @@
 //! Collects the offloaded objects and split parts that no item points to.
 //!
-//! A value is stored before the item that names it, so one that is unnamed may only be early. It is
-//! an orphan if a scan does not find it named that began after its load was over, and after every other load
-//! whose file points to it. Nothing records when an application has put its item, so its objects go by their age.
+//! A value is stored before the item that points to it, so a value with no pointer may only be early. It is an orphan
+//! if a scan finds no pointer to it, and that scan began after the end of the value's load and of every other load
+//! whose file points to it. Nothing records when an application has put its item, so an application's objects are
+//! judged by their age.
 
 mod borrowers;
 mod collector;
@@ -31,7 +32,7 @@ use survey::{Owner, ValueName};
 pub(crate) enum Spared {
     Young,
     Unfinished,
-    /// The file of an unfinished load points to it, or may.
+    /// The file of an unfinished load points to it, or may turn out to.
     Lent,
     /// An undo may need it, or a comparison that is under way.
     Held,
@@ -146,7 +147,7 @@ impl Collector {
         (now < loaded_at + older_than).then_some(Spared::Young)
     }
 
-    /// The same for an object that an application's writer stored.
+    /// Why an object that an application's writer stored must stay, if it must.
     fn reason_to_spare_written(&self, value: &StoredValue, older_than: Duration) -> Option<Spared> {
         let Some((key, stored_at)) = &value.object else { return Some(Spared::UnknownLoad) };
         if !self.tables.iter().any(|table| table.is_collected && application::is_of_table(key, &table.schema)) {

@@ -27,14 +27,16 @@ pub(crate) struct Estimate {
     pub(crate) dollars: f64,
     /// The cost through `riffle prepare` and DynamoDB's bulk put, if that can make these writes.
     pub(crate) bulk_put_dollars: Option<f64>,
-    /// For a load that compares, the cost of writing every record. Bulk put's is then for that too.
+    /// For a load that compares, the cost of writing every record instead. `bulk_put_dollars` then covers every record
+    /// too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) full_load_dollars: Option<f64>,
     pub(crate) assumptions: Vec<String>,
 }
 
 impl Estimate {
-    /// Adds what a comparison has taken, and what it spares. `can_bulk_put` says whether the full load could be one.
+    /// Adds the cost of a comparison's reads, and of a full load beside it. `can_bulk_put` says whether bulk put could
+    /// do that full load.
     pub(super) fn add_comparison(&mut self, report: &Report, full_write_units: u64, can_bulk_put: bool) {
         let full_units = full_write_units as f64;
         self.seconds += report.seconds;

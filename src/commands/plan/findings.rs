@@ -53,7 +53,7 @@ pub(crate) struct RejectGroup {
     /// That line's file, in a plan for several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) first_source: Option<String>,
-    /// The attributes at fault in the others, beside the one that `reason` names.
+    /// The attributes at fault in the later rejects, apart from the one that `reason` names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) other_attributes: Vec<String>,
     #[serde(skip)]
@@ -95,7 +95,7 @@ impl Survey {
         }
     }
 
-    /// Takes in what the oldest bins have shown, until at most this many are left.
+    /// Merges the oldest bins' results, until at most this many bins are still being examined.
     pub(super) async fn wait_until_running(&mut self, bins: usize) -> Result<()> {
         while self.running.len() > bins
             && let Some(oldest) = self.running.pop_front()
@@ -171,7 +171,7 @@ impl Destination for Survey {
         }
     }
 
-    /// Looks at the bin on another thread. The memory holds two such bins, and the next that is being ordered.
+    /// Examines the bin on another thread. Memory holds two such bins, and the next one that is being ordered.
     async fn write(&mut self, bin: Bin) -> Result<()> {
         let writes = Writes::new(most_samples(&self.settings));
         let schema = self.schema.clone();

@@ -40,11 +40,11 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    /// Adds one for the table, and one for each global index that the write goes to.
+    /// Adds a sighting for the table, and one for each global index that the write goes to.
     pub(super) fn add_all(write: &ItemWrite, schema: &Schema, sightings: &mut Vec<Self>) {
         let key = schema.partition_key.kind.value_of(write.key.partition_bytes());
         sightings.push(Self { place: 0, hash: write.key.partition_hash(), units: write.stats.write_units(), key });
-        // Parsing the item costs more than all the rest of a plan's look at it, and only an index needs that.
+        // Parsing the item is the costliest part of a plan, so it is done only when an index needs its key.
         let is_in_index = write.index_hashes.iter().any(Option::is_some);
         let Some(Ok(item)) = is_in_index.then(|| write.to_item()) else { return };
         for ((hash, index), place) in write.index_hashes.iter().zip(schema.global_indexes()).zip(1..) {

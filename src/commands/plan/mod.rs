@@ -1,4 +1,4 @@
-//! Does a load's whole job but the writes, and says what would come of it.
+//! Does all that a load does except write, and predicts the result.
 
 mod estimate;
 mod findings;

@@ -1,4 +1,4 @@
-//! Holds a sample of the writes against what the table has under their keys.
+//! Compares a sample of the writes with the items that the table has under their keys.
 
 use std::collections::{BTreeMap, HashSet};
 

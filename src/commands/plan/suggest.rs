@@ -1,4 +1,4 @@
-//! Suggests a type for a column of text, where every value would take it and none would lose by it.
+//! Suggests a type for a text column, if every value converts to it without loss.
 
 use serde::Serialize;
 
