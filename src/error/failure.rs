@@ -89,9 +89,9 @@ impl FailureCode {
 #[error("{message}")]
 pub(crate) struct Failure {
     pub(crate) code: FailureCode,
-    /// Reaches logs, so it never holds a record's values.
+    /// The message reaches logs, so it never holds a record's values.
     pub(crate) message: String,
-    /// Starts as the code's own. The ledger stores it, and clears it when a newer upload ends all retries.
+    /// Initially the code's default. The ledger stores it, and clears it when a newer upload ends all retries.
     pub(crate) retryable: bool,
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Cost {
     pub(super) units: f64,
     /// How many items were read.
     pub(super) items: usize,
-    /// What each of those would add to a larger request.
+    /// The units that each such item would add to a larger request.
     pub(super) item_units: f64,
 }
 
@@ -69,7 +69,7 @@ impl ReadPace {
         self.lock().request_units = units.map_or(self.usual_units, |units| units.clamp(1.0, self.usual_units));
     }
 
-    /// Waits for the turn of reads that are sent apart from the pace, and makes room for them.
+    /// Waits for the pacer and charges it, for reads that do not go through `send`.
     pub(crate) async fn wait_and_charge(&self, units: f64) {
         let ready_at = self.lock().pacer.ready_at();
         tokio::time::sleep_until(ready_at.into()).await;

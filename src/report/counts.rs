@@ -24,8 +24,8 @@ pub(crate) struct Counts {
     /// Rises as records enter the shuffle, and falls as their key groups leave the writer. A worker's
     /// is negative, as it writes records that its load has read.
     pub(crate) pending: i64,
-    /// Records of several items, of which the table rejected one. Their items end apart, even in different
-    /// workers, so `written` includes these records, and `records` moves them to `rejected`.
+    /// Records that gave several items, of which the table rejected one. Their items finish separately, even in
+    /// different workers, so `written` includes these records, and `records` moves them to `rejected`.
     pub(crate) partly_rejected: RangeSet<u64>,
     pub(crate) items: Items,
     pub(crate) largest_items: Vec<Largest>,
@@ -62,7 +62,7 @@ impl Counts {
         }
     }
 
-    /// Gives back the rejects of the records that had none before.
+    /// Counts one key's outcomes, and returns the rejects of records that had not been rejected before.
     pub(crate) fn count_key(&mut self, key: KeyResult, files: &SourceFiles) -> Vec<Reject> {
         self.pending -= key.records().cast_signed();
         self.written += key.written;

@@ -1,4 +1,4 @@
-//! The seam for other threads and the scratch folder, which differ from run to run as the time does.
+//! Threads and the scratch folder, behind a trait, so that the simulation can make them deterministic.
 
 use std::fmt::Debug;
 use std::num::NonZeroUsize;
@@ -17,7 +17,7 @@ pub(crate) trait Machine: Debug + Send + Sync {
     /// How many computations can run at once.
     fn cores(&self) -> usize;
 
-    /// Awaits what only another thread can bring about.
+    /// Awaits a future that another thread completes.
     fn wait_for_thread<'a>(&self, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, ()>;
 
     /// How much of the scratch folder's free space a load may take.
@@ -74,7 +74,7 @@ impl Machine for ThisMachine {
     }
 
     fn cores(&self) -> usize {
-        // Asking reads several files of the system, which is slow beside a small load.
+        // The count is cached, as finding it reads several system files, which is slow beside a small load.
         static CORES: LazyLock<usize> =
             LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
         *CORES

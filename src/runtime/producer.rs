@@ -17,7 +17,7 @@ pub(crate) struct Producer<T> {
     messages: mpsc::Receiver<Message<T>>,
 }
 
-/// A producer's way to its task.
+/// The channel from a producer to its task.
 pub(crate) struct Link<T>(mpsc::Sender<Message<T>>);
 
 enum Message<T> {

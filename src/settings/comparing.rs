@@ -27,7 +27,7 @@ impl Settings {
         time.filter(|time| !time.is_zero() && self.work_bucket.is_some())
     }
 
-    /// Fails a mirror, with the sign that its source is only a part of the truth.
+    /// Fails a mirror whose source looks incomplete, and lets other loads pass. `sign` says what suggests the gap.
     pub(crate) fn tolerate_gap(&self, sign: impl Display) -> Result<(), Failure> {
         if self.delete_missing {
             return Err(

@@ -382,7 +382,7 @@ impl Settings {
         if is_default_of_dms { vec!["NULL".to_owned()] } else { self.null.clone() }
     }
 
-    /// The conditions that are held against a whole record, before it is shaped.
+    /// The conditions that are evaluated on a whole record, before it is shaped.
     pub(crate) fn conditions(&self) -> impl Iterator<Item = &Expression> {
         self.filter.iter().chain(&self.delete_when).map(|condition| &condition.0)
     }

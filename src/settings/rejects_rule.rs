@@ -7,7 +7,7 @@ use super::rules::{Rule, Rules, rule_name};
 use crate::error::{FailureCode, Result};
 
 const COMPRESSION_ENDINGS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
-/// The endings that people give a file of rejects, which say nothing of who uploaded it.
+/// The extensions that people give a file of rejects. They are ignored when its key is matched.
 const ENDINGS: [&str; 9] = ["rejects", "json", "jsonl", "ndjson", "txt", "gz", "gzip", "zst", "zstd"];
 
 /// A file that rejects came from, as they themselves say.
@@ -28,8 +28,8 @@ impl Rules {
         }
     }
 
-    /// The rule that rejects take from their sources. `own` is the one that matches their own name. With `None` they are
-    /// a file like any other.
+    /// The rule that a file of rejects inherits from its sources. `own` is the rule that matches the file's own name.
+    /// `None` means that it is loaded like any other file.
     pub(crate) fn for_rejects(&self, own: Option<&Rule>, sources: &BTreeSet<RejectSource>) -> Result<Option<&Rule>> {
         let mut numbers = Vec::from_iter(sources.iter().map(|source| self.of_source(source).map(|rule| rule.number)));
         numbers.dedup();

@@ -87,7 +87,7 @@ impl Rule {
         Settings { rule: Some(self.pattern_text().to_owned()), ..self.settings.clone() }
     }
 
-    /// Whether the rule is for every file, and so names none.
+    /// Whether the rule is a catch-all, which matches every file.
     pub(crate) fn fits_all(&self) -> bool {
         self.pattern_text().bytes().all(|it| it == b'*')
     }

@@ -1,4 +1,4 @@
-//! Holds the fakes and the embedded servers to the same behaviour, so that a fake cannot drift.
+//! Runs the same tests on the fakes and on the embedded servers, so that a fake cannot drift.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! A story of its own: some users are erased while a mirror is undone, or before that. It stands apart, as the other
-//! stories' model has no place for a key that goes for good.
+//! Erases some users while a mirror is undone, or before that. This story is separate, as the other stories' model
+//! cannot express a key that is deleted for good.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

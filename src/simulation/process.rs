@@ -28,7 +28,7 @@ pub(super) enum Service {
 pub(super) enum Kind {
     Command,
     Invocation,
-    /// The simulation's own eyes. No fault strikes it, and its calls take no time.
+    /// The process through which the checks read. No fault strikes it, and its calls take no time.
     Observer,
 }
 

@@ -1,4 +1,4 @@
-//! A process's clients: each call goes through the faults to a fake, under the monitor's eyes.
+//! A process's clients: each call passes the fault injector and the monitor on its way to a fake.
 
 use std::collections::HashSet;
 use std::io;

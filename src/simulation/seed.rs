@@ -12,7 +12,7 @@ use super::monitor::{Monitor, WatchedFile};
 use super::scenario::{RULES, Scenario, Story};
 use super::world::World;
 
-/// The slowest way to an end is the sweep's, after an hour by a clock that may be two hours off.
+/// The slowest load is one that the sweep ends, after an hour by a clock that may be two hours off.
 const LONGEST_RUN: Duration = Duration::from_secs(10 * 3600);
 
 pub(super) struct Outcome {

@@ -57,7 +57,7 @@ impl Typed {
     }
 }
 
-/// Checks that values can be compared, and gives the type as which they are. The evaluator then goes by each pair's own
+/// Checks that values can be compared, and returns their common type. The evaluator still goes by each pair's own
 /// types, so that `active = 1` also holds for a boolean.
 pub(super) fn check_comparable(values: &mut [Typed]) -> Result<Type, Mistake> {
     let shared = Type::BY_PRECEDENCE.into_iter().find(|kind| values.iter().any(|value| value.kind == *kind));

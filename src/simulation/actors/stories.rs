@@ -66,7 +66,7 @@ impl Run {
         }
     }
 
-    /// Waits until the faults have stopped, and no load runs. No person helps with that.
+    /// Waits until the faults have stopped and no load runs, without any operator stepping in.
     async fn wait_for_rest(&self) {
         sleep_until(self.world.calm_at()).await;
         self.tasks.close();

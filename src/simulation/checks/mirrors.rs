@@ -1,4 +1,4 @@
-//! Holds the table to the last night's snapshot once the mirrors have ended, and to what was before once that is undone.
+//! Compares the table with the last night's snapshot after the mirrors, and with its earlier state after the undo.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Holds the table, and each load's counts, to the serial model.
+//! Compares the table, and each load's counts, with the serial model.
 
 use std::collections::BTreeMap;
 
@@ -71,7 +71,7 @@ fn files(run: &Run) -> Vec<Vec<Record>> {
     files
 }
 
-/// Gives the counts. They hold if each key could be only one thing before.
+/// Returns the expected counts, which are exact only if each key had one possible state before.
 fn apply_whole(recipe: Recipe, records: &[Record], load: &Entry, possible: &mut Possible) -> Records {
     let mut counts = Records::default();
     let mut start = 0;
