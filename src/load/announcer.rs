@@ -21,7 +21,7 @@ impl UnwindSafe for Announcer {}
 impl RefUnwindSafe for Announcer {}
 
 impl Announcer {
-    /// With no bus, there is nothing to do.
+    /// Publishes the report as a "Load Ended" event. Does nothing if no bus is set.
     pub(crate) async fn publish(&self, report: &Report) -> Result<()> {
         let Some(bus) = &self.bus else { return Ok(()) };
         let detail = serde_json::json!(report).to_string();

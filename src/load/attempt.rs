@@ -1,4 +1,4 @@
-//! One holder's time with a load: the work, the heartbeat, and whatever cuts them short.
+//! Runs one attempt at a load: the work, the heartbeat that renews the lease, and the watch for interruptions.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -22,10 +22,10 @@ use crate::runtime::{sleep_unless_stopped, unless_stopped};
 
 /// With less than this to go, staging and starting workers would cost more time than they save.
 const WORTH_WORKERS: Duration = Duration::from_secs(120);
-/// After this many of the saves that the writer asks for, the entry is left alone for a heartbeat.
+/// After this many saves requested by the writer, such saves pause for a whole heartbeat.
 const SAVES_IN_A_ROW: u64 = 50;
 
-/// A load that this process has taken, and what for.
+/// A load that this process has claimed, and the task to run on it.
 pub(super) struct Taken {
     pub(super) entry: Entry,
     pub(super) lease: Option<Lease>,
@@ -93,7 +93,7 @@ async fn run_to_end(
     };
     let mut earlier = Vec::new();
     let ending = attempt.supervise(task, &mut earlier).await;
-    // The ends of earlier uploads are published first, and those are with the caller.
+    // Earlier uploads' ends must be announced first. The caller does that, so it then announces this end too.
     let announcer = options.announcer.as_ref().filter(|_| earlier.is_empty());
     // Boxed, as these futures are large.
     let result = Box::pin(end_attempt(journal.into_held(), &options.caller, announcer, ending, start)).await;

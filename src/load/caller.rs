@@ -1,4 +1,4 @@
-//! Who comes for a load, and whether they may have it.
+//! The kinds of caller that can claim a load, and when each may take it.
 
 use super::ledger::{Decision, Entry, Holder};
 use super::state::{State, Work};
@@ -22,12 +22,12 @@ pub(crate) enum Caller {
     },
     /// The load of a later upload of the same key, which cannot start before this one is over.
     LaterUpload,
-    /// A later try of the event, which has opened the object that this load could not.
+    /// A retry of the event that has opened the object, which this load failed to open.
     Retry,
     Canceller,
-    /// An undo, which closes the load first if that has only stopped.
+    /// An undo, which first closes the load if it is stopped but still resumable.
     Undo,
-    /// Fails a load whose execution has given up or, with none named, one that nothing has worked on for long.
+    /// Fails a load whose execution has given up. With no execution named, it fails one that has long been idle.
     Reaper {
         execution: Option<String>,
         failure: Failure,
@@ -52,7 +52,7 @@ impl Caller {
         matches!(self, Self::Event { upload: Some(Upload { may_be_copy: true, .. }), .. })
     }
 
-    /// Whether this caller's load has its end announced. That of `riffle load` has not, unless the function ends it.
+    /// Whether the load's end is announced. A `riffle load` is announced only if the Lambda function ends it.
     pub(super) fn announces(&self, entry: &Entry) -> bool {
         entry.upload.is_some() || !matches!(self, Self::Command | Self::Canceller | Self::Undo)
     }
@@ -106,7 +106,7 @@ impl Caller {
 /// A load that failed before any write can start again with new settings, which may be what it lacked.
 pub(super) fn can_start_afresh(entry: &Entry) -> bool {
     let Tally { checkpoint, counts, .. } = &entry.tally;
-    // A record that was skipped must not be tried again after a later one of its key, which may have landed unconfirmed.
+    // A skipped record must not be retried after a later one of its key, which may have landed unconfirmed.
     let is_inside_a_key = checkpoint.unfinished.values().any(|group| !group.ends.is_empty())
         || (counts.skipped > 0 && entry.order.segments.len() > 1);
     let has_other_writers = entry.workers > entry.order.staging_workers || !entry.state().shares().is_empty();

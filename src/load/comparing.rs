@@ -1,4 +1,4 @@
-//! Readies an attempt of a load that compares: takes a mirror's turn, and decides whether to compare anew.
+//! Prepares an attempt at a load that compares: takes a mirror's turn, and decides whether to restart the comparison.
 
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +49,7 @@ impl Readying<'_> {
         Ok(())
     }
 
-    /// The keys that an undo must not bring back. Once `run` is over, no erasure can add to them unseen.
+    /// The erased keys, which an undo must not restore. After `run`, any further erasure will see this undo.
     pub(super) async fn erased_keys(&self, entry: &Entry) -> Result<ErasedKeys> {
         match self.journal.ledger.as_ref().filter(|_| entry.settings.undoes.is_some()) {
             Some(ledger) => unless_stopped(self.stop, ledger.erased_keys(entry)).await,
@@ -57,7 +57,7 @@ impl Readying<'_> {
         }
     }
 
-    /// Gives the number of times that a mirror has begun to write.
+    /// Waits for the mirror's turn. Returns how many times a mirror of this scope has begun to write.
     async fn wait_for_turn(&self, ledger: &Ledger, entry: &Entry, schema: &Schema, will_write: bool) -> Result<u64> {
         loop {
             match unless_stopped(self.stop, ledger.take_turn(entry, schema, will_write)).await? {

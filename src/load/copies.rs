@@ -15,7 +15,7 @@ pub(super) struct SelfCopy {
 }
 
 impl SelfCopy {
-    /// Holds the copy that `entry` is about to load against the previous upload of its key.
+    /// Compares the copy that `entry` is about to load with the previous upload of its key.
     pub(super) async fn find(ledger: &Ledger, entry: &Entry, is_under_kms: bool) -> Result<Option<Self>> {
         let Some(earlier) = ledger.newest_upload(entry).await? else { return Ok(None) };
         let has_same_length = earlier.source_bytes() == entry.source_bytes();
@@ -39,7 +39,7 @@ impl SelfCopy {
         format!("{SIGN}; loading it again may undo what newer files have written since load {}", self.earlier)
     }
 
-    /// Why a mirror passes the copy over. It fails if the copy may be a new file, so that no night is lost unseen.
+    /// Why a mirror ignores the copy. Fails if the copy may be a new file, so that no upload is skipped silently.
     pub(super) fn reason_to_ignore(&self) -> Result<String> {
         let why = format!("{SIGN}, and load {} has taken it up already", self.earlier);
         if self.is_certain {

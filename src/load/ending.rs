@@ -57,7 +57,7 @@ impl StartingPoint {
         }
     }
 
-    /// Waiting for earlier writes to settle counts as getting further, unless new ones went unanswered.
+    /// Waiting for earlier writes to settle counts as progress, unless new writes went unanswered.
     fn got_further(&self, entry: &Entry) -> bool {
         self.records != entry.tally.counts.records()
             || self.unfinished != entry.tally.checkpoint.unfinished
@@ -133,7 +133,7 @@ fn event_for(ending: Ending, held: &mut HeldEntry, caller: &Caller, start: &Star
                     if entry.list.is_some() { "the files hold no records" } else { "the file holds no records" },
                 );
             }
-            // An attempt can pass `max_rejects` and crash, and leave the next with no reject of its own to fail on.
+            // An attempt can exceed `max_rejects` and crash. The next may see no new reject, so check the total here.
             let tolerated = entry.settings.tolerate(entry.tally.counts.records().rejected);
             Event::Finished(entry.tally.verdict().and_then(|status| tolerated.map(|()| status)))
         }
@@ -205,7 +205,7 @@ pub(super) fn unsaved_stop(mut entry: Entry, tracker: &Tracker) -> AttemptResult
 }
 
 async fn taken_over(ledger: &Ledger, entry: &Entry) -> AttemptResult {
-    // This holder may have stored rejects after the next one had cleared up.
+    // This holder may have stored rejects after the new holder had deleted the uncounted ones.
     if let Ok(Some(current)) = ledger.entry(&Name::load(&entry.name.id)).await
         && let Err(error) = drop_uncounted_rejects(ledger, &current).await
     {

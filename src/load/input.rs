@@ -9,7 +9,7 @@ use crate::read::{FileList, PinnedObject, Pipe, S3Object, Source};
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
     File(Source),
-    /// A pipe that has been looked into.
+    /// A pipe whose first bytes have already been inspected.
     Pipe(Pipe),
     /// A file that may not be loaded. It gets a failed load, so that `riffle status` can say why.
     Refused(Source, Failure),

@@ -31,7 +31,7 @@ pub(super) struct LoadJournal {
     held: Mutex<HeldEntry>,
 }
 
-/// A load's entry in its holder's hands.
+/// A load's entry and the state that its lease holder needs to save it.
 pub(super) struct HeldEntry {
     /// Its tally is that of the last checkpoint.
     pub(super) entry: Entry,
@@ -43,7 +43,7 @@ pub(super) struct HeldEntry {
     pub(super) has_waited: bool,
     /// The orders of the workers that are to stage the source, until they are given out.
     pub(super) stretches: Vec<WriteOrder>,
-    /// Objects of rejects. Each keeps its key and content until it is stored, as a try that failed may still land.
+    /// Reject objects still to be stored. A retry reuses the key and content, as a failed put may still land.
     unstored: VecDeque<Object>,
     /// How many objects of rejects this attempt has made.
     reject_objects: u32,
@@ -155,7 +155,7 @@ impl HeldEntry {
         self.entry.apply(event, self.clock.now())
     }
 
-    /// Notes that the load is at work, and gives a copy of its entry. With `writes_before`, its comparison begins anew.
+    /// Resets the comparison's idle time, or with `writes_before` restarts it. Returns a copy of the entry.
     pub(super) fn go_on_comparing(&mut self, writes_before: Option<u64>) -> Entry {
         self.entry.tally = self.tracker.tally();
         if let Some(writes_before) = writes_before {

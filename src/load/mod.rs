@@ -111,7 +111,7 @@ impl Load {
         self
     }
 
-    /// Has the attempt itself announce that the load is over, which spares it the outbox.
+    /// Lets the attempt announce the load's end itself, which saves a write to the outbox.
     pub(crate) fn announcer(mut self, announcer: Announcer) -> Self {
         self.options.announcer = Some(announcer);
         self

@@ -1,4 +1,4 @@
-//! Gives an event's load an id that a repeat of the event would give too.
+//! Derives a load's id from its event, so that a repeated event gets the same id.
 
 use serde_json::json;
 
@@ -33,7 +33,7 @@ pub(super) fn name_after_object(entry: &mut Entry, named: &S3Object, upload: Opt
     }
 }
 
-/// Gives the load another name, if its own is taken by that of an earlier upload. Returns whether the ledger has the load.
+/// Renames the load if an earlier upload's load has its name. Returns whether the ledger already has this load.
 pub(super) async fn settle_name(entry: &mut Entry, ledger: &Ledger) -> Result<bool> {
     let Some(namesake) = ledger.entry(&entry.name).await? else {
         return Ok(false);

@@ -27,7 +27,7 @@ pub(super) enum Subject {
         work_bucket: String,
         name: Name,
     },
-    /// A new load that takes back the one with this id.
+    /// A new load that undoes the load with this id.
     Undo {
         work_bucket: String,
         id: String,
@@ -80,7 +80,7 @@ pub(super) enum Interruption {
 }
 
 impl Options {
-    /// Ends once a person who has stopped the load has waited long enough for that to be saved.
+    /// Resolves `STOPPING_TIME` after a person cancels the load, which limits the wait for the last save.
     pub(super) async fn out_of_patience(&self) {
         if !matches!(self.caller, Caller::Command) {
             return std::future::pending().await;
@@ -152,5 +152,5 @@ impl AttemptResult {
     }
 }
 
-/// Makes an attempt at a load. An attempt is handed this, as it may have to finish an earlier upload's load.
+/// Runs an attempt at a load. Each attempt gets this function, as it may have to finish an earlier upload's load.
 pub(super) type RunAttempt = fn(Clients, Subject, Options) -> BoxFuture<'static, AttemptResult>;

@@ -7,8 +7,8 @@ use super::ledger::{Entry, Lease, Ledger};
 use crate::error::Result;
 use crate::report::{Report, Status};
 
-/// An entry that others may still take is held until its report is stored, so that their reports come later.
-/// Returns whether `announcer` has published the load's end.
+/// Saves the entry, stores its report and releases the lease. An open load keeps its lease until the report is stored,
+/// so that the next holder's report comes later. Returns whether `announcer` has published the load's end.
 pub(super) async fn store_and_release(
     lease: &mut Lease,
     entry: &mut Entry,
@@ -27,7 +27,7 @@ pub(super) async fn store_and_release(
         store_report(&lease.ledger, entry).await?;
     }
     let was_unannounced = entry.is_unannounced;
-    // A closed entry need not be saved again for that. Once its marker is gone, its end counts as announced.
+    // No further save is needed: once a closed load's marker is gone, its end counts as announced.
     if let Some(announcer) = announcer.filter(|_| was_unannounced)
         && announcer.publish(&entry.to_report()).await.is_ok()
     {
@@ -41,8 +41,8 @@ pub(super) async fn store_and_release(
     Ok(false)
 }
 
-/// Does what is left for a load whose holder saved its end and then went no further.
-/// Returns whether that holder has been gone so long that it cannot have announced the end either.
+/// Stores the report and cleans up for a holder that saved the load's end and then died. Returns whether that holder
+/// has been gone so long that it cannot have announced the end either.
 pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result<bool> {
     let status = entry.state().status();
     if status == Status::Running || entry.is_share() {
@@ -58,7 +58,7 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
         store_report(ledger, entry).await?;
     }
     let is_recovered = entry.is_unannounced && ledger.recover_end(&entry.name).await?;
-    // The marker leads the sweep to an end that is still unannounced.
+    // Keep the marker while the end is unannounced, as the sweep finds the load by it.
     if is_recovered || (is_missing && !entry.is_unannounced) {
         clear_up(ledger, entry).await;
         return Ok(entry.age >= ledger.timing.lease);
@@ -66,7 +66,7 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
     Ok(false)
 }
 
-/// Leaves any end for the outbox to announce, and then clears up.
+/// Adds an unannounced end to the outbox, and then cleans up unless the load is still running.
 async fn hand_over(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
     ledger.hand_over_end(entry).await?;
     if !entry.state().is_running() {
@@ -84,7 +84,7 @@ async fn store_report(ledger: &Ledger, entry: &Entry) -> Result<()> {
 
 /// Deletes the rejects that an attempt stored just before it crashed. The next attempt has stored them again.
 pub(super) async fn drop_uncounted_rejects(ledger: &Ledger, entry: &Entry) -> Result<()> {
-    // While workers are out, the entry does not list their rejects yet.
+    // While workers have shares, the entry does not list their rejects yet.
     if !entry.state().shares().is_empty() {
         return Ok(());
     }

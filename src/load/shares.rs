@@ -1,4 +1,4 @@
-//! Gives workers ranges of bins to write or stretches of the source to stage, and takes back what they did.
+//! Gives workers ranges of bins to write or stretches of the source to stage, and collects their results.
 
 use std::mem;
 
@@ -18,8 +18,8 @@ pub(super) async fn give_out_shares(held: &mut HeldEntry) -> Result<Vec<String>>
     let orders = if writes { entry.order.shares(&entry.tally.checkpoint.confirmed) } else { mem::take(stretches) };
     let names: Vec<String> = (1..=orders.len()).map(|number| format!("{}-{number:02}", entry.attempt_name())).collect();
     let mut shares: Vec<Entry> = names.iter().zip(orders).map(|(name, order)| entry.to_share(name, order)).collect();
-    // Each worker counts only its own rejects, so those that write divide what the load may still have. Those that
-    // stage need not, as the sum is judged before any write.
+    // Each worker counts only its own rejects, so writing workers split what is left of `max_rejects`. Staging workers
+    // need not, as the total is checked before any write.
     let rejects_left =
         entry.settings.max_rejects.map(|most| most.saturating_sub(entry.tally.counts.records().rejected));
     for share in shares.iter_mut().filter(|_| writes) {
@@ -54,7 +54,8 @@ pub(super) async fn collect_shares(journal: &LoadJournal) -> Result<bool> {
     Ok(true)
 }
 
-/// The workers whose staging leaves no gap: those that are done, and the first that is not. The load reads the rest itself.
+/// The shares that staged a contiguous prefix: the leading finished ones, and the first unfinished one. The load reads
+/// the rest itself.
 fn up_to_first_gap(shares: Vec<Option<Entry>>) -> Vec<Entry> {
     let mut shares: Vec<Entry> = shares.into_iter().map_while(|share| share).collect();
     let done = shares.iter().take_while(|share| share.order.is_whole).count();

@@ -27,7 +27,7 @@ enum Start {
     Left(Box<AttemptResult>),
 }
 
-/// The load that an event would have started, had the ledger not had one for it.
+/// A new load that is not stored yet. The ledger may already have one of its name.
 struct Fresh {
     entry: Entry,
     task: Task,
@@ -134,8 +134,8 @@ impl Starter<'_> {
         self.create_or_claim(&ledger, Fresh { entry, task }, is_under_kms).await
     }
 
-    /// Nearly every load is new, so its entry is stored without looking for one first. An event's copy may have to be
-    /// passed over, and its list of files is too large to store in vain.
+    /// Nearly every load is new, so this stores the entry without checking for one first. It does check for an event's
+    /// copy, which may have to be ignored, and for an event's list of files, which is too large to store in vain.
     async fn create_or_claim(&mut self, ledger: &Ledger, mut fresh: Fresh, is_under_kms: bool) -> Result<Start> {
         let is_event = matches!(self.options.caller, Caller::Event { .. });
         let looks_first = self.options.caller.may_bring_copy() || (is_event && fresh.entry.list.is_some());
@@ -150,7 +150,7 @@ impl Starter<'_> {
         self.start_beside_namesake(ledger, fresh, is_under_kms).await
     }
 
-    /// Starts an event's load, of whose name the ledger may have one already.
+    /// Starts an event's load when the ledger may already have a load of the same name.
     async fn start_beside_namesake(&mut self, ledger: &Ledger, mut fresh: Fresh, is_under_kms: bool) -> Result<Start> {
         let entry = &mut fresh.entry;
         let is_in_ledger = settle_name(entry, ledger).await?;
@@ -195,7 +195,7 @@ impl Starter<'_> {
         match ledger.claim(name, decide).await? {
             Claim::Held(lease, entry) => Ok(Start::Taken(Box::new(self.take_up(*lease, entry, fresh).await?))),
             Claim::Left(entry) => match fresh.map(|fresh| fresh.task) {
-                // Another try of the event has opened the object, but its load may still need this one.
+                // Another try of the event has opened the object, but its load may still need a retry, so fail.
                 Some(Task::End(Ending::Failed(failure))) if entry.pinned == Pinned::Stream && failure.retryable => {
                     *self.known =
                         Report { source: entry.source.clone(), table: entry.table().to_owned(), ..Report::default() };
@@ -221,7 +221,7 @@ impl Starter<'_> {
             ledger.store_list(list).await?;
         }
         lease.renew(&mut entry).await?;
-        // The save shows that no holder has come since the listing, so these are all of earlier ones.
+        // The save proves that no new holder came since the listing, so these markers are earlier holders'.
         ledger.unmark(other_markers).await;
         Ok(Taken { entry, lease: Some(lease), task })
     }
@@ -279,7 +279,7 @@ impl Starter<'_> {
     }
 }
 
-/// The name again, if the ledger has an open load of that name.
+/// Returns `name` if the ledger has an open load of that name.
 async fn unless_closed(ledger: Option<&Ledger>, name: Option<Name>) -> Result<Option<Name>> {
     let Some((ledger, name)) = ledger.zip(name) else { return Ok(None) };
     Ok(ledger.entry(&name).await?.filter(|entry| !entry.state().is_closed()).map(|entry| entry.name))

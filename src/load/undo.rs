@@ -1,4 +1,4 @@
-//! Makes the load that takes another back. Its source is the other's undo data.
+//! Builds the load that undoes another. Its source is the other's undo data.
 
 use std::sync::Arc;
 

@@ -21,7 +21,7 @@ use crate::read::{Body, FileList, Opened};
 use crate::runtime::{stopped, unless_stopped};
 use crate::settings::Mode;
 
-/// What was asked of AWS while the load was being claimed.
+/// What was fetched from AWS while the load was being claimed.
 #[derive(Default)]
 pub(super) struct Prefetched {
     pub(super) description: Option<Box<Result<(Schema, Capacity)>>>,
@@ -148,7 +148,7 @@ impl Writing<'_> {
     async fn finish_export(&self, schema: &Schema) -> Result<()> {
         let Entry { order, settings, .. } = self.journal.entry().await;
         let Some(window) = order.export else { return Ok(()) };
-        // The next export goes by the entry to tell whether any write is still to come.
+        // The next export's load reads this entry to tell whether any write is still to come.
         self.journal.checkpoint(None).await?;
         let records = self.tracker.records();
         // Modes insert and newer never delete, so for them nothing is missing.
@@ -281,7 +281,7 @@ impl Writing<'_> {
         self.clients.machine.scratch_bytes() / 8
     }
 
-    /// Workers may stage a source of which nothing has been read, unless it is compared, which takes one reading.
+    /// Workers may stage an unread source, unless it is compared, as a comparison must read it in one pass.
     fn dividing(&self, entry: &Entry) -> Option<Dividing> {
         let is_unread =
             entry.tally.counts.read == 0 && entry.order.segments.is_empty() && entry.order.staging.is_none();

@@ -71,7 +71,7 @@ impl Ledger {
     }
 }
 
-/// The time at which `left` is over. With none left, it is a time that is past by any clock.
+/// The time at which `left` runs out. If it is zero, returns 1970, which is past by any clock.
 fn unless_settled(now: Timestamp, left: Duration) -> Timestamp {
     if left.is_zero() { Timestamp::default() } else { now + left }
 }

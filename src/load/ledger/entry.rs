@@ -1,4 +1,4 @@
-//! All that another process needs to take a load up where it was left.
+//! A load's ledger entry: all that another process needs to resume it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,7 +26,7 @@ pub(crate) struct Entry {
     pub(crate) source: String,
     /// The source's key or path.
     pub(crate) file_name: String,
-    /// In a load of several files, their marker, or a stream if they have none.
+    /// The pinned source. A load of several files pins their marker, or has `Pinned::Stream` if there is none.
     pub(crate) pinned: Pinned,
     pub(crate) list: Option<ListNote>,
     /// Only a load that an event started has one.
@@ -37,15 +37,15 @@ pub(crate) struct Entry {
 
     /// Only `apply` changes it.
     pub(super) state: State,
-    /// The state is an end that the outbox may not have yet. For a closed load this holds only while its marker is there.
+    /// The outbox may not have the load's end yet. For a closed load, this counts only while its marker exists.
     pub(crate) is_unannounced: bool,
     pub(super) lease: LeaseRecord,
     pub(crate) started_at: Timestamp,
     /// The time of the last checkpoint, by its holder's clock.
     pub(crate) worked_at: Timestamp,
-    /// When a command began this mirror, in seconds since 1970 by S3's clock. An event's goes by its upload.
+    /// When a command began this mirror, in seconds since 1970 by S3's clock. An event's mirror uses its upload time.
     pub(crate) ordered_at: Option<i64>,
-    /// When it was read, it had not been saved for at least this long.
+    /// The time between the entry's last save and its being read, as a lower bound.
     pub(crate) age: Duration,
     pub(crate) attempts: u32,
     /// How many shares have been given out in all.
@@ -70,14 +70,14 @@ pub(crate) struct ListNote {
 /// Who holds an entry.
 #[derive(Clone, Debug, Default)]
 pub(super) struct LeaseRecord {
-    /// It stays after a release, so that a holder can recognise its own write when the answer was lost.
+    /// The holder's id. It stays after a release, so that a holder can recognise its own write if the answer was lost.
     pub(super) holder: String,
     /// `None` once the lease is released.
     pub(super) until: Option<Timestamp>,
     pub(super) asked_to_stop: bool,
 }
 
-/// When an object was uploaded, as against the other uploads of its key.
+/// An upload's position among the other uploads of its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct UploadOrder {
     /// S3's sequencer from the event, if that is known to be about this very object.
@@ -87,7 +87,7 @@ pub(crate) struct UploadOrder {
 }
 
 impl UploadOrder {
-    /// Sequencers outrank times, as a multipart upload bears the time at which it began.
+    /// Prefers sequencers to times, as a multipart upload is dated when it began.
     pub(crate) fn is_before(&self, other: &Self) -> bool {
         let number = |hex: &str| {
             let digits = hex.trim_start_matches('0').to_ascii_uppercase();
@@ -147,7 +147,7 @@ impl Entry {
         for_the_caller
     }
 
-    /// Becomes the new entry `fresh`, but keeps what fences off the earlier attempts, and their undo data.
+    /// Replaces the entry with `fresh`, but keeps the earlier attempts' fencing state and undo data.
     pub(crate) fn start_afresh(&mut self, fresh: Self) {
         let old = mem::replace(self, fresh);
         self.lease = old.lease;
@@ -169,7 +169,7 @@ impl Entry {
         fresh.counts.throttled_writes = counts.throttled_writes;
         fresh.diagnostics.warnings = diagnostics.warnings;
         if checkpoint.comparison.is_some() {
-            // Warnings about the source's lines will be given again. Those with which the load began will not, so they stay.
+            // Drop the warnings about source lines, as they will recur. Those from the load's start will not.
             fresh.diagnostics.warnings.retain(|warning| warning.first_line.is_none());
         }
         let Items { written, deleted, .. } = counts.items;
@@ -265,7 +265,7 @@ impl Entry {
         self.tally.checkpoint.settled_at.since(now)
     }
 
-    /// Whether nothing has worked on the load for this long. Its age guards against a clock that is ahead.
+    /// Whether nothing has worked on the load for this long. The entry's age by S3 guards against a fast local clock.
     pub(crate) fn is_silent_for(&self, time: Duration, now: Timestamp) -> bool {
         self.age >= time || (now >= self.worked_at + time && self.age + AGE_PRECISION >= time)
     }
@@ -284,7 +284,7 @@ impl Entry {
         format!("{}-{}", self.name.id, self.attempts)
     }
 
-    /// Names the current attempt among all of the load's and its workers'. It starts with the load's own attempt number.
+    /// A name for this attempt that is unique among the load and its workers. It starts with the load's attempt number.
     pub(crate) fn attempt_name(&self) -> String {
         match &self.name.share {
             None => format!("{:04}", self.attempts),

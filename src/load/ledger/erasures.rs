@@ -1,5 +1,5 @@
-//! Tells each load that keeps old items which keys have been erased since. The note lies among the load's undo data,
-//! and expires with it.
+//! Tells each load that keeps old items which keys have been erased since. The note is stored with the load's undo
+//! data, and expires with it.
 //!
 //! An erasure stores its notes, and then looks for undos that are running. An undo stores its hold, and then reads the
 //! notes. So of two that race, at least one sees the other.
@@ -30,11 +30,11 @@ impl Ledger {
         self.bucket.store(&Object::json(key, &StoredNote { version: VERSION, keys })?).await
     }
 
-    /// The keys that a load must pass over. Only an undo has any.
+    /// The keys that a load must skip. Only an undo has any.
     pub(crate) async fn erased_keys(&self, entry: &Entry) -> Result<ErasedKeys> {
         let mut erased = ErasedKeys::default();
         let Some(undone) = &entry.settings.undoes else { return Ok(erased) };
-        // An undo gets notes of its own, as its staged writes can outlast the data that it takes back.
+        // An undo gets notes of its own, as its staged writes can outlast the undo data that they came from.
         for id in [undone, &entry.name.id] {
             for object in self.bucket.list(&notes_prefix(id)).await? {
                 if let Some(note) = self.read_large::<StoredNote<ErasedKeys>>(&object.key).await? {

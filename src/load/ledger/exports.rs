@@ -1,4 +1,4 @@
-//! Remembers how far into a table's history its exports have brought another table.
+//! Records how far one table's exports have been applied to another, so that they are applied in order.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +46,7 @@ pub(crate) enum ExportStep<'a> {
     Finish(Option<Rejected>),
 }
 
-/// Fails on an export that is out of order, and warns of one whose order cannot be known or that holds the next back.
+/// Fails on an export that is out of order. Returns a warning if its order cannot be checked, or if it blocks the next.
 pub(crate) async fn order_export(
     ledger: Option<&Ledger>,
     schema: &Schema,

@@ -1,4 +1,4 @@
-//! Keeps the old items of a comparison, and keeps from `gc` the large values that they name.
+//! Stores the old items of a comparison, and protects from `gc` the large values that they point to.
 //!
 //! A load stores a hold before it reads the table, and the names of the values before it writes. `gc` looks for holds
 //! after its scan. So a value that the load saw named is either named in that scan too, or covered by a hold.
@@ -93,7 +93,7 @@ impl Ledger {
         Ok(Some(file))
     }
 
-    /// The files of a load's undo data that have not expired, the oldest first. A crash may have left others beside them.
+    /// The unexpired files of a load's undo data, the oldest first. Any that a crash left beside them are omitted.
     pub(crate) async fn undo_files(&self, entry: &Entry) -> Result<Vec<Listed>> {
         let listed = self.bucket.list(&entry.name.undo_prefix()).await?;
         let mut by_key = BTreeMap::from_iter(listed.into_iter().map(|object| (object.key.clone(), object)));
@@ -159,7 +159,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// Whether a load may go on from its comparison. After `abandonment` it compares again, and this waits twice as long.
+    /// Whether a load may resume its comparison. It compares again after `abandonment`, and this allows twice that.
     fn may_go_on(&self, entry: &Entry) -> bool {
         let idle = entry.tally.checkpoint.comparison.as_ref().map_or(Duration::ZERO, |comparison| comparison.idle);
         let is_recent = idle.saturating_add(entry.age) < 2 * self.timing.abandonment;

@@ -14,7 +14,7 @@ use crate::load::state::Event;
 
 pub(crate) const TAKEN_OVER: &str = "another process has taken the load over";
 
-/// What an onlooker can tell about an entry's holder.
+/// What another process can tell about an entry's holder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Holder {
     Nobody,
@@ -106,7 +106,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// Looks at an entry until `decide` has it taken or left. No decision takes one from a live holder.
+    /// Polls an entry until it is taken or left, as `decide` says. No decision takes one from a live holder.
     pub(crate) async fn claim(&self, name: &Name, mut decide: impl FnMut(&Entry, Holder) -> Decision) -> Result<Claim> {
         let mut watch = LeaseWatch::default();
         while let Some((mut entry, e_tag)) = self.entry_and_e_tag(name).await? {
@@ -191,8 +191,8 @@ impl Lease {
         }
     }
 
-    /// The write that came first need not be a takeover. It can be this holder's own, whose answer was
-    /// lost, or a request to stop.
+    /// Retries a save that lost a race. The winning write need not be a takeover: it can be a request to stop, or this
+    /// holder's own write whose answer was lost.
     async fn save_over_current(&self, entry: &Entry) -> Result<Option<Saved>> {
         let current = self.ledger.entry_and_e_tag(&entry.name).await?;
         let Some((current, e_tag)) = current.filter(|(current, _)| current.lease.holder == self.holder) else {

@@ -21,13 +21,13 @@ pub(crate) struct NamedList {
     object: Object,
 }
 
-/// Lists lie together by their table and their files' folder, where the sweep can find them.
+/// Lists are grouped by their table and their files' folder, so that the sweep can find them.
 fn folder_prefix(table: &str, bucket: &str, folder: &str) -> String {
     format!("ledger/lists/{}/", hash(&json!([table_name(table), bucket, folder])))
 }
 
 impl NamedList {
-    /// The key follows from the content, so that no list replaces another.
+    /// The key is a hash of the content, so that no list overwrites another.
     pub(crate) fn new(list: Arc<FileList>, table: &str) -> Result<Self> {
         let (bucket, prefix) = list.shared_prefix().unwrap_or_default();
         let mut object = Object::json(folder_prefix(table, bucket, &beside(prefix, "")), &StoredList::of(&list))?;

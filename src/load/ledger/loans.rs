@@ -1,8 +1,8 @@
 //! Keeps `gc` from deleting the stored values of one load while the file of another points to them.
 //!
-//! A load stores a loan, waits for any `gc` that is deleting, and then looks which objects are left. `gc` stores its
-//! marker, and then looks for loans. So of two that race, at least one sees the other. A pointer does not say which load
-//! stored its parts, so their loan waits for every `gc`.
+//! A load stores a loan, waits for any `gc` that is deleting, and then lists the objects that are left. `gc` stores its
+//! marker, and then looks for loans. So of two that race, at least one sees the other. A pointer does not say which
+//! load stored its parts, so a loan of parts waits for every `gc`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::pipeline::Lender;
 const LOANS: &str = "ledger/loans/";
 const COLLECTING: &str = "ledger/collecting/";
 
-/// Says that a load, or prepared files, may name some values. It is an empty object that stays for good.
+/// Records that a load, or prepared files, may point to some stored values. It is an empty object that never expires.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Loan {
     pub(crate) subject_hash: String,

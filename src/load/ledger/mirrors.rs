@@ -1,4 +1,4 @@
-//! Has the mirrors of one table and scope run one at a time, and never an earlier after a later.
+//! Runs the mirrors of one table and scope one at a time, and never an earlier one after a later one.
 //!
 //! Every attempt and every worker takes the turn anew before it reads or writes the table. So a turn can be taken from
 //! a load once none of its leases is held.
@@ -24,7 +24,7 @@ struct StoredTurn {
     version: u32,
     /// The id of the load whose turn it is.
     holder: String,
-    /// Tells each taking from the one before, so that the ETag changes.
+    /// A new id each time the turn is taken, so that the ETag changes.
     taken_by: String,
     /// The mirror that last began to write.
     writer: Option<Rank>,
@@ -66,7 +66,7 @@ impl Rank {
     fn is_before(&self, other: &Self) -> bool {
         match (&self.upload, &other.upload) {
             _ if self.id == other.id => false,
-            // The uploads of one key have been put in order already, by more than their times.
+            // `line_up` has already ordered the uploads of one key, by more than their times.
             (Some(own), Some(others)) => own != others && (self.time, own) < (other.time, others),
             _ => (self.time, self.started_at) < (other.time, other.started_at),
         }
@@ -128,8 +128,8 @@ impl Ledger {
         Ok(swapped.map(|_| Turn::Taken(turn.writes)))
     }
 
-    /// Whether no write of a load can land any more, until it takes the turn again. One that is between two attempts
-    /// keeps the turn for a while.
+    /// Whether no write of a load can land until it takes the turn again. A load that is between two attempts keeps the
+    /// turn for a while.
     async fn has_left_turn(&self, id: &str) -> Result<bool> {
         let Some(entry) = self.entry(&Name::load(id)).await? else { return Ok(true) };
         let names = [vec![entry.name.clone()], entry.share_names()].concat();
@@ -145,8 +145,8 @@ impl Ledger {
         Ok(true)
     }
 
-    /// Takes an entry from a holder that has crashed or is frozen, and gives the time for which its writes may still land.
-    /// `None` if its holder is alive.
+    /// Takes an entry from a crashed or frozen holder, and returns how long its writes may still land. `None` if the
+    /// holder is alive.
     async fn fence(&self, name: &Name) -> Result<Option<Duration>> {
         let decide = |_: &Entry, holder| if holder == Holder::Crashed { Decision::Take } else { Decision::Leave };
         let entry = match self.claim(name, decide).await? {

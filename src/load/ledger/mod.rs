@@ -4,13 +4,13 @@
 //! |---|---|
 //! | `ledger/loads/<id>.json` | A load's entry |
 //! | `ledger/sources/<hash>/<time>-<id>` | A marker for each load of one source, the latest first |
-//! | `ledger/shares/<id>/<name>.json` | The entry of one worker's share of it |
+//! | `ledger/shares/<id>/<name>.json` | The entry of one worker's share of a load |
 //! | `ledger/lists/<hash>/<hash>.json` | The files of a load of several |
 //! | `ledger/waiting/<hash>.json` | An uploaded file that waits for its marker |
 //! | `ledger/uploads/<hash>.json` | The order of the loads of one object key |
 //! | `ledger/exports/<hash>.json` | How far one table's exports have been applied to another |
 //! | `ledger/mirrors/<hash>.json` | Whose turn it is among the mirrors of one table and scope, and which last wrote |
-//! | `ledger/holds/<id>/<attempt>-<time>` | A marker for each comparison, and beside it the names of its old items' values |
+//! | `ledger/holds/<id>/<attempt>-<time>` | A marker for each comparison, and the names of its old items' values |
 //! | `undo/<id>/0000-erased-<id>.json` | The keys that an erasure has removed since that load read the table |
 //! | `ledger/prepared/<id>.json` | Until when the values that prepared files name must be kept |
 //! | `ledger/loans/<hash>/<id>` | A marker for each load whose file points to values that another stored |

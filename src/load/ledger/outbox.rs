@@ -45,7 +45,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// Does the same for a holder that is gone, and saves the entry. Returns whether there was anything to do.
+    /// Like `hand_over_end`, for a holder that is gone, and saves the entry. Returns whether there was anything to do.
     pub(crate) async fn recover_end(&self, name: &Name) -> Result<bool> {
         let is_left = |(entry, _): &(Entry, String)| entry.is_unannounced && entry.age >= self.timing.lease;
         let Some((mut entry, e_tag)) = self.entry_and_e_tag(name).await?.filter(is_left) else {

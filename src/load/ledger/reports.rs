@@ -16,8 +16,8 @@ impl Ledger {
         if entry.state().is_closed() {
             return self.bucket.store(&report_of(entry)?).await;
         }
-        // A write can land late, and its sender can be frozen. So that neither brings back an older report, the
-        // write is conditional, and the entry is read after the report's ETag.
+        // A delayed write or a frozen process must not restore an older report. So the write is conditional, and the
+        // entry is read after the report's ETag.
         let key = entry.name.report_key();
         let swap = || async {
             let e_tag = self.bucket.read(&key, None).await?.map(|stored| stored.e_tag);

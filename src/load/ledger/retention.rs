@@ -1,4 +1,4 @@
-//! Keeps from `gc` the values that prepared files name, which no item does until a bulk put has run.
+//! Protects from `gc` the values that prepared files point to. No item points to them until a bulk put has run.
 
 use serde::{Deserialize, Serialize};
 

@@ -13,7 +13,7 @@ use crate::aws::Timestamp;
 use crate::error::Result;
 
 const SOURCES: &str = "ledger/sources/";
-/// In milliseconds since 1970, a time that is later than any.
+/// A time later than any real one, in milliseconds since 1970.
 const LAST_TIME: u64 = 999_999_999_999_999;
 
 fn prefix_of(source: &str) -> String {
@@ -25,7 +25,7 @@ fn id_in(key: &str) -> Option<&str> {
 }
 
 impl Entry {
-    /// An event's load goes by its upload, so that a repeated event gives the same key.
+    /// An event's load is indexed by its upload time, so that a repeated event gives the same key.
     pub(super) fn index_key(&self) -> String {
         let uploaded_at = self.upload.as_ref().map(|upload| upload.modified.unsigned_abs().saturating_mul(1000));
         let time_left = LAST_TIME.saturating_sub(uploaded_at.unwrap_or(self.started_at.0));

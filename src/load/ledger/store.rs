@@ -46,8 +46,8 @@ impl Ledger {
         stored.map(|stored| self.parse_with(key, &stored, parse)).transpose()
     }
 
-    /// Reads a file whose key follows from a table's name, and gives its ETag. Until there is one, it takes the
-    /// content of any that an earlier release kept under the table's ARN.
+    /// Reads a file whose key derives from a table's name, with its ETag. If there is none, it falls back to the file
+    /// that an earlier release kept under the table's ARN, and gives no ETag.
     pub(super) async fn read_of_table<T: DeserializeOwned>(
         &self,
         table: &str,
@@ -75,7 +75,7 @@ impl Ledger {
     where
         F: Future<Output = Result<Option<T>>>,
     {
-        // Each lost race is another's win, so even a crowd gets through in far fewer.
+        // Each lost race means that another writer succeeded, so even many writers need far fewer tries than this.
         const MAX_RACES: u32 = 30;
         let has_lost = |result: &Result<Option<T>>, tries| matches!(result, Ok(None)) && tries < MAX_RACES;
         let swapped = retry_while(&*self.clock, change, has_lost).await?;

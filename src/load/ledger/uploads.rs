@@ -36,8 +36,8 @@ fn key_for(table: &str, entry: &Entry) -> String {
 impl Ledger {
     pub(crate) async fn line_up(&self, clients: &Clients, entry: &Entry, upload: &UploadOrder) -> Result<InLine> {
         let key = key_for(table_name(entry.table()), entry);
-        // Most keys are uploaded once, so a new load first tries without looking. Under an ARN, an earlier release may
-        // have kept the order elsewhere.
+        // Most keys are uploaded once, so a new load tries to create the file without reading it first. Not so for a
+        // table named by ARN, whose file an earlier release may have stored under another key.
         if entry.attempts == 1 && table_name(entry.table()) == entry.table() {
             let first = stored_form(&key, upload, vec![entry.name.id.clone()])?;
             if self.bucket.swap(&first, None).await?.is_some() {
@@ -97,7 +97,7 @@ async fn is_stale(clients: &Clients, entry: &Entry, upload: &UploadOrder, newest
     let (Pinned::Object(object), false) = (&entry.pinned, has_sequencers) else {
         return Ok(upload.is_before(newest));
     };
-    // Times can mislead, as a multipart upload bears the time at which it began. The current object is the newest.
+    // Times can mislead, as a multipart upload is dated when it began. The current object is the newest.
     Ok(match object.standing(clients).await? {
         Standing::Current => false,
         Standing::Replaced if object.version.is_none() => true,

@@ -1,4 +1,4 @@
-//! A note for each uploaded file that waits for its marker, by which the sweep finds those that no load has taken.
+//! A note for each uploaded file that waits for its marker, so that the sweep can find files that were never loaded.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -43,7 +43,7 @@ impl Ledger {
         self.bucket.store(&Object::json(key, file)?).await
     }
 
-    /// The keys of the notes that have waited for as long as a load may be silent.
+    /// The keys of the notes that are older than `Timing::abandonment`.
     pub(crate) async fn overdue_notes(&self) -> Result<Vec<String>> {
         let notes = self.bucket.list(WAITING).await?.into_iter();
         let overdue = notes.filter(|note| self.clock.now().since(note.modified) >= self.timing.abandonment);

@@ -54,7 +54,7 @@ pub(crate) enum Event {
     Withdrawn,
 }
 
-/// Who goes on after a pause.
+/// Who continues the load after a pause.
 #[derive(Clone, Debug)]
 pub(crate) enum Continuation {
     /// The load's execution if it has one, and otherwise a retry of its event.

@@ -9,7 +9,7 @@ use crate::report::Status;
 /// A load fails once this many attempts in a row have got no further.
 const MAX_IDLE_ATTEMPTS: u32 = 3;
 
-/// The next state, and what must be done once it is saved. An event that does not apply changes nothing.
+/// Returns the next state and the effects to carry out. An event that does not apply changes nothing.
 pub(crate) fn transition(state: State, event: Event, now: Timestamp) -> (State, Vec<Effect>) {
     match (state, event) {
         (closed @ State::Closed(_), _) => (closed, Vec::new()),
@@ -87,8 +87,8 @@ fn resume(state: State, keeps_execution: bool) -> State {
     State::Running(work)
 }
 
-/// After a worker's failure the load goes on alone. If the cause lasts, the load meets it itself, and so
-/// fails after a bounded number of retries.
+/// After a worker fails, the load continues without workers. If the cause persists, the load hits it too, and fails
+/// after a bounded number of retries.
 fn collect(mut state: State, failures: &[Failure], wants_workers: bool) -> (State, Vec<Effect>) {
     if let State::Running(work) | State::Failed(_, work) | State::Cancelled(work) = &mut state {
         work.stage = if wants_workers && failures.is_empty() { Stage::ForWorkers } else { Stage::Alone };
@@ -126,9 +126,8 @@ fn finish(work: Work, verdict: Result<Status>) -> State {
     }
 }
 
-/// A bad file that has been partly written would fail the same way again, so its load is closed.
-/// One whose workers are still out stays open, so that their counts can be collected.
-/// A mirror that a later one has overtaken can never go on.
+/// A bad file that has been partly written would fail the same way again, so its load is closed. So is a mirror that a
+/// later one has overtaken. A load whose workers still have shares stays open, so that their counts can be collected.
 fn fail(work: Work, failure: Failure, has_written: bool) -> State {
     let is_final = has_written || failure.code == FailureCode::MirrorOutOfOrder;
     if !failure.retryable && is_final && !matches!(work.stage, Stage::WithWorkers(_)) {

@@ -55,7 +55,7 @@ struct StoredEntry {
     worked_at: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ordered_at: Option<i64>,
-    /// This is no setting, as an earlier release can go on with the load without it.
+    /// Stored outside `settings`, so that an earlier release that does not know it can still resume the load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rule: Option<String>,
     attempts: u32,
@@ -81,7 +81,7 @@ struct StoredLease {
 
 pub(crate) fn entry_from_json(json: &[u8]) -> Result<Entry, Unreadable> {
     let mut stored: StoredEntry = parse(json)?;
-    // A later release's code is kept as an unknown field is.
+    // A failure code from a later release is preserved as an unknown field.
     stored.code.take_if(|code| code.parse::<FailureCode>().is_err());
     let unknown = UnknownFields::between(&serde_json::from_slice(json)?, &serde_json::to_value(&stored)?);
     let state = stored.state();

@@ -17,7 +17,7 @@ const TOGETHER: &str = "together";
 /// This key marks the entry of a worker that stages a stretch, and of a load that goes on from one. It keeps an earlier
 /// release from resuming them, as that would read past the stretch's end, or miscount its records.
 const STRETCH: &str = "stretch";
-/// Holds the id of the load that an undo takes back. No rule can have it.
+/// Holds the id of the load that an undo reverses. No rule can set it.
 const UNDOES: &str = "undoes";
 
 /// Holds only the settings that are set, so that an entry that uses no new one stays readable by earlier releases.

@@ -43,7 +43,7 @@ pub(super) struct StoredTally {
     partly_refused: Vec<(u64, u64)>,
     /// Its `pending` is always 0.
     records: Records,
-    /// The first release does not count these, and drops this field when it rewrites an entry.
+    /// The count of pending records. The first release lacks it, and drops this field when it rewrites an entry.
     #[serde(default)]
     pending: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
