@@ -29,7 +29,7 @@ impl Brake {
         format!("--{}", self.setting.replace('_', "-"))
     }
 
-    /// The flags with which a load goes past these brakes.
+    /// The flags that would let a load pass these brakes.
     pub(crate) fn release(brakes: &[Self]) -> String {
         Vec::from_iter(brakes.iter().map(|brake| format!("{} {}", brake.flag(), brake.needed))).join(" ")
     }
@@ -51,7 +51,7 @@ pub(crate) fn tripped_brakes(findings: &Findings, deletes: bool, settings: &Sett
     on_deletes.into_iter().chain(unless_within("max_changes", most_changes, changes.changed, first_changed)).collect()
 }
 
-/// Fails if a brake has tripped. `command` is what goes on with the load, if anything can.
+/// Fails if a brake has tripped. `command` resumes the load, if it can be resumed.
 pub(crate) fn check_brakes(brakes: &[Brake], command: Option<&str>) -> Result<()> {
     if brakes.is_empty() {
         return Ok(());

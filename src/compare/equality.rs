@@ -1,4 +1,4 @@
-//! Tells whether two items are equal once restored, and fetches a value only where no checksum can.
+//! Tells whether two items are equal once restored. It fetches a large value only if checksums cannot decide.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -62,7 +62,7 @@ impl<'a> Content<'a> {
 }
 
 impl Opener<'_> {
-    /// The names of the attributes that differ, but for the `ignored`.
+    /// The names of the attributes that differ, except the `ignored` ones.
     pub(super) fn differing(&self, one: &Item, other: &Item, ignored: &[String]) -> Result<Vec<String>> {
         let has_same_names = one.len() == other.len() && one.iter().all(|(name, _)| other.contains_key(name));
         let (one, other) = match has_same_names && self.has_same_form(MARK, one, other)? {
@@ -91,7 +91,7 @@ impl Opener<'_> {
         })
     }
 
-    /// A checksum also changes with the spelling of a number and the order of a set, so those need their values.
+    /// Compares by fetching the values. Equal numbers or sets can have different checksums, by spelling or by order.
     fn has_same_content(&self, name: &str, one: &Item, other: &Item) -> Result<bool> {
         let Some(values) = one.get(name).zip(other.get(name)) else { return Ok(false) };
         let [own, others] = [values.0, values.1].map(|value| Content::of(name, value));

@@ -99,7 +99,7 @@ impl Joiner<'_> {
         };
         let bodies = Vec::from_iter(records.iter().map(|frame| buffer.slice_ref(frame.body)));
         let trial = Trial::run(&bodies, &family, stored.is_outside(), self.rules)?;
-        // A part's content is not at hand, so a record that is not that very part is sent as it is.
+        // Only a stored part's hash is known, so a record that differs from that part is always written.
         let is_uncertain = trial.is_uncertain() || matches!(stored.own, Some(Dealt::Part(_)));
         let must_write = self.judge(key, &family, &trial)? || is_uncertain;
         self.missing.see_surplus(key, &family, &trial, must_write, &mut self.joined)?;
@@ -156,7 +156,7 @@ impl Joiner<'_> {
     }
 }
 
-/// Whether the stored item has the very bytes that the mutation would write. This spares most unchanged keys a `Trial`.
+/// Whether the stored item has the exact bytes that the mutation would write. Most unchanged keys need no `Trial`.
 fn is_stored_already(mutation: &Mutation, stored: &StoredGroup) -> Result<bool> {
     let own = mutation.own()?;
     let only_sets = match &own.action {
@@ -170,7 +170,8 @@ fn is_stored_already(mutation: &Mutation, stored: &StoredGroup) -> Result<bool> 
     })
 }
 
-/// No reader sees a tombstone, but it must be written to hold off late updates. Its TTL is new in every load.
+/// Whether a tombstone is added, removed or changed. Readers never see one, but it must be written to block late
+/// updates. Its TTL is new in every load, so only its version is compared, if there is one.
 fn differ_as_tombstones(old: Option<&Item>, new: Option<&Item>, rules: &Rules) -> bool {
     match ([old, new].map(|item| item.filter(|item| is_tombstone(item))), &rules.version_attribute) {
         ([Some(old), Some(new)], Some(version)) => !old.has_same(version, new),

@@ -17,7 +17,7 @@ pub(super) struct Missing<'a> {
     rules: &'a Rules,
     table: &'a dyn Table,
     deletes_before: u64,
-    /// The items whose keys have the form of an element's in a list that this load does not split, by their parent's key.
+    /// Items whose keys look like elements of a list that this load does not split, by their parent's key.
     suspects: BTreeMap<Key, Vec<(Key, Family)>>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Missing<'a> {
         Ok(())
     }
 
-    /// Counts as missing the stored elements past the new length of their list. `is_written`: the parent will be written.
+    /// Counts as missing the elements past their list's new length. `is_written` says if the parent will be written.
     pub(super) fn see_surplus(
         &self,
         key: &Key,
@@ -85,7 +85,7 @@ impl<'a> Missing<'a> {
         Opener { table: self.table, unwritten: &[] }
     }
 
-    /// The elements go after their parent, so that they stay if it does.
+    /// Deletes the parent before its elements, so that they are kept if the parent's delete does not land.
     fn remove_family(&self, key: &Key, family: &Family, joined: &mut Joined) -> Result<()> {
         let elements = family.iter().filter(|(other, _)| *other != key).map(|(_, item)| item);
         self.remove(None, [Vec::from_iter(live(family.get(key))), elements.collect()], joined)

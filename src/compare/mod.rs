@@ -1,4 +1,4 @@
-//! Holds a source's records against the stored items, and leaves only the writes that would change something.
+//! Compares a source's records with the stored items, and keeps only the writes that would change something.
 //!
 //! `dealing` lays the stored items out as frames, so that they fall into the same portions as the source's. `join`
 //! takes one portion of each. For every key, `trial` works out what the records would leave, and `equality` whether

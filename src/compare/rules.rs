@@ -1,4 +1,4 @@
-//! What one comparison goes by.
+//! The settings of one comparison.
 
 use super::scope::Scope;
 use crate::aws::KeyRange;

@@ -1,4 +1,4 @@
-//! The stored items that a source speaks for.
+//! The scope: which stored items a source covers.
 
 use std::borrow::Cow;
 
@@ -18,13 +18,13 @@ impl Scope {
         Self(condition)
     }
 
-    /// An item on which the condition fails is outside, as is one that keeps elsewhere a value that it reads.
+    /// Whether an item is in scope. It is not if the condition fails on it, or reads a value that is stored elsewhere.
     pub(super) fn has(&self, item: &Item) -> bool {
         let Some(condition) = &self.0 else { return true };
         readable(condition, item).is_some_and(|item| holds(condition, &item, Marks::default()) == Ok(Some(true)))
     }
 
-    /// The collections that hold every item in scope, if the condition demands one of some partition keys.
+    /// The collections that hold every item in scope, if the condition limits the partition key to a list of values.
     pub(super) fn collections(&self, schema: &Schema) -> Option<Vec<KeyRange>> {
         let terms = terms_of(self.0.as_ref()?.0.root());
         let mut values = terms.iter().find_map(|term| values_of(&schema.partition_key, term))?;

@@ -35,7 +35,7 @@ impl<'a> StoredGroup<'a> {
         if let (Some(Dealt::Inside(json)), []) = (self.own, self.elements.as_slice()) { Some(json) } else { None }
     }
 
-    /// The JSON of the elements in scope. An element is in scope if its parent is, or if the source `has_records` for it.
+    /// The JSON of the elements in scope. An element is in scope if its parent is, or the source `has_records` for it.
     fn elements_in_scope(&self, has_records: bool) -> impl Iterator<Item = &'a [u8]> {
         let has_parent = has_records || matches!(self.own, Some(Dealt::Inside(_)));
         let elements =

@@ -28,7 +28,7 @@ pub(super) fn live(item: Option<&Item>) -> Option<&Item> {
 }
 
 impl Trial {
-    /// Tries the mutations in `bodies` on the `stored` items. All are rejected if the stored item `is_outside` the scope.
+    /// Tries the mutations in `bodies` on the `stored` items. Rejects them all if the item `is_outside` the scope.
     pub(super) fn run(bodies: &[Bytes], stored: &Family, is_outside: bool, rules: &Rules) -> Result<Self> {
         if is_outside {
             return Self::reject_all(bodies, "the item that is stored under its key lies outside --scope", rules);

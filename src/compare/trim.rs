@@ -47,7 +47,7 @@ pub(super) fn trim(mutation: Mutation, stored: &Family, rules: &Rules, table: &d
     Ok(Mutation { objects, stages, ..mutation })
 }
 
-/// Has an item point to the old item's values where those have the same checksum.
+/// Points an item at the old item's stored values wherever the checksums match.
 fn reuse_values(item: &mut Item, old: &Item, write: &ItemWrite, rules: &Rules) {
     // Parts expire at the time that their parent had when they were written.
     let keeps_ttl = |name: &String| item.has_same(name, old) || (is_merge(write) && !item.contains_key(name));
