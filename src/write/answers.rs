@@ -1,4 +1,4 @@
-//! How the writer takes in the end of each request.
+//! How the writer handles the result of each request.
 
 use std::time::{Duration, Instant};
 
@@ -129,7 +129,7 @@ impl Writer {
         }
     }
 
-    /// `failures` picks the count of a write's tries that have failed as this one did.
+    /// Schedules the writes' retries. `failures` selects the write's counter for this kind of error.
     fn retry(
         &mut self,
         now: Instant,

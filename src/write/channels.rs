@@ -41,7 +41,7 @@ pub(crate) enum WriteEvent {
     Unanswered {
         settled_at: Timestamp,
     },
-    /// Whether the table has long been ready for more than this process can send. It comes when that changes.
+    /// Whether the table has long been ready for more than this process can send. Sent whenever that changes.
     Outpaced(bool),
     HeldBack(HeldBack),
 }

@@ -9,7 +9,7 @@ use super::queued::{Queued, fill_batch};
 const MAX_LANES: usize = 16;
 /// A lane's first pace: half of what a partition takes, as its partition has just been throttling writes.
 const START: f64 = 500.0;
-/// A key is hot once its throttles pass three times those of all other keys by this many.
+/// A key is hot once its throttles exceed three times those of all other keys by this many.
 const ENOUGH_EVIDENCE: u32 = 24;
 /// A key is also hot once one of its writes has been throttled this often, despite pauses and backoff.
 const STUCK_THROTTLES: u32 = 5;

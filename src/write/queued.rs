@@ -4,7 +4,7 @@ use crate::model::{Action, ItemWrite, Object};
 
 pub(super) const MAX_BATCH_ITEMS: usize = 25;
 
-/// The units of one full-size item. Even number sets, which JSON swells the most, then stay under 16 MB.
+/// The units of one full-size item. Even a batch of number sets, which grow most as JSON, then stays under 16 MB.
 pub(super) const MAX_BATCH_UNITS: u32 = 400;
 
 /// Identifies the mutation that a write belongs to.

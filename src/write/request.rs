@@ -36,7 +36,7 @@ pub(super) fn judge(
         Outcome::Landed => Outcome::Skipped,
         outcome => outcome,
     };
-    // A failed condition is billed, and the error does not say how much. AWS's guides name either item's size.
+    // A failed condition is billed, but the error omits the cost. AWS's guides name either item, so take the larger.
     let billed_bytes = stored.map_or(0, item_size).max(write.item.stats.bytes);
     Ok((outcome, Some(Consumed { total: write_units(billed_bytes).into(), ..Consumed::default() })))
 }

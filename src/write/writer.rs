@@ -47,7 +47,7 @@ pub(super) enum Done {
 enum Input {
     Bin(Bin),
     Awaited,
-    /// It has the number of the save that it waits for, once all before it is confirmed.
+    /// Holds the number of the save that it waits for, once all earlier writes are confirmed.
     AtBarrier(Option<u64>),
     Ended,
 }
@@ -161,7 +161,7 @@ impl Writer {
         while !self.batches.is_empty()
             && let Ok(Some(Ok(done))) = tokio::time::timeout_at(drained_at.into(), self.tasks.join_next()).await
         {
-            // The load is stopping for some other cause, and that is the one to report.
+            // Ignore errors here: the load is already stopping, and the first cause is the one to report.
             let _ = self.finish(done);
         }
         if !self.batches.is_empty() {

@@ -75,7 +75,7 @@ pub(crate) struct Pacer {
 struct Cut {
     at: Instant,
     pause: Duration,
-    /// The answers to what was sent just after the pause, when the table was rested. They are later added to the
+    /// The answers to requests sent just after the pause, when the table had recovered. They are later added to the
     /// noise.
     rested: Option<Noise>,
     /// The seconds since the cut in which the pace held the load back.
@@ -184,7 +184,7 @@ impl Pacer {
     }
 }
 
-/// The throttles that even a rested table gives, which are no sign of too high a pace.
+/// The throttles that occur even just after a pause, and so do not mean that the pace is too high.
 #[derive(Debug, Default)]
 struct Noise {
     items: f64,
@@ -202,12 +202,11 @@ impl Noise {
     }
 
     fn absorb(&mut self, sample: Option<Self>) {
-        // A sample that is over half throttled is no noise: the pace is far too high, and one pause did not rest the
-        // table.
+        // A sample that is over half throttled is not noise: the pace is far too high, and one pause was not enough.
         let Some(sample) = sample.filter(|sample| sample.throttled <= sample.items * DEEPEST_CUT) else {
             return;
         };
-        // A clean sample where several throttles were due shows that the old ones were no noise.
+        // A clean sample where several throttles were expected shows that the old ones were not noise.
         let disproved = sample.throttled == 0.0 && sample.items * self.share() > 3.0 * self.clump();
         let kept = if disproved { 0.0 } else { 0.85 };
         self.items = self.items * kept + sample.items;
@@ -245,7 +244,7 @@ struct Signal {
 }
 
 impl Signal {
-    /// Once the sum is past chance, gives the share that was throttled while it built up.
+    /// Once the sum is too large to be chance, returns the share that was throttled while it built up.
     fn observe(&mut self, feedback: &Feedback, noise: &Noise) -> Option<f64> {
         let unexplained = feedback.throttled_items as f64 - noise.tolerated_share() * feedback.items as f64;
         // One answer alone can never cause a cut. A partition that is really busy will throttle the retry too.

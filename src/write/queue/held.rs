@@ -20,7 +20,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// Gives the first mutation that `progress` does not have as over.
+    /// Replays `progress`, and returns the first mutation that it does not record as finished.
     pub(super) fn begin(group: KeyGroup, progress: GroupProgress, schema: &Schema) -> Result<(Self, Mutation)> {
         let bytes = group.last.len() + TRACKING_BYTES;
         let (mut dedupe, mut mutation) = Dedupe::begin(group, schema)?;
@@ -113,7 +113,7 @@ impl Held {
             && let Some(put) = stage.pop_front_if(|put| units == 0 || units + put.units <= MAX_BATCH_UNITS)
         {
             let ends_stage = self.stages.pop_front_if(|stage| stage.is_empty()).is_some();
-            // The last write is the one that ends the mutation, so it is never passed over.
+            // The last write ends the mutation, so it is never skipped.
             match self.take_step().or(self.stages.is_empty().then_some(0)) {
                 Some(step) => {
                     units += put.units;
@@ -132,7 +132,7 @@ impl Held {
     }
 }
 
-/// Covers the steps that a resume can pass over, which are all but the last.
+/// Hashes the keys of the steps that a resume can skip, which are all but the last.
 fn hash_of_keys(mutation: &Mutation) -> u64 {
     let objects = mutation.objects.iter().map(|object| object.key.as_bytes());
     let items = mutation.writes().rev().skip(1).map(|write| write.key.as_bytes());

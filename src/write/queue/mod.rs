@@ -246,7 +246,7 @@ impl Queue {
         // An earlier write of this key that got no answer must not land after the next.
         let settled_at = if was_unanswered { now + self.settling } else { self.settled_at };
         let next = Held::new(group, next, Some(settled_at).filter(|time| *time > now));
-        // A condition that failed may hold once the next write has landed, so no crash may bring it back.
+        // A failed condition may hold once the next write has landed. Save first, so that no resume retries it.
         if has_own_condition {
             let save = self.ask_for_save();
             self.awaiting_save.push_back((save, next));

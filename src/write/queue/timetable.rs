@@ -1,4 +1,4 @@
-//! Writes that each have a time.
+//! Writes, ordered by the time at which each is due.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
