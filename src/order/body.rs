@@ -82,7 +82,7 @@ enum StoredAction {
         kind: StoredGuard,
         expected_json: Option<String>,
     },
-    /// The action of each write, if any but the last is no plain put. They are bytes, so that they cannot nest.
+    /// The action of each write, if any but the last is not a plain put. They are bytes, so that they cannot nest.
     Each(Vec<Vec<u8>>),
 }
 

@@ -43,7 +43,8 @@ pub(super) fn leading(bodies: &VecDeque<Bytes>, schema: &Schema) -> Result<(Muta
     Ok((join(records, changes, schema)?, ends))
 }
 
-/// A load that compared twice can have two lines of undo data for a key. After a merge, each may have attributes of its own.
+/// Folds a key's earlier undo merges into the last. A load that compared twice can have two lines of undo data for a
+/// key, and after a merge each may restore different attributes.
 pub(super) fn with_earlier_undos<'a>(
     last: Mutation,
     earlier: impl DoubleEndedIterator<Item = &'a Bytes>,

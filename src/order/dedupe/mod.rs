@@ -27,9 +27,9 @@ pub(crate) struct Dedupe {
 
 #[derive(Default)]
 struct Repeats {
-    /// The bodies that no write has stood for yet, in file order.
+    /// The bodies that no write has covered yet, in file order.
     waiting: VecDeque<Bytes>,
-    /// The other mutations that the current write stands for, each with its end if that write lands.
+    /// The other mutations that the current write covers, each with its end if that write lands.
     covered: Vec<(Bytes, RecordEnd)>,
     /// The last mutation of the current write, if that write combines several merges.
     last_combined: Option<Bytes>,
@@ -170,7 +170,7 @@ impl Repeats {
         Ok(best)
     }
 
-    /// Lets the mutation at `place` stand for the first `count` that are waiting.
+    /// Lets the mutation at `place` cover the first `count` that are waiting.
     fn cover(&mut self, count: usize, place: usize) {
         let others = self.waiting.drain(..count).enumerate().filter(|(other, _)| *other != place);
         self.covered = others

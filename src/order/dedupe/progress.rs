@@ -14,7 +14,7 @@ pub(crate) type Unfinished = BTreeMap<Position, GroupProgress>;
 /// Checkpoints rely on that, so its choices never change.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct GroupProgress {
-    /// The mutations that are over, each end with the number of times that it came in a row.
+    /// How the finished mutations ended, run-length encoded: each end with the number of times that it came in a row.
     pub(crate) ends: Vec<(MutationEnd, u32)>,
     /// The steps of the next mutation that are confirmed. Its uploads and then its writes are numbered from 0.
     pub(crate) steps: RangeSet<u32>,

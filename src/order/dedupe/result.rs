@@ -11,7 +11,8 @@ pub(super) enum RecordEnd {
     Skipped,
 }
 
-/// It is counted only once the whole group is done. A resume works it out again from the group's progress.
+/// A key group's counts, which are tallied only once the whole group is done. A resume recomputes them from the group's
+/// progress.
 #[derive(Debug, Default)]
 pub(crate) struct KeyResult {
     pub(crate) position: Position,
@@ -66,7 +67,7 @@ impl KeyResult {
         !self.rejects.is_empty() || !self.partial_rejects.is_empty()
     }
 
-    /// `if_landed` is the record's end if the write that stood for it landed.
+    /// `if_landed` is the record's end if the write that covered it landed.
     pub(super) fn count_mutation(
         &mut self,
         origin: Origin,
@@ -79,7 +80,7 @@ impl KeyResult {
             self.spared += u64::from(*outcome != Outcome::Landed);
             return;
         }
-        // The mutations of one record end apart. The first counts the record as written, whatever becomes of each.
+        // A record's mutations finish separately. The first counts the record as written, whatever their outcomes.
         match sibling {
             Some(0) => self.written += 1,
             Some(_) => self.later_siblings += 1,

@@ -26,7 +26,7 @@ impl<'a> Frame<'a> {
         Ok(Self { record, units, key: Key::from_bytes(take_field(frames)?), body: take_field(frames)? })
     }
 
-    /// Makes all from `start` on the body of the last frame, which was appended with none. That spares copying it.
+    /// Makes the bytes from `start` on the body of the last frame, which was appended with none. This avoids a copy.
     pub(crate) fn end_body(frames: &mut [u8], start: usize) {
         let length = (frames.len() - start) as u32;
         frames[start - Self::LENGTH_BYTES..start].copy_from_slice(&length.to_le_bytes());

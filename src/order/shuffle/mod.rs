@@ -47,7 +47,7 @@ pub(crate) struct Shuffle {
     is_sorted: bool,
     slot_bytes: Vec<u64>,
     pub(crate) summary: Summary,
-    /// It is with the `Spill` while one is under way.
+    /// The scratch file. The `Spill` owns it while a spill is under way.
     scratch: Option<Scratch>,
     spilled_bytes: u64,
     /// Whether to spill before the memory is full.
@@ -96,8 +96,8 @@ impl Shuffle {
         }
     }
 
-    /// Says that the source has this length. Frames take about three times as much, and if they will not fit, they may
-    /// as well spill from the start.
+    /// Sets the source's length. Frames take about three times as much, and if they will not fit in memory, spilling
+    /// starts early.
     pub(crate) fn expect_source_of(&mut self, bytes: u64) {
         self.spills_early |= bytes >= self.budget.memory_bytes as u64 / 3;
     }
@@ -129,8 +129,8 @@ impl Shuffle {
         self.spills_early && self.bytes_in_memory() >= self.spill_bytes() && needed <= self.budget.scratch_bytes
     }
 
-    /// Small spills fit the CPU's cache, and leave little to wait for at the end. They grow with the scratch file, as a
-    /// bin takes a read from each.
+    /// Small spills fit the CPU's cache, and leave little to wait for at the end. They grow with the scratch file, as
+    /// reading a bin takes one read per spill.
     fn spill_bytes(&self) -> usize {
         let memory_bytes = self.budget.memory_bytes;
         usize::try_from(self.spilled_bytes / 64).unwrap_or(usize::MAX).clamp(memory_bytes / 16, memory_bytes / 2)
@@ -167,7 +167,7 @@ impl Shuffle {
         self.spilled_bytes + 2 * self.frames.len() as u64 <= self.budget.scratch_bytes
     }
 
-    /// Takes out the frames in memory. Until `end_spill`, nothing but `push` and questions may be called.
+    /// Takes out the frames in memory. Until `end_spill`, only `push` and the read-only methods may be called.
     pub(crate) fn begin_spill(&mut self) -> Spill {
         let (frames, places) = mem::take(&mut self.spare);
         self.spilled_bytes += self.frames.len() as u64;

@@ -4,7 +4,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::slots::SLOTS;
 
-/// A bin of this many records is a fair sample. Its frames are read in no order, which is quicker if it fits the CPU's cache.
+/// A bin of this many records is a fair sample. Its frames are read in random order, which is quicker if it fits the
+/// CPU's cache.
 const BIN_RECORDS: u64 = 8192;
 
 /// The summaries of a segment's runs add up to that of the whole segment.
