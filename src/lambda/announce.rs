@@ -4,8 +4,8 @@ use crate::error::Result;
 use crate::load::{Announcer, Ledger};
 use crate::report::Report;
 
-/// Publishes a load's end, and takes it out of the outbox of its `own` ledger. If publishing fails, the report stays in
-/// the outbox of the ledger that is `swept`.
+/// Publishes a load's end, and removes it from the outbox of its `own` ledger. If publishing fails, the report is added
+/// to the outbox of the `swept` ledger, where the sweep retries it.
 pub(super) async fn announce(announcer: &Announcer, own: Option<&Ledger>, swept: Option<&Ledger>, report: &Report) {
     if let Err(error) = announcer.publish(report).await {
         let is_kept = match swept {

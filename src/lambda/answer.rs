@@ -1,4 +1,4 @@
-//! What the function says of an event.
+//! The function's response to an event.
 
 use serde::Serialize;
 
@@ -43,8 +43,8 @@ impl Answer {
         self.retry.is_some()
     }
 
-    /// Joins the answers to a batch's messages. If all of them failed the invocation does too, so that a
-    /// batch of one is safe even from a queue that was connected without partial failures.
+    /// Joins the answers to a batch's messages. If all of them failed, the invocation fails too, so that a batch of one
+    /// is retried even if the queue's mapping does not report partial failures.
     pub(super) fn of_batch(answers: Vec<(String, Self)>) -> Self {
         let count = answers.len();
         let mut batch = Self::default();

@@ -50,7 +50,7 @@ impl<'a> FolderSearch<'a, '_> {
 
     async fn of_manifest(&self, manifest: Manifest) -> Option<Folder<'a>> {
         let rule = self.rule_for(manifest.objects().map(|object| object.key.as_str()))?;
-        // An uploader must not get the function to read what only its role may, such as the work bucket.
+        // An uploader must not make the function read what only its role may read, such as the work bucket.
         let is_outside = |it: &&S3Object| it.bucket != self.marker.bucket || !it.key.starts_with(self.prefix);
         let outside = manifest.objects().find(is_outside).cloned().map(Source::S3);
         let pinned = match outside {

@@ -170,11 +170,11 @@ impl Function {
             {
                 answer.ask_for_retry("Riffle.Unfinished", &result.report, &why.to_string());
             }
-            // The invocation may not outlive the next load.
+            // Announce now, as the invocation may be killed during the next load.
             let announced = answer.ended.len();
             let is_published = result.is_published;
             answer.add(result);
-            // The load's own end is the last.
+            // If the attempt has published the load's own end, skip it. It is the last in the list.
             let unannounced = announced..answer.ended.len() - usize::from(is_published);
             self.announce(&answer.ended[unannounced], work_bucket.as_deref()).await;
         }

@@ -11,7 +11,7 @@ pub(super) fn embedded(report: &Report, function_name: &str, epoch_millis: u64) 
     let id = &report.id;
     let table = &report.table;
     let report = if report.retryable { &uncounted } else { report };
-    // A brake's counts are of changes that were not made.
+    // If a brake has tripped, the counted changes were not made.
     let changes = report.changes.filter(|_| report.brakes.is_empty()).unwrap_or_default();
     let metrics = [
         ("Records", "Count", report.records.read),

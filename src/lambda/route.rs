@@ -35,7 +35,7 @@ impl<'a> Router<'a> {
     /// `rule` is the one that matches the object.
     pub(super) async fn route(&self, object: &S3Object, rule: Option<&'a Rule>) -> Result<Route<'a>> {
         let Self { clients, rules, prefix } = *self;
-        // Whoever chose the prefix wants what is under it, whatever its folders are called.
+        // Folders in the prefix never count as side or hidden folders, as the user chose them.
         let path = object.key.strip_prefix(&beside(prefix, "")).unwrap_or(&object.key);
         let may_be_marker = rules.may_wait_for(&object.key) && !path.rsplit('/').skip(1).any(is_side_folder);
         if may_be_marker && let Some(route) = self.route_marker(object).await? {

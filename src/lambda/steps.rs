@@ -1,4 +1,4 @@
-//! What the function and the template's state machine say to each other.
+//! The messages between the function and the template's state machine.
 //!
 //! An execution outlives a deployment, so later releases go on reading these.
 

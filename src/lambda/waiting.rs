@@ -1,4 +1,4 @@
-//! Keeps watch over the files that wait for a marker, and fails a load for those that none has taken in time.
+//! Tracks the files that wait for a marker, and reports as a failed load those that are not loaded in time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
@@ -12,7 +12,7 @@ use crate::load::{Caller, Input, Ledger, Load, WaitingFile};
 use crate::read::{ListedFile, Pinned, PinnedObject, S3Object, Source, beside};
 use crate::settings::Settings;
 
-/// The notes are dealt with this many at a time, so that a sweep that is cut short has still got further.
+/// Notes are processed this many at a time, so that an interrupted sweep still makes progress.
 const NOTES_AT_ONCE: usize = 5000;
 
 /// Leaves a note of an uploaded file in the `swept` ledger.
@@ -82,7 +82,7 @@ async fn untaken(clients: &Clients, files: Vec<WaitingFile>) -> Result<Vec<Waiti
         }
     }
     let if_still_there = |file: WaitingFile| async move {
-        // A file that cannot be looked at, such as an archived one, may well be there.
+        // A file that cannot be opened, such as an archived one, may still exist.
         let is_gone = match current_version(clients, &file.bucket, &file.key).await {
             Ok(current) => current.is_none_or(|current| current.e_tag != file.e_tag),
             Err(_) => false,
