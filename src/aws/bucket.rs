@@ -24,7 +24,7 @@ pub(crate) struct S3Bucket {
 pub(crate) struct Whole {
     pub(crate) body: Bytes,
     pub(crate) e_tag: String,
-    /// It was stored at least this long ago. S3's clock says so, which no process's own can upset.
+    /// The object was stored at least this long ago. This is by S3's clock, so local clock skew cannot affect it.
     pub(crate) age: Duration,
 }
 
@@ -152,7 +152,7 @@ impl S3Bucket {
         self.delete_counting_retries(keys).await.map(drop)
     }
 
-    /// A try that had to be repeated may still land.
+    /// Deletes the keys, and returns the number of retries. If there were any, a failed try may still land later.
     pub(crate) async fn delete_counting_retries(&self, keys: Vec<String>) -> Result<usize> {
         let delete = |key: String| async move {
             let mut tries = 0;

@@ -9,7 +9,7 @@ use crate::error::{Failure, FailureCode};
 
 /// A call that keeps failing is given up after this many tries, and about 20 seconds of backoff.
 const MAX_TRIES: u32 = 10;
-/// Credentials that the SDK cannot renew stay expired, so they get fewer.
+/// Credentials that the SDK cannot renew stay expired, so authentication errors get fewer tries.
 const MAX_UNAUTHENTICATED_TRIES: u32 = 4;
 
 #[derive(Clone, Debug)]

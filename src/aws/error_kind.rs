@@ -26,7 +26,7 @@ pub(crate) enum CallErrorKind {
     Fatal,
 }
 
-/// Refusals that pass by themselves, beside those that the SDK lists.
+/// Transient errors that count as throttling, beside those that the SDK lists.
 const BUSY_ERRORS: [&str; 4] =
     ["ConditionalRequestConflict", "KMS.ThrottlingException", "OperationAborted", "TransactionConflictException"];
 // The SDK keeps the next two lists private, in its `retries::classifiers` and `service_clock_skew`.

@@ -24,10 +24,10 @@ pub(crate) trait TableStore: Debug + Send + Sync {
     /// Reads the items under up to 100 distinct keys, consistently.
     async fn get_batch(&self, table: &str, keys: &[Item]) -> Result<BatchAnswer, CallError>;
 
-    /// Puts up to 25 items with distinct keys and no conditions. Throttling is an answer, and no error.
+    /// Puts up to 25 items with distinct keys and no conditions. Throttling is an answer, not an error.
     async fn put_batch(&self, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError>;
 
-    /// Writes one item with any action. Throttling and a failed condition are answers, and no errors.
+    /// Writes one item with any action. Throttling and a failed condition are answers, not errors.
     async fn write_one(&self, schema: &Schema, write: &ItemWrite) -> Result<WriteAnswer, CallError>;
 
     /// Deletes an item if its attribute has this value, and otherwise does nothing.

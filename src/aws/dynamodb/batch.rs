@@ -12,8 +12,8 @@ use crate::aws::table_store::WriteAnswer;
 use crate::model::{ItemWrite, Schema, from_sdk};
 
 pub(super) async fn send(client: &Client, schema: &Schema, writes: &[&ItemWrite]) -> Result<WriteAnswer, CallError> {
-    // The SDK addresses and signs the request, and reads the answer. The items are in their wire
-    // form already, which spares taking each apart for the SDK to put together again.
+    // The SDK addresses and signs the request, and parses the answer. The body is built here, as the items are already
+    // in their wire form, and the SDK would need them parsed only to serialise them again.
     let body = request_body(schema, writes);
     let request = client.batch_write_item().request_items(&schema.table, Vec::new());
     let request = request.customize().mutate_request(move |request| {

@@ -76,7 +76,7 @@ pub(super) async fn batch(client: &Client, table: &str, keys: &[Item]) -> Result
         .request_items(table, asked.consistent_read(true).build().map_err(internal)?)
         .return_consumed_capacity(ReturnConsumedCapacity::Total);
     let output = Call::on_table("dynamodb:BatchGetItem", table).send(request.send()).await?;
-    // The answer may name the table otherwise than the request, which can have its ARN.
+    // Ignore the answer's table name, which may differ from the request's if that is an ARN.
     let items = convert(output.responses.into_iter().flat_map(HashMap::into_values).flatten())?;
     let unprocessed =
         convert(output.unprocessed_keys.into_iter().flat_map(HashMap::into_values).flat_map(|it| it.keys))?;
