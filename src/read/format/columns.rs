@@ -198,7 +198,7 @@ fn how_to_compute(name: &str, header: &[String]) -> Option<String> {
 
 const MOST_NAMES: usize = 1000;
 
-/// In a format with no header, only the records can show that the settings name a column in vain.
+/// Tracks the columns that the settings name but no record has had. A format with no header has no other check.
 pub(crate) struct UnseenColumns {
     columns: Arc<Columns>,
     unseen: Vec<Column>,

@@ -9,7 +9,7 @@ use super::entry_point::{Boundary, Consumed, EntryPoint, Handover};
 use super::record::count_lines;
 use crate::error::FailureCode;
 
-/// With less room than this, the decoding reader may keep a part of a character to itself.
+/// With a smaller output buffer than this, the decoding reader may hold back part of a character.
 const LEAST_ROOM: usize = 64;
 
 pub(super) fn is_utf16(encoding: &'static Encoding) -> bool {

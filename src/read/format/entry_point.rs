@@ -48,7 +48,7 @@ pub(crate) struct InMember {
     pub(crate) length: u32,
 }
 
-/// Passes things from a reader that runs ahead to one that follows it, each with its place.
+/// A queue of values, each with its offset, from a reader that runs ahead to one that follows it.
 pub(super) struct Handover<T>(RefCell<Queue<T>>);
 
 struct Queue<T> {

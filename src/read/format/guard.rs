@@ -18,7 +18,7 @@ const MAX_RATIO: u64 = 2000;
 const LINE_COST: u64 = 16;
 const RECORD_COST: u64 = 256;
 const REMEMBERED_RECORDS: usize = 1 << 16;
-/// Repeats are looked for only past this much, as setting that up would outweigh reading a small file.
+/// Repeated records are tracked only after this many bytes, as the setup would cost more than reading a small file.
 const UNWATCHED_BYTES: u64 = 64 << 10;
 
 /// Counts what a file unpacks to. A high ratio alone does no harm, as the data streams. A bomb is a file that goes

@@ -149,7 +149,7 @@ impl Scanner {
             }
             _ => {}
         }
-        // Commas and brackets come before most values. Spaces part those of an S-expression, and `::` annotations.
+        // Commas and brackets come before most values. Spaces separate S-expression values, and `::` ends annotations.
         let starts_value = matches!((previous, byte), (_, b',' | b'[' | b'{') | (b':', b':')) || self.open_sexps > 0;
         if starts_value && self.budget.spend(COPIES_OF_A_VALUE).is_err() {
             self.fault.get_or_insert_with(|| {

@@ -1,4 +1,4 @@
-//! One Ion record as an item, with the types that DynamoDB gives Ion's.
+//! Converts one Ion record to an item, mapping Ion's types as DynamoDB does.
 
 use ion_rs::{Element, Value as Ion};
 

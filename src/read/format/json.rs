@@ -57,7 +57,7 @@ impl RecordParser {
         json_pointer::advice(object, way, &self.columns)
     }
 
-    /// Rejects a record that holds the records, and warns of one that seems to be misread.
+    /// Rejects an object that only wraps a list of records, and warns of a record that seems to be misread.
     fn check(&self, fields: Fields, line: u64, index: Option<u64>, sink: &mut dyn Warn) -> Result<Fields, Reason> {
         let Self { columns, settings, .. } = self;
         if settings.envelope == Some(Envelope::Streams) && changes::may_be_encoded_twice(&fields) {
@@ -83,7 +83,7 @@ impl RecordParser {
     }
 }
 
-/// Takes only the records that have no envelope of a change.
+/// Parses only records that are not wrapped in a change envelope.
 impl Parser for RecordParser {
     fn parse(&self, line: u64, original: &str, index: Option<u64>, sink: &mut dyn Warn) -> Result<Parsed> {
         let fields = fields_of_bare(original, self.format, &self.columns);

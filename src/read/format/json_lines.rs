@@ -12,8 +12,8 @@ type Emit<'a> = &'a mut dyn FnMut(u64, &str, Option<Bookmark>) -> Result<()>;
 /// Room for a record and a line end of two bytes.
 const MAX_LINE_BYTES: usize = MAX_RECORD_BYTES + 2;
 
-/// A line that leaves a bracket open is joined with those that close it. Were they taken one by
-/// one, an object nested in the record could pass for a record itself.
+/// A line that leaves a bracket open is joined with those that close it. Otherwise an object nested in the record could
+/// be mistaken for a record.
 pub(super) fn read(mut input: impl BufRead, from: TextPosition, emit: Emit) -> Result<()> {
     let mut record = Open::default();
     let mut line = Vec::new();
@@ -97,7 +97,7 @@ fn depth_after(depth: usize, line: &[u8]) -> Option<usize> {
     nesting.depth()
 }
 
-/// Whether the line is one pair of braces around strings that are all closed. That is far quicker to tell than its depth.
+/// Whether the line is one pair of braces around strings that are all closed. This is far faster than tracking depth.
 fn is_flat_object(line: &[u8]) -> bool {
     let [b'{', inside @ .., b'}'] = line.trim_ascii_end() else { return false };
     let has_any = |a, b, c| memchr::memchr3(a, b, c, inside).is_some();

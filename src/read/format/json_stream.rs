@@ -197,7 +197,7 @@ impl<'a, 'e> Records<'_, 'a, 'e> {
         let position = self.document.position;
         let place = position.place();
         position.keep_from_last();
-        // An object that cannot be read to its end only gets no advice.
+        // A parse error is ignored here, as it only means that the message has no advice.
         while let Ok(Some((IgnoredAny, IgnoredAny))) = map.next_entry() {}
         let advice = self.document.receiver.advice_on(&position.take_kept());
         let advice = advice.map(|advice| format!("; it has records inside, so {advice}")).unwrap_or_default();

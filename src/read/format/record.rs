@@ -12,7 +12,7 @@ use crate::settings::{Delimiter, Dialect, Format};
 
 pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
 pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
-/// Stands for the line of a warning that is about none.
+/// The line number of a warning that is not about any line.
 pub(crate) const NO_LINE: u64 = 0;
 
 /// One record, as the file has it.
@@ -244,17 +244,17 @@ pub(crate) trait Warn {
 
 /// Receives what a reader finds.
 pub(crate) trait Sink: Warn {
-    /// Called before a file's first record, with what it takes to read a reject's original again, and whenever that changes.
+    /// Called before a file's first record, and whenever `read_as` changes. A reject needs it to be read again.
     fn begin(&mut self, read_as: ReadAs) -> Result<()>;
     /// Called before anything else of each member of a zip archive, with its path there.
     fn enter_member(&mut self, path: &str);
     /// The failure that a record causes may come from a later call, or from `settle`.
     fn record(&mut self, record: Record) -> Result<()>;
 
-    /// Called just before a record that has a bookmark, with a place from which that and later ones are soon reached.
+    /// Called just before a record that has a bookmark, with an entry point shortly before that bookmark.
     fn note_entry_point(&mut self, _point: Arc<EntryPoint>) {}
 
-    /// Called once no more of a file or a member will be read, so that a failure can name the right one.
+    /// Finishes the pending records at the end of a file or member, so that a failure names the right file.
     fn settle(&mut self) -> Result<()> {
         Ok(())
     }

@@ -13,10 +13,10 @@ use super::{file, json_lines, text};
 use crate::error::{FailureCode, Result};
 use crate::settings::{RejectSource, Settings};
 
-/// As many as one load can have files.
+/// The same as the limit on the files of one load.
 const MAX_SOURCES: usize = 100_000;
 
-/// The little of a reject that says where it came from.
+/// The fields of a reject that say where it came from.
 #[derive(Deserialize)]
 struct Sourced {
     source: String,

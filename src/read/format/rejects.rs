@@ -36,7 +36,7 @@ impl RejectLine<'_> {
     fn code(&self) -> Option<RejectCode> {
         match &self.code {
             Some(code) => code.parse().ok(),
-            // A line with no code can only be told by the reason that the first release gave.
+            // The first release wrote no code, so its notes can be recognised only by their reason.
             None => self.reason.starts_with("the row seems to be a note").then_some(RejectCode::Note),
         }
     }
@@ -85,7 +85,7 @@ impl RejectReader<'_> {
             )));
         }
         self.own.headers.insert(name.clone(), read_as.columns.clone());
-        // A record that is rejected again needs its header, even if the reject that held that has been mended.
+        // A record that is rejected again needs its header, even if the reject that carried the header now loads.
         sink.begin(self.own.clone())
     }
 

@@ -31,7 +31,7 @@ pub(super) struct Text<'a> {
     form: Form<'a>,
 }
 
-/// What the readers under a text tell the one above it.
+/// What the unpacking and decoding layers report to the format's reader.
 #[derive(Default)]
 pub(super) struct Notes {
     /// Set once the text's end is read, if padding was passed over there.

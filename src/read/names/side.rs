@@ -35,8 +35,8 @@ pub(crate) fn is_side_file(path: &str) -> bool {
     steps.next().is_some_and(is_side_name) || steps.any(is_side_folder) || is_iceberg_file(path)
 }
 
-/// Whether a file is passed over when it is only found in a folder or a zip archive. As in Hadoop, that is more
-/// than the side files.
+/// Whether a file is passed over when it is only found in a folder or a zip archive. As in Hadoop, that includes names
+/// that start with `.` or `_`, as well as side files.
 pub(crate) fn is_hidden(path: &str) -> bool {
     let is_hidden_step = |step: &str| step.starts_with(['.', '_']) && ![".", ".."].contains(&step);
     is_side_file(path) || path.split('/').any(is_hidden_step)

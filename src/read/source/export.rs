@@ -150,7 +150,7 @@ impl DataFile {
         async move { open(&clients, &summary_file, &path).await }
     }
 
-    /// Holds what was read to what the manifest says.
+    /// Checks the file's MD5 and record count against the manifest.
     pub(crate) fn verify(&self, md5: &[u8], records: u64) -> Result<()> {
         let path = quoted(&self.path);
         let mismatch = if BASE64_STANDARD.encode(md5) != self.md5_base64 {

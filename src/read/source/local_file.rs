@@ -46,7 +46,7 @@ impl Read for LocalFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // If the program has read from standard input before, the next bytes wait in the standard library's buffer.
         let count = if self.is_stdin { io::stdin().read(buffer)? } else { self.file.read(buffer)? };
-        // A write sets the file's time before it changes any byte, so a look after the read misses none.
+        // A write sets the file's time before it changes any byte, so checking after the read catches every write.
         if self.version.is_some() && FileVersion::of(&self.file.metadata()?) != self.version {
             let cure = "load it once it is complete";
             return Err(FailureCode::SourceChanged

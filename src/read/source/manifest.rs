@@ -58,7 +58,8 @@ impl Manifest {
         is_manifest.then(|| Self::parse(&json, source)).transpose()
     }
 
-    /// `None` if the marker does not mention entries. A damaged manifest must not pass for a marker of its whole folder.
+    /// Reads a marker as a manifest, or gives `None` if it does not mention `"entries"`. The test is loose so that a
+    /// damaged manifest fails, instead of loading its whole folder.
     pub(crate) async fn read_marker(clients: &Clients, source: &Source) -> Result<Option<Self>> {
         let json = read_start(clients, source).await?;
         memchr::memmem::find(&json, b"\"entries\"").map(|_| Self::parse(&json, source)).transpose()

@@ -1,4 +1,4 @@
-//! A source that can be read only once, of which some was read before its load began.
+//! A source that can be read only once, and whose start was read before its load began.
 
 use std::fmt;
 use std::fs::File;
@@ -50,7 +50,7 @@ impl fmt::Debug for Pipe {
 struct Copying {
     bytes: Bytes,
     copy: File,
-    /// Bytes may have been lost to this, so the pipe must not be loaded even if the look has passed over it.
+    /// An I/O error that may have lost bytes. The pipe must then not be loaded, even if `look` ignored the error.
     error: Option<io::Error>,
 }
 

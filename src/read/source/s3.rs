@@ -105,7 +105,7 @@ impl Download {
         &self.target.object
     }
 
-    /// Gives `at_least` so many bytes, or all that are left. After a failure, some bytes are lost.
+    /// Returns `at_least` bytes or more, or all that are left. After a failure, some bytes are lost.
     pub(crate) async fn next_bytes(&mut self, at_least: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < at_least
@@ -192,7 +192,7 @@ impl Target {
     }
 }
 
-/// No retry brings back a source that is missing or was replaced.
+/// Converts a failed call to a failure. A source that is missing or was replaced is not worth a retry.
 async fn source_failure(clients: &Clients, error: CallError, bucket: &str, key: &str) -> Failure {
     match error.kind {
         CallErrorKind::Missing => FailureCode::SourceNotFound.because(error.failure.message),

@@ -12,8 +12,8 @@ use crate::read::format::record::{Bookmark, ReadAs, Record, Sink, Warn};
 use crate::read::format::sniff::{Container, is_named_as_workbook};
 use crate::read::format::unpacked::{Unpacked, unpacking_failure};
 
-/// Members that are not text are compressed already, and are unpacked before their first record can be seen. They
-/// may take this many times the archive's length, and the allowance.
+/// Members that are not text may unpack to this many times the archive's length, plus `BINARY_ALLOWANCE`. They are
+/// compressed already, and are unpacked before their first record can be seen.
 const MAX_BINARY_RATIO: u64 = 100;
 const BINARY_ALLOWANCE: u64 = 64 << 20;
 
@@ -55,13 +55,13 @@ impl<'a> MemberReader<'a> {
             }
         };
         file::read(container, bytes, input, self.guard, &mut FromStart { sink, start: Some(start) })?;
-        // The member's checksum is verified only at its end, which a reader may have had no need of.
+        // The member's checksum is verified only at its end, which the format's reader may not have reached.
         io::copy(&mut Unpacked { archive: checked, kind: "zip", guard: self.guard }, &mut io::sink())?;
         Ok(())
     }
 }
 
-/// Holds a member to the length that the archive gives for it, and turns the crate's errors into failures.
+/// Limits a member to the length that the archive gives for it, and turns the crate's errors into failures.
 struct Checked<R> {
     bytes: R,
     left: u64,

@@ -41,7 +41,7 @@ pub(super) fn choose(list: &ZipArchiveMetadata, archive_length: u64) -> Result<(
     let mut packed_length = 0_u64;
     for index in 0..list.len() {
         let entry = list.entry(index).map_err(damaged)?;
-        // Some programs on Windows write its own separator, against the format's rules.
+        // Some Windows programs write backslashes, against the format's rules.
         let path = entry.name().map_err(damaged)?.replace('\\', "/");
         if let Some((lake, _)) = Lake::of_log(&path) {
             return Err(lake.refusal());

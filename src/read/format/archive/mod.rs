@@ -29,7 +29,7 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
     let length = file.length().unwrap_or_default();
     let watch = Watch { list_room: Cell::new(Some(MAX_LIST_BYTES)), failure: OnceCell::new() };
     let failure_of = |error| watch.failure.get().cloned().unwrap_or_else(|| damaged(error));
-    // With any other offset, a cut archive could pass for a zip archive or a workbook that is stored inside it.
+    // With any other offset, a truncated archive could be mistaken for a zip archive or workbook stored inside it.
     let config = Config { archive_offset: ArchiveOffset::Known(0) };
     let mut archive = ZipArchive::with_config(config, Blocks::new(&*file, &watch)).map_err(failure_of)?;
     watch.list_room.set(None);

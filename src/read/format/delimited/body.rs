@@ -14,7 +14,7 @@ use crate::settings::{Dialect, Settings};
 /// On a line of its own, this ends the data of Postgres's `COPY`.
 const END_MARKER: &str = r"\.";
 
-/// What a file's rows are read by. As a `Parser`, it takes plain rows only.
+/// The layout, header and settings with which a file's rows are parsed. As a `Parser`, it takes plain rows only.
 pub(super) struct RowParser {
     pub(super) layout: Layout,
     pub(super) header: Header,

@@ -26,7 +26,7 @@ pub(super) fn fields_of(row: &Row, is_cut: bool, header: &Header, sink: &mut dyn
     Ok(Fields::put(item, Typing::Text))
 }
 
-/// What a misplaced quote breaks, and what may help.
+/// The end of a message about a misplaced quote: the rule that it breaks, and a possible fix.
 pub(super) fn quoting_rule(row: &Row) -> String {
     let rule = "a value that starts with a quote must end with one";
     match row.syntax.dialect {
@@ -82,7 +82,7 @@ fn check_shape(row: &Row, is_cut: bool, header: &Header) -> Result<(), Reason> {
     })
 }
 
-/// Judges a row that has a NUL or a backslash.
+/// Checks a row that has a NUL or a backslash.
 fn check_odd_bytes(row: &Row, header: &Header, sink: &mut dyn Warn) -> Result<(), Reason> {
     let syntax = row.syntax;
     let is_meant = |written: &str| syntax.is_null(written) || header.is_null(syntax.unquote(written));

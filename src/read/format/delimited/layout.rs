@@ -79,7 +79,7 @@ pub(super) fn find(whole: &[u8], format: Format, input: Input, sink: &mut dyn Si
 
 /// Warns where the guess at `ENCLOSED BY` or `ADDQUOTES` could well be wrong.
 fn warn_of_quotes(Quoting { quoted_rows, other_rows }: Quoting, syntax: Syntax, line: u64, sink: &mut dyn Sink) {
-    // With its default delimiter MySQL is seldom asked for quotes, and one column of text is enough to look so.
+    // With its default delimiter MySQL is seldom asked for quotes, and one quoted column can mislead the guess.
     let is_unusual = syntax.dialect == Some(Dialect::Mysql) && syntax.delimiter == b'\t';
     if syntax.quoted && (other_rows > 0 || is_unusual) {
         sink.warn(line, "the writer seems to have put quotes around all text, and those quotes are not stored");

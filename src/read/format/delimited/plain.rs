@@ -1,4 +1,4 @@
-//! Plain rows, which nearly all are. Their ends are quick to find, and any thread can split them.
+//! The fast path for plain rows, the usual kind. Their ends are quick to find, and any thread can split them.
 //!
 //! A plain row is valid CSV, has a line end, and has no effect on the rows after it. Every other row goes through
 //! `Rows::next`.

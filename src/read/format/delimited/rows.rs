@@ -103,7 +103,7 @@ impl<R: BufRead> Rows<R> {
 
     fn split_csv(&mut self) -> Result<Option<Split>> {
         let mut split = Split { lead: self.skip_byte_order_marks()?, ..Split::default() };
-        // What began like a mark and was none is the start of the first cell.
+        // Bytes that only began like a byte-order mark are the start of the first cell.
         let mut bytes = self.original.len() - split.lead;
         if bytes > 0 {
             self.parser.read_field(&self.original[split.lead..], &mut self.cells);
@@ -200,7 +200,7 @@ impl<R: BufRead> Rows<R> {
         Ok(self.original.len() - self.original.len() % mark.len())
     }
 
-    /// Takes `byte` into the original alone, if it comes next.
+    /// If `byte` comes next, adds it to the original but not to any cell.
     fn skip(&mut self, byte: u8) -> Result<bool> {
         let is_next = self.input.fill_buf()?.first() == Some(&byte);
         if is_next {

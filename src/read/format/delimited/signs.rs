@@ -82,7 +82,7 @@ impl<'a> Signs<'a> {
         self.settings.format == Some(Format::Csv)
     }
 
-    /// Whether the last row that was checked ended in a backslash, so that the next may be its rest.
+    /// Whether the last row that was checked ended in a backslash, so that the next row may continue it.
     pub(super) fn is_open(&self) -> bool {
         self.open_row.is_some()
     }

@@ -21,7 +21,7 @@ pub(crate) struct Header {
     /// The columns' names as the file has them, trimmed. An unnamed column's is empty.
     pub(crate) names: Vec<String>,
     pub(crate) attributes: Vec<String>,
-    /// The same as items hold them, in which form they are quicker to copy.
+    /// `attributes` as `Text`, which is quicker to copy into items.
     pub(crate) attribute_names: Vec<Text>,
     kinds: Vec<Option<Kind>>,
     unused: Vec<bool>,
@@ -137,7 +137,7 @@ impl Header {
         Ok(header)
     }
 
-    /// For a format whose cells are all text, fails if an expression could mean to order them either way.
+    /// For a format whose cells are all text, fails if an expression orders two untyped columns, which is ambiguous.
     pub(crate) fn check_order_of_text(&self) -> Result<()> {
         let Some([left, right]) = &self.ordered_untyped else { return Ok(()) };
         Err(FailureCode::InvalidSettings.because(format!(

@@ -1,4 +1,4 @@
-//! The rows below a header that are no records: headers again, totals and notes.
+//! The rows below a header that are not records: repeated headers, totals and notes.
 
 use std::collections::HashSet;
 

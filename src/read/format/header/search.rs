@@ -90,7 +90,7 @@ impl<'a> Search<'a> {
         let is_pair = first.filled().count() <= 2;
         let is_rival = |row: &Line| !row.has_number() && has_all(&self.columns.key, row) && !row.repeats(first);
         let spells_key = |row: &Line| self.columns.key.iter().all(|column| row.cells.contains(&column.name));
-        // A record, too, can have the key's name for its key, so only stronger signs of a label fail the file.
+        // A record's key can equal the key column's name, so only stronger signs that `first` is a label fail the file.
         for (place, rival) in below.iter().enumerate().filter(|(_, row)| is_rival(row)) {
             let is_label = if rival.filled().count() == 1 {
                 first.has_number() && rival.follows_gap
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// With no key column to go by, a header shows by starting a table that is wider than the row above it.
+    /// With no key column to look for, a header is recognised as the start of a table that is wider than `first`.
     fn header_below_title<'r>(
         &self,
         first: &Line,

@@ -1,4 +1,4 @@
-//! One column's share of the row in hand.
+//! Reads one column's values for the current row.
 
 use std::sync::Arc;
 

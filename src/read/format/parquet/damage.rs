@@ -14,7 +14,7 @@ pub(super) fn damaged(how: impl std::fmt::Display) -> Failure {
     FailureCode::MalformedFile.because(format!("the Parquet file is damaged: {how}"))
 }
 
-/// Calls the Parquet crate, and catches the panics with which it meets some damaged files.
+/// Calls the Parquet crate, and catches the panics that some damaged files cause in it.
 pub(super) fn call<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     match unless_it_panics(call).ok_or_else(|| damaged("its sizes contradict each other"))? {
         Ok(done) => Ok(done),

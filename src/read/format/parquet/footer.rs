@@ -64,8 +64,8 @@ pub(super) fn each_field(
     }
 }
 
-/// Holds the schema to the limits before it is decoded. The decoder recurses, and a stack overflow would end the
-/// process. It also refuses encrypted columns, which only a field of the footer tells of.
+/// Checks the schema against the limits before it is decoded. The decoder recurses, and a stack overflow would end the
+/// process. It also refuses encrypted columns, which only a field of the footer reveals.
 fn check_schema(mut footer: &[u8]) -> thrift::Result<Result<()>> {
     const SCHEMA: i16 = 2;
     const ENCRYPTION_ALGORITHM: i16 = 8;

@@ -31,7 +31,7 @@ use scalar::with_all_decimals;
 
 pub(crate) struct RowGroup {
     pub(crate) rows: u64,
-    /// Its part of the file's length, going by its rows.
+    /// Its share of the file's length, estimated from its row count.
     pub(crate) bytes: u64,
 }
 
@@ -126,8 +126,8 @@ fn open(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Co
     group.columns().iter().zip(pages).map(|(chunk, pages)| Column::open(chunk, pages)).collect()
 }
 
-/// Gives the row's item, and any reason to reject it. A null column is left out of the item, as Parquet has no other way
-/// to omit a value.
+/// Gives the row's item, and any reason to reject it. A null column is left out of the item, as Parquet has no other
+/// way to omit a value.
 fn read_row(
     columns: &mut [Column],
     nodes: &[Node],

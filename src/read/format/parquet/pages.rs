@@ -1,4 +1,4 @@
-//! Fetches a column's pages, and holds each to the memory that is left before it is unpacked.
+//! Fetches a column's pages, and checks each against the memory budget before it is unpacked.
 
 use std::io::{self, Read};
 use std::ops::Range;

@@ -16,7 +16,7 @@ use crate::settings::Settings;
 const ROWS_SEARCHED: usize = 1000;
 const SHEETS_SEARCHED: usize = 256;
 
-/// Gives the sheet's name, and its header. That has the number 0 if `--columns` stands for none.
+/// Gives the sheet's name and its header, whose number is 0 if `--columns` replaces a missing header.
 pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input, sink: &mut dyn Sink) -> Result<(String, Line)> {
     let sheets: Vec<_> =
         workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();

@@ -94,7 +94,7 @@ fn fields_of(cells: Vec<Cell>, header: &Header, warn: &mut dyn FnMut(&str)) -> R
 }
 
 fn name_at(header: &Header, place: usize) -> String {
-    // A repeated name cannot tell its columns apart, so one that the settings call by its number keeps that.
+    // A repeated name is ambiguous, so a column that the settings call by its number keeps that name.
     let is_numbered = |attribute: &String| attribute.starts_with("column ") && *attribute == numbered(place);
     match header.names.get(place) {
         Some(name) if !name.is_empty() && !header.attributes.get(place).is_some_and(is_numbered) => name.clone(),
