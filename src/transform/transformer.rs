@@ -79,7 +79,7 @@ impl Transformer {
         Ok(transformer)
     }
 
-    /// Has deletes leave tombstones that expire this long after 1970. `set_ttl` must come first.
+    /// Makes deletes leave tombstones. `expiry` counts from the Unix epoch. `set_ttl` must come first.
     pub(crate) fn leave_tombstones(&mut self, expiry: Duration) -> Result<()> {
         self.tombstones = Some(Tombstones::new(&self.schema, &self.settings, expiry)?);
         Ok(())
@@ -109,8 +109,8 @@ impl Transformer {
         !self.knows_ttl && self.settings.split_list.is_some()
     }
 
-    /// Whether `fit` needs the table's TTL attribute first, which it must not compress or move.
-    /// Most loads never do, and DynamoDB allows few such calls a second.
+    /// Whether `fit` needs the table's TTL attribute first, which it must not compress or move. Most loads never need
+    /// it, and DynamoDB allows only a few lookups of it a second.
     pub(crate) fn needs_ttl_to_fit(&self, mapped: &[Mapped]) -> bool {
         !self.knows_ttl && !mapped.iter().all(|mapped| self.fitter().stays_as_it_is(&mapped.item, mapped.size))
     }
@@ -133,7 +133,7 @@ impl Transformer {
         Ok(all)
     }
 
-    /// The keys of a record that was rejected for this reason, or `None` if one of them cannot be told.
+    /// The keys of a record that was rejected for this reason, or `None` if one of them cannot be determined.
     pub(crate) fn keys_of_reject(&self, fields: &Fields, why: &Reason, context: &Context) -> Option<Vec<Key>> {
         let is_about_key = why.code() == RejectCode::MissingKey;
         self.mapping.keys_of_reject(fields, &self.schema, context).filter(|_| !is_about_key)

@@ -1,4 +1,4 @@
-//! Finds the types that every value of a column of text would take, with none losing by it.
+//! Finds the types to which every value of a text column can be converted without loss.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -74,7 +74,7 @@ impl Fraction {
     /// Fails unless DynamoDB can hold the value exactly.
     fn exact(self) -> Result<BigDecimal, Reason> {
         let Some(denominator) = &self.denominator else { return storable(self.numerator) };
-        // The quotient gets over 38 digits. If a remainder is left even then, it has too many, or no end.
+        // The quotient gets over 38 digits. If a remainder is still left, the quotient is too long or never ends.
         let (divisor, divisor_scale) = denominator.as_bigint_and_scale();
         let decimals = 40 + divisor.bits() as i64 / 3 + self.numerator.fractional_digit_count() - divisor_scale;
         let (dividend, divisor) = self.into_whole_numbers(decimals);

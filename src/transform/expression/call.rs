@@ -164,7 +164,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// The check of an expression rules this out.
+/// Cannot occur for an expression that has passed its check.
 fn wrong_arguments(function: Function) -> Reason {
     fault(format!("{} has the wrong number of arguments", function.name()))
 }

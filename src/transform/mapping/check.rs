@@ -1,4 +1,4 @@
-//! Holds an item to what the table demands, and gives its keys the table's types.
+//! Checks an item against the table's requirements, and converts its keys to the table's types.
 
 use super::shape::kind_of;
 use crate::error::{Reason, RejectCode, quoted};
@@ -17,7 +17,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    /// Whether the format has nothing but text for this type.
+    /// Whether the format can write this key type only as text.
     pub(super) fn writes_as_text(self, kind: KeyType) -> bool {
         match kind {
             KeyType::S => false,
@@ -38,7 +38,7 @@ pub(crate) fn key_from_text(mut key: Item, schema: &Schema) -> Result<Item, Reas
     Ok(key)
 }
 
-/// Checks an item that an application is about to put. DynamoDB cannot look into the values that will be compressed.
+/// Checks an item that an application is about to put. DynamoDB itself cannot check the values that will be compressed.
 pub(crate) fn check_application_item(item: &mut Item, schema: &Schema) -> Result<(), Reason> {
     let values = Values { typing: Typing::DynamoDb, marks: Marks::default() };
     check_keys(item, values, schema)?;

@@ -20,7 +20,7 @@ impl ColumnTypes {
         Self { types: settings.types.iter().filter(is_of_column).cloned().collect(), marks: Marks::of(settings) }
     }
 
-    /// Takes out the types of some columns, which can then be applied apart.
+    /// Takes out the types of some columns, so that they can be applied separately.
     pub(super) fn split_off(&mut self, is_taken: impl Fn(&str) -> bool) -> Self {
         Self { types: self.types.extract_if(.., |pair| is_taken(&pair.name)).collect(), marks: self.marks }
     }

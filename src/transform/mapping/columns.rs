@@ -55,7 +55,7 @@ fn named(settings: &Settings, shapes: &[Shape]) -> Vec<Column> {
         named.extend(shape.rename.iter().map(|pair| Column::plain(&pair.name)));
         named.extend(read_by(settings, shape));
     }
-    // A full load has no such column.
+    // DMS's full load has no `Op` column, so a file need not have it.
     named.retain(|column| settings.envelope != Some(Envelope::Dms) || column.name != Envelope::DMS_OPERATION);
     named
 }

@@ -1,4 +1,4 @@
-//! Holds a record to the rule's conditions, before it is shaped.
+//! Applies the rule's conditions to a record, before it is shaped.
 
 use super::column_types::ColumnTypes;
 use crate::error::Reason;
@@ -38,7 +38,7 @@ impl Filter {
         }
         let Some(condition) = &self.keeps else { return Ok(Some(operation)) };
         let is_kept = match operation {
-            // A delete often holds only the key, so it is left out only where the values that it has rule it out.
+            // A delete often holds only the key, so it is left out only if its values make the condition false.
             Operation::Delete => holds_for_partial(condition, record, self.marks)? != Some(false),
             _ => holds(condition, record, self.marks)? == Some(true),
         };

@@ -114,7 +114,7 @@ impl Mapping {
         Ok(all)
     }
 
-    /// The keys of a record that was rejected, or `None` if one of them cannot be told.
+    /// The keys of a record that was rejected, or `None` if one of them cannot be determined.
     pub(crate) fn keys_of_reject(&self, fields: &Fields, schema: &Schema, context: &Context) -> Option<Vec<Key>> {
         self.rejected_keys.of(fields, schema, context)
     }

@@ -80,9 +80,9 @@ impl Writing {
     ) -> Result<Action, Reason> {
         let version = self.version.as_ref().map(|version| version.name.clone());
         let action = match self.mode {
+            Mode::Put | Mode::Delete => Action::Put,
             // A part of a split value is always a plain put. Its key is unique to that value, so it can replace
             // nothing else.
-            Mode::Put | Mode::Delete => Action::Put,
             _ if part::is_part(schema, item) => return Ok(Action::Put),
             Mode::Insert => Action::Insert,
             Mode::Newer => version.map_or(Action::Put, Action::Newer),

@@ -1,4 +1,4 @@
-//! Finds the keys of a record that was rejected, so that a mirror does not take their items for missing.
+//! Finds the keys of a record that was rejected, so that a mirror does not delete their items as missing.
 
 use super::check::{Values, check_keys};
 use super::column_types::ColumnTypes;
@@ -9,7 +9,7 @@ use crate::read::{Columns, Fields};
 use crate::settings::{Marks, Settings, Shape};
 
 pub(super) struct RejectedKeys {
-    /// For each shape, two shapers that build only the key: one whatever the shape's condition, and one under it.
+    /// For each shape, two shapers that build only the key: one ignores the shape's condition, the other applies it.
     shapers: Vec<[Shaper; 2]>,
     marks: Marks,
 }
@@ -23,7 +23,7 @@ impl RejectedKeys {
         Self { shapers: shapes.iter().map(both_for).collect(), marks: Marks::of(settings) }
     }
 
-    /// `None` if one of the keys cannot be told.
+    /// `None` if one of the keys cannot be determined.
     pub(super) fn of(&self, fields: &Fields, schema: &Schema, context: &Context) -> Option<Vec<Key>> {
         let quietly = &mut Context { record: context.record, file: context.file, warn: &mut |_| {} };
         let values = Values { typing: fields.typing, marks: self.marks };

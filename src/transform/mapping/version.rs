@@ -1,4 +1,5 @@
-//! The attribute that modes `newer`, `changes` and `delete` compare. DynamoDB compares text byte by byte, so that 9 beats 10.
+//! The attribute that modes `newer`, `changes` and `delete` compare. DynamoDB compares text byte by byte, so "9" counts
+//! as newer than "10".
 
 use jiff::fmt::temporal::Pieces;
 
@@ -73,8 +74,8 @@ impl Version {
     fn check(&self, item: &mut Item, is_cell: bool) -> Result<(), Reason> {
         let about = |why: &str| self.fault(why);
         let Some(value) = item.get_mut(&self.name) else {
-            // A name in another case is only hinted at. Were it accepted, no stored item would have that attribute,
-            // and all would be replaced.
+            // A name in another case gives only a hint. If it were accepted, no stored item would have that attribute,
+            // so every item would be overwritten.
             let other = item.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name));
             let hint = other.map(|(name, _)| format!("; the record spells it {}", quoted(name)));
             return Err(about("is missing").suffixed(&hint.unwrap_or_default()));
