@@ -9,7 +9,7 @@ use super::write_order::PartEntry;
 use crate::model::item_size;
 use crate::read::{Content, Cursor, Parsed, Parser, Record};
 
-/// A batch takes a few milliseconds to transform, beside which handing it to a thread costs little.
+/// A batch of this size takes a few milliseconds to transform, so the cost of handing it to a thread is negligible.
 const MAX_RECORDS: usize = 1024;
 const MAX_BYTES: usize = 256 << 10;
 
@@ -31,8 +31,7 @@ pub(super) struct Batch {
     /// The records' originals, and the files that mended rejects came from.
     text: String,
     records: VecDeque<Copied>,
-    /// The size of the parsed records' fields, which can be far larger than their originals, as a row does not repeat its
-    /// columns' names.
+    /// The size of the parsed fields. It can far exceed that of the originals, as a row has no column names.
     field_bytes: usize,
 }
 
@@ -46,7 +45,7 @@ struct Copied {
 }
 
 impl Batch {
-    /// An empty batch with room for as much as this one has, as the next is most likely the same.
+    /// An empty batch with capacity for this one's contents, as the next batch is most likely of the same size.
     pub(super) fn with_same_room(&self) -> Self {
         let text = String::with_capacity(self.text.len().min(MAX_BYTES) / 4 * 5);
         Self { text, records: VecDeque::with_capacity(self.records.len()), ..Self::default() }

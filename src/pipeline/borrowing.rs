@@ -1,4 +1,4 @@
-//! Looks after the values that a file points to and does not hold, as a table's raw scan does.
+//! Protects from `gc` the stored values that a file only points to, as a raw scan of a table does.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,11 +15,11 @@ use crate::transform::TransformError;
 /// Keeps stored values from `gc` for as long as the load may name them.
 #[async_trait]
 pub(crate) trait Lender: Send + Sync {
-    /// Keeps the objects of the load with this id, and gives the keys of those that are left.
+    /// Protects the objects that the load `owner` stored, and returns the keys of those that still exist.
     async fn lend_objects(&self, owner: &str) -> Result<Vec<String>>;
 
-    /// Keeps the parts of all split values, as a pointer does not say which load stored them. No part is deleted once
-    /// this has returned.
+    /// Protects the parts of all split values, as a pointer does not say which load stored them. No part is deleted
+    /// once this has returned.
     async fn lend_parts(&self) -> Result<()>;
 }
 

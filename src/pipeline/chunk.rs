@@ -26,7 +26,7 @@ pub(super) struct Chunk {
     pub(super) frames: Bytes,
     /// The types that their columns would take, if the destination wants to know.
     pub(super) types: Option<TypeSurvey>,
-    /// What to say of the columns that the settings name, going by all the records so far.
+    /// Warnings about columns that the settings name but no record so far has had.
     pub(super) column_warnings: Result<Vec<String>>,
     /// The warnings that follow the source's last record.
     pub(super) last_warnings: Vec<LineWarning>,
@@ -48,7 +48,7 @@ pub(super) struct ReadRecord {
     pub(super) is_loose_part: bool,
     /// The length of its version, if that is compared as text.
     pub(super) version_length: Option<usize>,
-    /// Why a mirror may delete nothing, if this record leaves unclear which items the source has.
+    /// The reason why a mirror must not delete, if this record leaves it unclear which items the source has.
     pub(super) doubt: Option<String>,
 }
 
@@ -74,7 +74,7 @@ impl Warnings {
         }
     }
 
-    /// Takes a sign that the file holds only a part of its source.
+    /// Notes a sign that the file holds only part of its source. That fails a mirror.
     pub(super) fn add_gap(&mut self, sign: &str, settings: &Settings) {
         self.failure = self.failure.take().or(settings.tolerate_gap(sign).err());
     }

@@ -60,7 +60,7 @@ pub(super) struct Made {
     pub(super) frames: FrameEncoder,
     pub(super) unseen: UnseenColumns,
     pub(super) types: Option<TypeSurvey>,
-    /// Set if the record after these has failed the source.
+    /// Set if the record after these caused the whole source to fail.
     pub(super) fault: Option<Fault>,
     /// About how much memory `records` holds outside of frames.
     loose_bytes: usize,
@@ -181,8 +181,8 @@ impl<'a> ChunkMaker<'a> {
         Ok(())
     }
 
-    /// What the record adds to its segment's digest. That covers the ids of the values that a release which compresses in
-    /// another way would name otherwise. Were it to resume the load, an item could point to a value that was never stored.
+    /// What the record adds to its segment's digest. It includes the value ids that depend on the compression method,
+    /// so that a release that compresses differently cannot resume the load and point to values that were never stored.
     fn digest_of(&self, original: &str, transformed: &Transformed) -> u64 {
         let own = Some(original).filter(|_| !transformed.mutations.is_empty());
         let texts = own.into_iter().chain(transformed.sampled_ids.iter().map(String::as_str));
@@ -193,7 +193,7 @@ impl<'a> ChunkMaker<'a> {
         self.number - self.file.records_before
     }
 
-    /// Warns of what a record's fields show before they are mapped.
+    /// Checks a record's fields for warnings before they are mapped, and adds them to the type survey.
     fn look_over(&mut self, fields: &Fields, line: u64, starts_file: bool) {
         let Shared { transformer, settings, .. } = self.shared;
         if let Some(warning) = transformer.hidden_characters(fields) {
@@ -254,8 +254,8 @@ impl<'a> ChunkMaker<'a> {
         Ok(transformed)
     }
 
-    /// Adds a frame with no body for each key of a rejected record, which keeps its item from being missing. It gives
-    /// their count, or `None` if the keys cannot be told.
+    /// Adds a frame with no body for each key of a rejected record, so that its item does not count as missing. Returns
+    /// the number of frames, or `None` if the keys cannot be determined.
     fn protect(&mut self, fields: Option<&Fields>, why: &Reason) -> Option<usize> {
         if why.code() == RejectCode::RepeatedHeader {
             return Some(0);

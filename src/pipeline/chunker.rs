@@ -174,7 +174,7 @@ impl<'a> Chunker<'a> {
         Ok(())
     }
 
-    /// Every batch is of the current file, as the reader settles at the end of each.
+    /// Every batch belongs to the current file, as the reader calls `settle` at the end of each file.
     fn maker(&self) -> ChunkMaker<'_> {
         ChunkMaker::new(&self.job.shared, self.link, self.position.file.clone(), self.unseen.fork())
     }

@@ -1,4 +1,4 @@
-//! Compares a source that has been read with the table, and makes the changes the load's write order.
+//! Compares a fully read source with the table, and replaces the load's write order with the changes.
 
 use std::mem;
 use std::sync::Arc;
@@ -82,7 +82,8 @@ impl<'a> Pipeline<'a> {
         Ok(rules)
     }
 
-    /// Replaces the source's segment by one of the writes and one of the deletes, and saves that. Either may be lacking.
+    /// Replaces the source's segment with a segment of writes and a segment of deletes, and saves the write order.
+    /// Either segment may be absent.
     async fn fix_changes(
         &mut self,
         source: &Segment,
@@ -124,7 +125,7 @@ impl<'a> Pipeline<'a> {
         Ok(changes)
     }
 
-    /// Whoever writes a run needs its records' files. The first run names them all.
+    /// Stores the list of source files, which the writer of a run needs. The first run's list has all of them.
     async fn store_files(&self, runs: &Runs, source: &Segment) -> Result<()> {
         let Some(store) = self.runs.filter(|_| self.order.has_several_files) else { return Ok(()) };
         let mut files = self.tracker.files_of(0..source.end.records_before);
@@ -134,8 +135,8 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// A record of several items is counted by its first. If that is unchanged and another is not, the record has been
-    /// counted as skipped, and is moved to the written.
+    /// Recounts partly changed records as written. A record with several items is counted by its first item, so it was
+    /// counted as skipped if only a later item changed.
     async fn recount_partly_changed(&self, writes: &mut Frames<'_>, count: u32) -> Result<()> {
         if self.settings.items.len() < 2 && self.settings.envelope.is_none() {
             return Ok(());

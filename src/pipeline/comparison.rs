@@ -11,7 +11,7 @@ use crate::settings::Settings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Comparison {
-    /// How long nothing had worked on the load when it was last taken up, by S3's clock.
+    /// How long the load had been idle when an attempt last took its lease, by S3's clock.
     pub(crate) idle: Duration,
     /// The next attempt must compare again.
     pub(crate) is_outdated: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Comparison {
     /// The files of undo data.
     pub(crate) undo: Runs,
     pub(crate) findings: Findings,
-    /// The records of which only some items change have been moved from the skipped to the written.
+    /// Whether the records of which only some items change have been recounted from skipped to written.
     pub(crate) is_recounted: bool,
 }
 
@@ -83,8 +83,8 @@ impl Comparison {
     }
 }
 
-/// Says when a long step should save its progress. Each save costs a run, so they come ever more seldom, and a crash
-/// loses at most an eighth of the step's time.
+/// Says when a long step should save its progress. Each save stores a run, so the interval grows with the elapsed time.
+/// A crash loses at most an eighth of the step's time.
 pub(super) struct SaveTimer {
     clients: Clients,
     started_at: Instant,

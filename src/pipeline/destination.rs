@@ -55,8 +55,8 @@ pub(crate) trait Journal: Send + Sync {
     /// Fails if this export is out of order for the table. Warns if the order cannot be known.
     async fn admit_export(&self, schema: &Schema, window: &ExportWindow) -> Result<Option<&'static str>>;
 
-    /// Stores an attempt's next lot of old items. It gives the attempt and the number of their file of undo data, if
-    /// they have one.
+    /// Stores an attempt's next batch of old items. If they go into a file of undo data, returns that file's attempt
+    /// and number.
     async fn keep_old_items(&self, number: u32, old_items: OldItems) -> Result<Option<(u32, u32)>>;
 
     /// Fails unless the changes that the comparison has found may be written.

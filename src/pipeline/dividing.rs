@@ -11,10 +11,10 @@ use crate::read::{Bookmark, Cursor, Part, Pinned, row_groups_of};
 use crate::report::Progress;
 use crate::runtime::Producer;
 
-/// How many records the files before a stretch have is not known yet, so each stretch gets this many numbers. Reports
-/// count a record in its own file, and so never show the gaps.
+/// The record numbers reserved for each stretch, as the number of records in earlier files is not known yet. Reports
+/// number records within their own file, so the gaps never show.
 const NUMBERS_FOR_EACH: u64 = 1 << 40;
-/// The room in the runs' names for one worker's attempts.
+/// The attempt numbers reserved for each worker in the names of runs.
 const ATTEMPTS_FOR_EACH: u32 = 10_000;
 /// An export's manifest has no lengths, so an item is taken to have this many compressed bytes.
 const EXPORTED_ITEM_BYTES: u64 = 100;

@@ -22,7 +22,8 @@ use crate::transform::{RecordKeys, Transformer};
 
 /// Past this, the rejects are saved without waiting for the next checkpoint.
 const MAX_UNSAVED_REJECT_BYTES: usize = 16 << 20;
-/// Ctrl-C ends a pipe's writer too. The signal gets this long to arrive, so that a cut stream does not pass for a whole one.
+/// How long to wait for a signal at the end of a stream. Ctrl-C also ends a pipe's writer, and the truncated stream
+/// must not be taken as complete.
 const SIGNAL_TIME: Duration = Duration::from_millis(50);
 
 impl Pipeline<'_> {
@@ -37,7 +38,7 @@ impl Pipeline<'_> {
             return Box::pin(self.compare_and_send()).await;
         }
         let Some(first) = first else { return self.send_staged().await };
-        // Staging runs to the source's end before any write, so that the source is opened as seldom as can be.
+        // Staging runs to the source's end before any write, so that the source is reopened as rarely as possible.
         if !self.stages && self.send_staged().await? == Sent::RestIsForWorkers {
             return Ok(Sent::RestIsForWorkers);
         }
@@ -91,7 +92,8 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// The report's verdict covers all sources together, so it would miss one that gave nothing but rejects.
+    /// Fails if all of this source's records are rejected. The report's verdict would miss that, as it covers all
+    /// sources together.
     async fn read_one_of_several(&mut self, source: SourceInput) -> Result<()> {
         let tracker = self.segmenter.pipeline.tracker;
         let before = tracker.records();
@@ -203,7 +205,7 @@ impl Driver<'_, '_> {
         }
         let names = Vec::from_iter(list.files().iter().map(|file| file.source.name()));
         gap_among(&names).into_iter().try_for_each(|sign| settings.tolerate_gap(sign))?;
-        // A writer of numbered pieces leaves one empty when it has no rows for it. Any other file is likely a failed dump.
+        // A numbered piece is empty if its writer had no rows for it. Any other empty file is likely a failed dump.
         let is_suspect = |file: &&ListedFile| file.pinned.length() == Some(0) && !is_piece(&file.source.name());
         if let Some(empty) = list.files().iter().find(is_suspect) {
             let doubt = format!("{} is empty", empty.source);
@@ -217,7 +219,7 @@ impl Driver<'_, '_> {
         let summary_bytes = opened.pinned.length().unwrap_or_default();
         let export = Export::read_summary(pipeline.clients, opened).await?;
         pipeline.tracker.progress().publish_bytes_read(summary_bytes);
-        // A worker's load has admitted the export, and warned of it.
+        // A worker skips this, as its load has already checked the export and given the warnings.
         if pipeline.order.stretch.is_none() {
             self.admit_export(&export, settings).await?;
         }

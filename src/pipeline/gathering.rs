@@ -1,11 +1,11 @@
-//! Makes a load's segments of what its workers have staged.
+//! Builds a load's segments from the runs that its workers have staged.
 
 use super::setup::staged_bin_count;
 use super::write_order::{MAX_RUNS, Segment, Staging, WriteOrder};
 
 impl WriteOrder {
-    /// Adds what the worker of the next stretch has staged, and so goes on from where that has come to. `counted` is how
-    /// many records the load has counted with the worker's, and `counted_by_worker` how many that has.
+    /// Appends what the next stretch's worker has staged, and advances to where that worker stopped. `counted` is the
+    /// load's record count, including the worker's own count, `counted_by_worker`.
     pub(crate) fn gather(&mut self, worker: Self, counted: u64, counted_by_worker: u64, memory_bytes: usize) {
         let Some(stretch) = worker.stretch else { return };
         for lot in stretch.lots.into_iter().chain(worker.staging) {

@@ -1,4 +1,4 @@
-//! Joins the source with the stored items, portion by portion, and keeps what comes of it.
+//! Joins the source with the stored items, portion by portion, and saves the results.
 
 use std::mem;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(super) struct Joiner<'p, 'a> {
     rules: Arc<Rules>,
     table: TableAccess,
     portions: u32,
-    /// How many portions are in the piles, or wait below for the next save.
+    /// How many portions have been joined, including those whose results are not saved yet.
     joined: u32,
     writes: Pile<'a>,
     deletes: Pile<'a>,

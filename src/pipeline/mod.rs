@@ -1,4 +1,4 @@
-//! The one driver of a record's way, from its source into a `Destination`.
+//! Drives records from their source into a `Destination`.
 //!
 //! ```text
 //! reading thread      every core             driver                         destination
@@ -18,8 +18,8 @@
 //! A large source of several files or row groups can be staged by workers side by side. `dividing` gives each a stretch
 //! of it, and `gathering` makes segments of what they have staged.
 //!
-//! A load that compares reads its source as one segment, and sends none of it. `table_reading` then deals the stored
-//! items into the same slots, `joining` leaves the changes, and `comparing` fixes those as the segments to send.
+//! A load that compares reads its source as one segment, and sends none of it. `table_reading` then hashes the stored
+//! items into the same slots, `joining` finds the changes, and `comparing` makes those the segments to send.
 
 mod batch;
 mod borrowing;

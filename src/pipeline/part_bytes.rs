@@ -46,7 +46,7 @@ impl<T> Read for DownloadReader<T> {
     }
 }
 
-/// A pinned file, which shows in the progress how far into it the reading is.
+/// A pinned file whose readers publish their position to `Progress`.
 pub(super) struct PinnedFile {
     pub(super) pinned: Pinned,
     pub(super) clients: Clients,
@@ -59,8 +59,8 @@ pub(super) struct PinnedFile {
 }
 
 impl PinnedFile {
-    /// The whole file, for a reader that will most likely leave it after its head. S3 sends far ahead of a reader, so
-    /// the start is asked for in short ranges, of which none is fetched before it is needed.
+    /// Opens the whole file for a reader that will most likely read only its head. S3 sends far ahead of a reader, so
+    /// the start is requested in short ranges, each only when it is needed.
     pub(super) fn open_for_head(&self) -> Result<Reader<'static>> {
         const ENDS: [u64; 4] = [0, 640 << 10, 1280 << 10, u64::MAX];
         let chain = |bytes: Reader<'static>, ends: &[u64]| Ok(Box::new(bytes.chain(self.open(ends[0]..ends[1])?)) as _);

@@ -21,8 +21,9 @@ const LEAST_KEYS_EACH: u64 = 8;
 const MAX_SEARCHED_BINS: u32 = 64;
 
 impl Pipeline<'_> {
-    /// Looking up a key costs at least a unit, for which a scan or a query reads 4 KB. The table's stated size can be
-    /// out of date, so those two are given up for the keys once they have cost as much.
+    /// Chooses between key lookups and a scan or queries. A lookup costs at least one read unit, which buys 4 KB of a
+    /// scan or query. The table's stated size can be stale, so a scan or query is abandoned for lookups once it has
+    /// cost as much as they would.
     pub(super) async fn plan_reading(&self, rules: &Rules, source: &mut Frames<'_>, bins: u32) -> Result<Reading> {
         let as_stretches = |ranges: Vec<KeyRange>| ranges.into_iter().map(Stretch::whole).collect();
         if self.settings.finds_missing() {

@@ -96,7 +96,7 @@ struct PartReader<'a> {
     entry_point: Option<Arc<EntryPoint>>,
     until_group: Option<u64>,
     progress: Progress,
-    /// One guard covers all of an export's parts, so that a bomb gains nothing by being split.
+    /// One guard covers all of an export's parts, so that a decompression bomb cannot evade it by being split.
     guard: Guard,
     link: &'a Link<Produced>,
 }
@@ -104,7 +104,7 @@ struct PartReader<'a> {
 impl PartReader<'_> {
     fn read_file(&self, Opened { pinned, body }: Opened, from: Option<Bookmark>, chunker: &mut Chunker) -> Result<()> {
         let file = self.pinned_file(pinned);
-        // A resume closes the download that is open, into which S3 would otherwise go on sending.
+        // On a resume, drop the open download, or S3 would keep sending bytes that are not needed.
         let bytes = match Some(body).filter(|_| from.is_none()) {
             Some(body) => file.reader(body, 0),
             None => file.open_for_head()?,

@@ -18,7 +18,7 @@ pub(crate) struct RejectSources {
     pub(crate) pipe: Option<Pipe>,
 }
 
-/// A file that its load could not read either counts as one with no rejects, so that the load reports why.
+/// Treats an unreadable file as holding no rejects, so that the load itself reports the error.
 pub(crate) async fn find_reject_sources(clients: &Clients, source: &Source) -> Result<RejectSources> {
     let Opened { pinned, body } = match source.open(clients).await {
         Ok(opened) => opened,
@@ -42,13 +42,13 @@ pub(crate) async fn find_reject_sources(clients: &Clients, source: &Source) -> R
 fn sources_in(bytes: Reader, name: &str) -> Result<BTreeSet<RejectSource>> {
     let mut files = BTreeSet::new();
     match read_reject_sources(bytes, name, &mut files) {
-        // A damaged file of rejects is not loaded under a rule that only its first lines have chosen.
+        // A damaged file of rejects fails here, or its rule would be chosen from its first lines alone.
         Err(failure) if failure.retryable || !files.is_empty() => Err(failure),
         _ => Ok(files),
     }
 }
 
-/// Whether the load could open a file a moment after this failure, and so load rejects under the wrong rule.
+/// Whether the failure may be transient. The load could then open the file, and load its rejects under the wrong rule.
 fn may_pass(code: FailureCode) -> bool {
     matches!(code, FailureCode::Throttled | FailureCode::NoAnswer | FailureCode::AwsError)
 }

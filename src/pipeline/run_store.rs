@@ -19,7 +19,7 @@ pub(crate) struct RunStore {
     bucket: S3Bucket,
     /// The load's folder of runs.
     prefix: String,
-    /// New runs bear the attempt's number, so that a holder that was taken over cannot replace another's.
+    /// Part of each new run's name, so that an attempt that has lost its lease cannot overwrite another's runs.
     attempt: u32,
     runs_stored: AtomicU32,
 }

@@ -14,7 +14,7 @@ use crate::runtime::Computation;
 
 /// A worker closes a lot at this many runs, so that the load can fill its segments evenly with them.
 const LOT_RUNS: usize = 64;
-/// Each takes a file descriptor, and Lambda allows 1,024.
+/// The most segments that wait in scratch files. Each takes a file descriptor, and Lambda allows 1,024.
 const MAX_SET_ASIDE: usize = 256;
 
 pub(super) struct Segmenter<'p, 'a> {
@@ -34,7 +34,7 @@ pub(super) struct Segmenter<'p, 'a> {
     pub(super) place: Place,
     /// The last entry point before `place`.
     entry_point: Option<PartEntry>,
-    /// What to say of the source's columns. `None` once it has been said.
+    /// The warnings about the source's columns. `None` once they have been reported.
     column_warnings: Option<Result<Vec<String>>>,
 }
 
@@ -72,7 +72,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
     }
 
-    /// Judges a source's columns once, before any of its records can be written.
+    /// Reports the column warnings, or their failure, once per source and before any of its records can be written.
     pub(super) fn check_columns(&mut self) -> Result<()> {
         for warning in self.column_warnings.take().transpose()?.unwrap_or_default() {
             self.pipeline.tracker.warn(None, &warning);
@@ -158,7 +158,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         }
     }
 
-    /// Keeps for the next attempt what has been read for staging.
+    /// Stages and saves the records read so far, so that the next attempt can resume after them.
     pub(super) async fn keep_staged(&mut self) -> Result<()> {
         if self.staging.is_none() {
             return Ok(());
@@ -172,7 +172,7 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         self.pipeline.order.segments.get(self.number)
     }
 
-    /// The run counts only once the write order, which then names it, has been saved.
+    /// Stores the buffered frames as a run. The run takes effect only once the write order that names it is saved.
     async fn store_run(&mut self) -> Result<()> {
         self.check_columns()?;
         let run = mem::replace(&mut self.shuffle, new_run(self.pipeline.memory_bytes));
@@ -247,7 +247,8 @@ impl<'p, 'a> Segmenter<'p, 'a> {
         self.pipeline.save().await
     }
 
-    /// Whether one key's records end the segment. Every segment but an attempt's first has half of the memory.
+    /// Whether the segment must end because one key has too many records. Every segment but an attempt's first has half
+    /// of the memory.
     fn is_crowded(&self) -> bool {
         self.shuffle.is_crowded(self.pipeline.memory_bytes / 2)
     }

@@ -52,7 +52,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) stops_for_workers: bool,
     /// Set if workers may stage the source. Nothing of it may have been read.
     pub(crate) dividing: Option<Dividing>,
-    /// Only a run that leaves pointers behind, and has a work bucket, has one.
+    /// Set only if the pipeline's output keeps pointers to stored values, and there is a work bucket.
     pub(crate) lender: Option<Arc<dyn Lender>>,
     /// The keys that an undo passes over.
     pub(crate) erased: ErasedKeys,
@@ -65,7 +65,7 @@ pub(crate) struct Pipeline<'a> {
 }
 
 /// A comparison gives half of the memory to the source, and a quarter to a run of stored items and its sorted copy. The
-/// join then takes eight portions: two of each side, and what gathers of its writes, deletes and old items.
+/// join then needs eight portions: two of each side, and four for its buffered writes, deletes and old items.
 impl Pipeline<'_> {
     pub(super) fn source_memory_bytes(&self) -> usize {
         if self.order.is_comparing { self.memory_bytes / 2 } else { self.memory_bytes }
@@ -113,7 +113,7 @@ pub(crate) enum Access {
     Listed(Arc<FileList>),
 }
 
-/// Why the destination is given no more.
+/// Why the pipeline stopped sending to the destination.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Sent {
     Everything,

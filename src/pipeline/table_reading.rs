@@ -18,7 +18,7 @@ use crate::order::{Portion, Summary};
 use crate::readback::{ReadPace, look_up, read_stretches};
 use crate::runtime::unless_stopped;
 
-/// A scan with a budget keeps its requests to this share of it, as those in flight are paid for even if it is given up.
+/// The share of a scan's budget that one request may take, as requests in flight are paid for even if it is abandoned.
 const REQUEST_SHARE: f64 = 1.0 / 32.0;
 
 pub(super) struct TableReader<'p, 'a> {
@@ -92,7 +92,7 @@ impl<'p, 'a> TableReader<'p, 'a> {
         Ok(())
     }
 
-    /// Drops what has been read. The `last_pages` are awaited, so that their units are counted.
+    /// Switches to key lookups, and drops what has been read. Awaits `last_pages` to count their units.
     async fn turn_to_keys(&mut self, mut last_pages: BoxStream<'_, Result<(KeyRange, Page)>>) -> Result<()> {
         self.pile = Pile::new(self.pipeline, self.pipeline.stored_run_bytes(), Staged::default());
         self.reading = Reading::ALL_KEYS;

@@ -23,9 +23,9 @@ pub(crate) struct Tally {
 pub(crate) struct Checkpoint {
     /// The key groups that are done.
     pub(crate) confirmed: Positions,
-    /// Those that are begun.
+    /// The key groups that are partly written.
     pub(crate) unfinished: Unfinished,
-    /// When every write that got no answer will have landed, if it ever does.
+    /// The time after which no unanswered write can still land.
     pub(crate) settled_at: Timestamp,
     /// The file holds parts of split values as records of their own, which a resume does not write again.
     pub(crate) has_loose_parts: bool,

@@ -75,7 +75,7 @@ impl Tracker {
         self.lock().is_outpaced
     }
 
-    /// Ends when a write waits for a save.
+    /// Completes when a write is waiting for the checkpoint to be saved.
     pub(crate) async fn save_needed(&self) {
         self.needs_save.notified().await;
     }
@@ -113,7 +113,7 @@ impl Tracker {
         state.reject_lines.begin_source();
     }
 
-    /// Learns of some of the load's several files, before any of their records is counted or written.
+    /// Registers files of a multi-file load. Call it before any of their records is counted or written.
     pub(super) fn add_files(&self, files: impl IntoIterator<Item = SourceFile>) {
         let mut state = self.lock();
         files.into_iter().for_each(|file| state.files.add(file));
@@ -171,7 +171,7 @@ impl Tracker {
         self.progress.add_items_read(items as u64);
     }
 
-    /// Counts the records that need no write together with the join's progress, so that a checkpoint has both or neither.
+    /// Counts the records that need no write and updates the join's progress, so that a checkpoint has both or neither.
     pub(super) fn count_unwritten(&self, unwritten: KeyResult, update: impl FnOnce(&mut Comparison)) -> Result<()> {
         let state = &mut *self.lock();
         update(state.tally.checkpoint.comparison.get_or_insert_default());
@@ -180,7 +180,7 @@ impl Tracker {
         Ok(())
     }
 
-    /// Moves records from the skipped to the written, unless an earlier attempt has done so.
+    /// Recounts skipped records as written, unless an earlier attempt has done so.
     pub(super) fn recount_as_written(&self, records: u64) {
         let Tally { checkpoint, counts, .. } = &mut self.lock().tally;
         if !mem::replace(&mut checkpoint.comparison.get_or_insert_default().is_recounted, true) {

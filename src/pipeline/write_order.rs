@@ -9,7 +9,7 @@ use crate::read::{Cursor, EntryPoint, ExportWindow};
 
 /// A segment has few enough runs that one slot of every run fits the memory of one run.
 pub(super) const MAX_RUNS: usize = 1024;
-/// Enough workers for any concurrency that one table rewards, and few enough to list every few seconds.
+/// Enough workers for any concurrency that one table can use, and few enough to list every few seconds.
 pub(super) const MAX_SHARES: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,21 +19,21 @@ pub(crate) struct WriteOrder {
     pub(crate) is_whole: bool,
     /// The segment that is being staged, as far as it has come.
     pub(crate) staging: Option<Staging>,
-    /// Where the reading of compressed text, or of another encoding, can start again just before the staged records end.
+    /// Where reading of compressed or non-UTF-8 text can resume, just before the end of the staged records.
     pub(crate) entry_point: Option<PartEntry>,
     /// For a worker, the only bins that it writes.
     pub(crate) only_bins: Option<Range<u32>>,
     /// For a worker that stages, the only part of the source that it reads.
     pub(crate) stretch: Option<Stretch>,
-    /// How many of the load's workers were to stage, and so wrote nothing.
+    /// How many of the load's workers only staged records, and so wrote nothing to the table.
     pub(crate) staging_workers: u32,
-    /// How many numbers below the last counted record's belong to no record that this tally has counted.
+    /// How many record numbers below the last counted one are gaps, or belong to records that another tally counts.
     pub(crate) unused_numbers: u64,
     /// The time that the source covers, if it is a table's export.
     pub(crate) export: Option<ExportWindow>,
     /// The source is a list of files or a zip archive, so each staged run has a note of its records' files.
     pub(crate) has_several_files: bool,
-    /// The segments are still the source's, and none of them is to be written. A comparison replaces them by its changes.
+    /// The segments still hold the source, and must not be written. The comparison will replace them with its changes.
     pub(crate) is_comparing: bool,
     /// How large values are compressed, on which their ids and their numbers of parts depend.
     pub(crate) effort: Effort,
@@ -85,7 +85,7 @@ pub(crate) struct Staging {
 pub(crate) struct Stretch {
     /// The first part, or row group of the only part, that is another worker's. `None` at the source's end.
     pub(crate) end: Option<u64>,
-    /// The worker's runs bear its attempt's number plus this, so that no two workers give a run the same name.
+    /// Added to the attempt number in the names of the worker's runs, so that no two workers use the same name.
     pub(crate) run_offset: u32,
     /// What it has staged before its current staging, in lots from which the load makes its segments.
     pub(crate) lots: Vec<Staging>,
