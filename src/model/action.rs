@@ -1,4 +1,4 @@
-//! What a write does to the item under its key, and what can stand in its way.
+//! What a write does to the item under its key, and the condition that it must meet.
 
 use std::cmp::Ordering;
 
@@ -15,7 +15,7 @@ pub(crate) enum Action {
     Put,
     Delete,
     Insert,
-    /// A put unless the stored item's version is as high. It holds the name of the version attribute.
+    /// A put unless the stored item's version is equal or higher. It holds the name of the version attribute.
     Newer(String),
     /// A write unless the stored item's version is higher. It holds the name of the version attribute. A put with no
     /// version comes before every version.
@@ -62,8 +62,8 @@ impl Action {
         matches!(self, Self::Put | Self::Delete)
     }
 
-    /// Whether the earlier writes of the same key need not be made. Of an undo's records for one key, the last has
-    /// the latest old item.
+    /// Whether this write makes earlier writes of the same key unnecessary. An undo's write does, as the last of its
+    /// records for a key has the latest old item.
     pub(crate) fn replaces_earlier(&self) -> bool {
         self.is_unconditional() || matches!(self, Self::Guarded(_))
     }

@@ -69,8 +69,8 @@ impl Guarded {
         }
     }
 
-    /// Makes the undo of a merge also put back the attributes that only an `earlier` one for its key touches. Each comes
-    /// with its write's item.
+    /// Combines two undos of merges on one key: this one also restores the attributes that only `earlier` touches.
+    /// `item` and `earlier_item` are the items of their writes.
     pub(crate) fn take_in(&mut self, item: &mut Item, earlier: &Self, earlier_item: &Item) {
         let own = Vec::from_iter(self.touched(item).map(str::to_owned));
         let (GuardedKind::Merge { removals }, Some(expected)) = (&mut self.kind, &mut self.expected) else { return };

@@ -23,7 +23,7 @@ pub(crate) struct Mutation {
     pub(crate) sibling: Option<u32>,
 }
 
-/// Where a record stands in its file, and its text there.
+/// A record's position in its file, and its original text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {
     pub(crate) record: u64,
@@ -32,7 +32,7 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    /// Records are counted from 1. The delete of an item that the source lacks has none.
+    /// False for a mirror's delete of a missing item, which has record number 0. Real records count from 1.
     pub(crate) fn is_record(&self) -> bool {
         self.record > 0
     }

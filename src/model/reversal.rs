@@ -1,7 +1,7 @@
 //! Undo format 1: how to take one item's change back, as a line of JSON.
 //!
-//! The line is a record of DynamoDB's incremental export, for the change from the item that a load left to the one
-//! that it found. So an undo's rejects load like any export, which puts the old items back whatever is stored.
+//! The line is a record of DynamoDB's incremental export, for the change from the item that a load left to the one that
+//! it found. So an undo's rejects can be loaded like any export, which restores the old items unconditionally.
 
 use serde::Serialize;
 

@@ -75,7 +75,7 @@ pub(crate) struct Schema {
     pub(crate) indexes: Vec<Index>,
     /// Attributes that vector indexes read.
     pub(crate) vector_attributes: Vec<String>,
-    /// `None` until an item has to be changed, as looking it up takes a request of its own.
+    /// The table's TTL attribute. It stays `None` until it is needed, as looking it up takes an extra request.
     pub(crate) ttl_attribute: Option<String>,
 }
 

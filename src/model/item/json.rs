@@ -92,7 +92,7 @@ fn parse_list(parser: &mut Jiter, depth: usize, budget: &mut ValueBudget) -> Res
 }
 
 fn parse_map(parser: &mut Jiter, depth: usize, budget: &mut ValueBudget) -> Result<Item, Fault> {
-    // A record's own map gets room to spare. Those inside it get none, as there can be millions.
+    // Only the top-level map gets spare capacity, as a record can hold millions of nested maps.
     const LIKELY_ATTRIBUTES: usize = 12;
     let mut entries = Vec::with_capacity(if depth == 0 { LIKELY_ATTRIBUTES } else { 0 });
     let mut next = parser.known_object()?.map(Text::from);

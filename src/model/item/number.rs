@@ -69,7 +69,7 @@ impl Number {
         Self::parse(&Self::parse(text)?.canonical().0)
     }
 
-    /// Spells a computed number in plain decimal, however long that is, because an expression may join or hash its text.
+    /// Spells a computed number in plain decimal, however long, because an expression may join or hash its text.
     pub(crate) fn from_decimal(decimal: &BigDecimal) -> Result<Self, Reason> {
         let (digits, scale) = decimal.as_bigint_and_scale();
         match i64::try_from(digits.as_ref()) {
@@ -107,8 +107,8 @@ impl Number {
         BigDecimal::new(if number.sign.is_empty() { magnitude } else { -magnitude }.into(), -number.low)
     }
 
-    /// Stands in a reject's original for a value that cannot be stored. It is no valid number, so loading the reject
-    /// unmended rejects it again.
+    /// A placeholder, in a reject's original, for a value that cannot be stored. It is not a valid number, so the
+    /// reject is rejected again until it is corrected.
     pub(crate) fn placeholder(description: &str) -> Self {
         Self(format!("<{description}>").into())
     }

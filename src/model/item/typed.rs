@@ -32,7 +32,7 @@ pub(crate) fn typed_item(plain: Item) -> Result<Item, Reason> {
         .collect()
 }
 
-/// DynamoDB's tag for one as a tool may spell it. Data Pipeline writes `s`, `bOOL` and `nULLValue`.
+/// Normalises a type tag to DynamoDB's spelling. Data Pipeline writes `s`, `bOOL` and `nULLValue`.
 fn standard_tag(tag: &str) -> Option<&'static str> {
     let tags = ["S", "N", "M", "L", "BOOL", "NULL", "B", "SS", "NS", "BS"];
     let known = tags.into_iter().find(|known| known.eq_ignore_ascii_case(tag));

@@ -3,7 +3,7 @@
 use super::value::{Item, Value};
 
 impl Item {
-    /// Appends just what `serde_json` would. Text that needs no escape is copied whole, which is several times as quick.
+    /// Appends the same bytes as `serde_json`, but several times faster, as text that needs no escape is copied whole.
     pub(crate) fn write_json(&self, json: &mut Vec<u8>) -> serde_json::Result<()> {
         json.push(b'{');
         for (place, (name, value)) in self.iter().enumerate() {

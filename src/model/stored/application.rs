@@ -5,7 +5,7 @@
 use super::marks::VALUES;
 use crate::model::schema::{Schema, table_name};
 
-/// Stands where a load's id would. No load has this id.
+/// Takes the place of a load's id in the object's key. No load has this id.
 pub(crate) const OWNER: &str = "app";
 /// Some emulators give a table no id.
 const NO_TABLE_ID: &str = "none";

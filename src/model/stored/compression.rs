@@ -1,4 +1,4 @@
-//! Gzips a payload, with no more effort than it repays.
+//! Gzips a payload, with a faster method where that compresses about as well.
 
 use std::io::{self, Write};
 
@@ -28,7 +28,7 @@ pub(crate) enum Effort {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Method {
     Nothing,
-    /// Looks for no repeats. That gains all there is to gain from text such as base64.
+    /// Huffman coding with no search for repeats, which would gain nothing on text such as base64.
     HuffmanOnly,
     Level(u32),
 }
@@ -91,7 +91,7 @@ impl Method {
 /// The flate2 crate has no such strategy, so the member is put together here. `None` if it would not be smaller.
 fn with_huffman_only(payload: &[u8], comment: &str) -> Option<Vec<u8>> {
     const HEADER_WITH_COMMENT: &[u8] = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff";
-    // A negative window asks for the blocks alone.
+    // Negative window bits select raw deflate, with no header or trailer.
     let config = DeflateConfig { window_bits: -15, strategy: Strategy::HuffmanOnly, ..DeflateConfig::default() };
     let mut room = vec![0; payload.len()];
     let (blocks, code) = zlib_rs::compress_slice(&mut room, payload, config);

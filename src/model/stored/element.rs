@@ -1,4 +1,5 @@
-//! The keys of the items that hold a split list's elements. Each is its parent's, the list's name and a number.
+//! The keys of the items that hold a split list's elements. Each sort key joins the parent's sort key, the list's name
+//! and a number.
 
 const NUMBER_DIGITS: usize = 6;
 

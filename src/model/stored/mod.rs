@@ -57,7 +57,7 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
-    /// Tells a compressed value or a pointer by its marks. It gives `None` for an ordinary value.
+    /// Recognises a compressed value or a pointer by its marks. It gives `None` for an ordinary value.
     #[inline]
     pub(crate) fn recognise(name: &str, value: &Value) -> Result<Option<Self>, BadForm> {
         if matches!(value, Value::B(_) | Value::M(_)) || name == MARK { Self::by_marks(name, value) } else { Ok(None) }

@@ -24,8 +24,8 @@ pub(crate) fn naming(table: &str, key: &Item) -> Metadata {
     vec![(TABLE.to_owned(), table.to_owned()), (name.to_owned(), value)]
 }
 
-/// The primary key that the metadata names in this table. A long key is known only by its digest, and so only if it is
-/// the `likely` one.
+/// The primary key that the metadata names in this table. A long key is stored only as a digest, so it is returned only
+/// if it matches `likely`.
 pub(crate) fn key_in(metadata: &Metadata, table: &str, likely: &Item) -> Option<Item> {
     let field = |name: &str| metadata.iter().find(|(other, _)| other == name).map(|(_, value)| value);
     if table_name(field(TABLE)?) != table_name(table) {

@@ -46,7 +46,7 @@ pub(crate) fn is_part(schema: &Schema, item: &Item) -> bool {
     has_reserved_key(schema, item) && has_data(item)
 }
 
-/// Tells a part in a table, where no other item can have this attribute.
+/// Whether the item has the `DATA` attribute. In a table, only a part can have it.
 pub(crate) fn has_data(item: &Item) -> bool {
     matches!(item.get(DATA), Some(Value::B(_)))
 }
