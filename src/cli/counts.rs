@@ -65,6 +65,9 @@ pub(super) fn record_counts(records: &Records, labels: Labels) -> String {
 
 /// `None` if no item was written, deleted or skipped.
 pub(super) fn item_counts(items: &Items, purpose: Purpose) -> Option<String> {
+    if items.written + items.deleted + items.skipped == 0 {
+        return None;
+    }
     let (written, deleted) = match purpose {
         Purpose::Load => ("written", "deleted"),
         Purpose::Plan => ("to write", "to delete"),
@@ -80,7 +83,7 @@ pub(super) fn item_counts(items: &Items, purpose: Purpose) -> Option<String> {
         (items.split, "split"),
         (items.near_limit, "near the size limit"),
     ]);
-    counts.strip_prefix(", ").filter(|_| items.written + items.deleted + items.skipped > 0).map(str::to_owned)
+    counts.strip_prefix(", ").map(str::to_owned)
 }
 
 /// Each count that is not zero, with its label, after a comma.

@@ -84,7 +84,8 @@ async fn latest(ledger: &Ledger, filters: &Filters, search: &mut Search<'_>) -> 
     while loads.len() < filters.count as usize
         && let Some(read) = reads.next().await
     {
-        loads.extend(search.unless_unreadable(read)?.flatten().filter(|load| filters.admit(&load.report)));
+        let load = search.unless_unreadable(read)?.flatten();
+        loads.extend(load.filter(|load| filters.admit(&load.report)));
     }
     loads.sort_by_key(|load| Reverse(load.started_at));
     Ok(loads)
@@ -101,7 +102,9 @@ fn print_table(loads: Vec<Listed>, now: Timestamp) -> Result<(), Stop> {
     let mut rows = vec![HEADINGS.map(String::from).to_vec()];
     rows.extend(loads.into_iter().map(|load| row(load, now)));
     if rows.iter().skip(1).all(|row| row[UNDO_COLUMN] == NO_UNDO) {
-        rows.iter_mut().for_each(|row| drop(row.remove(UNDO_COLUMN)));
+        for row in &mut rows {
+            row.remove(UNDO_COLUMN);
+        }
     }
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
     let widths = Vec::from_iter((0..rows[0].len()).map(width));

@@ -1,5 +1,7 @@
 //! Checks the function's settings, that it starts, and what it has left undone.
 
+use aws_sdk_lambda::types::State;
+
 use super::findings::Check;
 use super::subject::Subject;
 use super::trigger::check_rule;
@@ -42,8 +44,8 @@ pub(super) async fn check_function(subject: &Subject<'_>) -> Check {
 async fn check_settings(subject: &Subject<'_>, check: &mut Check) {
     let Subject { stack, inspector, .. } = subject;
     let Some(function) = check.answer(inspector.function(stack.output("Function")).await) else { return };
-    if let Some(reason) = function.state_reason().filter(|_| function.state().is_some_and(|it| it.as_str() == "Failed"))
-    {
+    if function.state() == Some(&State::Failed) {
+        let reason = function.state_reason().unwrap_or("it gives no reason");
         check.fault(format!("Lambda cannot run the function: {reason}"), "mend that, and deploy again");
     }
     let variables = function.environment().and_then(|environment| environment.variables());

@@ -11,9 +11,8 @@ use crate::settings::{Rule, Rules, Settings};
 use crate::transform::Transformer;
 
 pub(super) async fn read_rules(subject: &Subject<'_>, check: &mut Check) -> Rules {
-    let Some((address, Ok(source))) = subject.rules_address().map(|it| (it.clone(), it.parse::<Source>())) else {
-        return Rules::default();
-    };
+    let Some(address) = subject.rules_address() else { return Rules::default() };
+    let Ok(source) = address.parse::<Source>() else { return Rules::default() };
     match Rules::fetch(subject.clients, &source).await {
         Err(failure) if !failure.retryable => {
             check.fault(format!("no load can start: {failure}"), format!("copy sound rules to {address}"));

@@ -55,7 +55,7 @@ pub(super) async fn check_work_bucket(Subject { stack, inspector, .. }: &Subject
     let mut check = Check::of("storage");
     let bucket = stack.output("WorkBucket");
     for rule in check.answer(inspector.lifecycle_rules(bucket).await).into_iter().flatten() {
-        if let Some(prefix) = LASTING_PREFIXES.iter().find(|prefix| takes_away(&rule, prefix)) {
+        if let Some(prefix) = LASTING_PREFIXES.iter().find(|prefix| expires_or_archives(&rule, prefix)) {
             check.fault(
                 format!(
                     "lifecycle rule {:?} of bucket {bucket} expires or archives objects under {prefix}",
@@ -69,7 +69,7 @@ pub(super) async fn check_work_bucket(Subject { stack, inspector, .. }: &Subject
 }
 
 /// Whether a lifecycle rule makes some objects under this prefix unreadable. Riffle's objects there have no tags.
-fn takes_away(rule: &LifecycleRule, prefix: &str) -> bool {
+fn expires_or_archives(rule: &LifecycleRule, prefix: &str) -> bool {
     let filter = rule.filter();
     let both = filter.and_then(|filter| filter.and());
     #[allow(deprecated, reason = "S3 still gives the rules that were made with this field")]
@@ -108,7 +108,7 @@ mod tests {
             (expiring("").status(ExpirationStatus::Disabled), false),
         ] {
             let rule = rule.build().unwrap();
-            assert_eq!(takes_away(&rule, VALUES), is_fault, "{rule:?}");
+            assert_eq!(expires_or_archives(&rule, VALUES), is_fault, "{rule:?}");
         }
     }
 }

@@ -117,11 +117,11 @@ impl Eraser {
         }
         let mut guard = UndoGuard::new(self.ledger.as_ref(), &self.schema.table, judge.keys);
         let mut open_keys = keys.to_vec();
-        unless_stopped(stop, guard.tell_loads()).await?;
+        unless_stopped(stop, guard.store_notes()).await?;
         for _ in 0..MAX_DELETING_PASSES {
             Pass { judge, pace, stop, found: &mut found }.delete(&open_keys, &self.capacity, &self.settings).await?;
             // A load that began during the pass may have read the items before they went.
-            unless_stopped(stop, guard.tell_loads()).await?;
+            unless_stopped(stop, guard.store_notes()).await?;
             open_keys.retain(|key| found.get(key).is_some_and(|found: &Found| found.left > found.held_back));
             if open_keys.is_empty() {
                 return Ok(found);

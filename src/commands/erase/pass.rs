@@ -92,11 +92,11 @@ impl Pass<'_> {
                 bytes += page.items.iter().map(item_size).sum::<usize>();
                 items.extend(page.items);
             }
-            let (free_items, objects) = unless_stopped(self.stop, self.sort_out(items)).await?;
+            let (to_delete, objects) = unless_stopped(self.stop, self.judge_items(items)).await?;
             if let Some(deletes) = &mut deletes {
                 // The objects go first, so that after a crash every one that is left still has its pointer.
                 unless_stopped(self.stop, self.delete_objects(objects)).await?;
-                deletes.send(&free_items, schema).await?;
+                deletes.send(&to_delete, schema).await?;
             }
             if bytes < BIN_BYTES {
                 return Ok(());
@@ -105,7 +105,7 @@ impl Pass<'_> {
     }
 
     /// Counts the items, and returns those to delete, with the keys of their objects in the work bucket.
-    async fn sort_out(&mut self, items: Vec<Item>) -> Result<(Vec<Item>, Vec<String>)> {
+    async fn judge_items(&mut self, items: Vec<Item>) -> Result<(Vec<Item>, Vec<String>)> {
         let judge = self.judge;
         let judge_item = |item: Item| async move {
             let mut verdicts = Vec::new();
@@ -115,7 +115,7 @@ impl Pass<'_> {
             Result::<_>::Ok((item, verdicts))
         };
         let mut judged = stream::iter(items).map(judge_item).buffered(S3Bucket::CALLS_AT_ONCE);
-        let mut free_items = Vec::new();
+        let mut to_delete = Vec::new();
         let mut objects = Vec::new();
         while let Some((item, verdicts)) = judged.try_next().await? {
             let key = judge.schema.key_of(&item).ok_or_else(|| internal("a stored item has no key"))?;
@@ -126,11 +126,11 @@ impl Pass<'_> {
             } else {
                 let seen = if part::is_part(judge.schema, &item) { &mut found.parts } else { &mut found.items };
                 seen.insert(key.whole_hash());
-                free_items.push(item);
+                to_delete.push(item);
             }
             objects.extend(verdicts.into_iter().filter_map(|(verdict, address)| found.note_object(verdict, address)));
         }
-        Ok((free_items, objects))
+        Ok((to_delete, objects))
     }
 
     async fn delete_objects(&self, keys: Vec<String>) -> Result<()> {

@@ -15,22 +15,22 @@ pub(super) struct UndoGuard<'a> {
     table: &'a str,
     keys: &'a ErasedKeys,
     /// The ids of the loads that have a note of this erasure.
-    told: BTreeSet<String>,
+    noted: BTreeSet<String>,
 }
 
 impl<'a> UndoGuard<'a> {
     pub(super) fn new(ledger: Option<&'a Ledger>, table: &'a str, keys: &'a ErasedKeys) -> Self {
-        Self { ledger, table, keys, told: BTreeSet::new() }
+        Self { ledger, table, keys, noted: BTreeSet::new() }
     }
 
     /// Stores an erasure note for each load that may keep old items. It fails if a running undo may have missed its
     /// note.
-    pub(super) async fn tell_loads(&mut self) -> Result<()> {
+    pub(super) async fn store_notes(&mut self) -> Result<()> {
         let Some(ledger) = self.ledger else { return Ok(()) };
         loop {
-            let mut loads = self.loads_once_undos_rest(ledger).await?;
+            let mut loads = self.settled_loads(ledger).await?;
             loads.retain(|load| load.settings.undo_time().is_some() || load.settings.undoes.is_some());
-            loads.retain(|load| self.told.insert(load.name.id.clone()));
+            loads.retain(|load| self.noted.insert(load.name.id.clone()));
             if loads.is_empty() {
                 return Ok(());
             }
@@ -41,7 +41,7 @@ impl<'a> UndoGuard<'a> {
     }
 
     /// The table's loads that have a hold, once no write of an undo can land any more.
-    async fn loads_once_undos_rest(&self, ledger: &Ledger) -> Result<Vec<Entry>> {
+    async fn settled_loads(&self, ledger: &Ledger) -> Result<Vec<Entry>> {
         let loads = loads_of_table(ledger, ledger.loads_with_holds().await?, self.table).await?;
         for undo in loads.iter().filter(|load| load.settings.undoes.is_some()) {
             if undo.is_active() {
