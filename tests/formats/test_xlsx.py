@@ -86,6 +86,19 @@ def test_a_zero_that_stands_for_no_result_is_rejected_unless_its_column_is_dropp
     assert riffle.load(tmp_path / "zeros.xlsx", "--drop", "v")[1] == {"0.00001": {}, "b": {}, "c": {}}
 
 
+def test_a_reject_stays_one_until_each_of_its_formulas_with_no_result_is_mended(riffle, tmp_path):
+    rejects = tmp_path / "rejects.jsonl"
+    riffle.load(save(tmp_path, data=[["id", "v", "plain", "w"], ["a", "=1+2", 0, "=3+4"]]), "--rejects", rejects)
+    reject = json.loads(rejects.read_text())
+
+    def load_mended(**cells):
+        original = json.dumps(json.loads(reject["original"]) | cells)
+        return riffle.load("-", stdin=json.dumps(reject | {"original": original}).encode())[1]
+
+    assert load_mended(v=3) == {}
+    assert load_mended(v=3, w=7) == {"a": {"v": {"N": "3"}, "plain": {"N": "0"}, "w": {"N": "7"}}}
+
+
 def test_the_settings_for_headers_and_nulls_work_as_in_csv(riffle, tmp_path):
     rows = [["Id", 77], [], ["id", "v", "v"], ["Key", "Old", "New"], ["a", "NA", 2], ["b", 1, "x"]]
     path, rejects = save(tmp_path, data=rows), tmp_path / "rejects.jsonl"

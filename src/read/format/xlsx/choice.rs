@@ -1,8 +1,7 @@
 //! Finds the one sheet that has the key's columns.
 
-use std::collections::BTreeMap;
-
 use calamine::{Reader as _, SheetType, SheetVisible};
+use rangemap::RangeSet;
 
 use super::cell;
 use super::rows::{Row, Rows};
@@ -40,7 +39,7 @@ pub(super) fn choose_sheet(workbook: &mut Workbook, input: Input, sink: &mut dyn
     let mut search = Search::new(input.columns);
     let mut found = Vec::new();
     for name in candidates {
-        let lines = find_header(Rows::new(workbook, name, BTreeMap::new())?, input.settings, &mut search)?;
+        let lines = find_header(Rows::new(workbook, name, RangeSet::new())?, input.settings, &mut search)?;
         found.extend(lines.map(|lines| (name.clone(), lines)));
     }
     if found.len() > 1 {

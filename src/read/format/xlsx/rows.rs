@@ -1,10 +1,10 @@
 //! Streams a sheet's rows.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 
 use calamine::{DataRef, XlsxCellReader};
+use rangemap::RangeSet;
 
 use super::workbook::{Workbook, unreadable};
 use super::{audit, cell};
@@ -15,20 +15,27 @@ use crate::read::format::record::{MAX_RECORD_BYTES, record_too_long};
 
 const MAX_COLUMNS: u32 = 16_384;
 const MAX_ROWS: u32 = 1_048_576;
+/// Bounds the memory that the places of formulas with no result can take.
+const MAX_UNCOMPUTED_RANGES: usize = 1 << 20;
 
 /// A cell that is not empty, with its row and column from 0.
 type Placed = ((u32, u32), Result<Value, Reason>);
 
+/// Numbers the cells column by column, so that a formula that is filled down a column makes one range.
+fn cell_number((row, column): (u32, u32)) -> u64 {
+    u64::from(column) * u64::from(MAX_ROWS) + u64::from(row)
+}
+
 /// Finds the formulas with no saved result, which would pass for empty cells or zeros. Programs that write workbooks
-/// may leave those for Excel to work out. It gives the column of the first in each row.
+/// may leave those for Excel to work out. It gives the `cell_number` of each.
 pub(super) fn uncomputed_formulas(
     workbook: &mut Workbook,
     sheet: &str,
     formulas: audit::Formulas,
     header: &Header,
-) -> Result<BTreeMap<u32, u32>> {
+) -> Result<RangeSet<u64>> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
-    let mut found = BTreeMap::new();
+    let mut found = RangeSet::new();
     while formulas.exist
         && let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)?
     {
@@ -38,7 +45,12 @@ pub(super) fn uncomputed_formulas(
             value => value == DataRef::Empty,
         };
         if cell.formula.is_some() && has_no_result && cell.pos.0 < MAX_ROWS && !header.is_unused(cell.pos.1 as usize) {
-            found.entry(cell.pos.0).or_insert(cell.pos.1);
+            let number = cell_number(cell.pos);
+            found.insert(number..number + 1);
+        }
+        if found.len() > MAX_UNCOMPUTED_RANGES {
+            return Err(FailureCode::LimitExceeded
+                .because("over a million formulas have no saved result; open the workbook and save it"));
         }
     }
     Ok(found)
@@ -55,7 +67,7 @@ pub(super) struct Row {
 
 pub(super) struct Rows<'a> {
     reader: XlsxCellReader<'a, BufReader<File>>,
-    uncomputed: BTreeMap<u32, u32>,
+    uncomputed: RangeSet<u64>,
     /// The first cell of the next row, once it has been read.
     ahead: Option<Placed>,
     last_place: Option<(u32, u32)>,
@@ -63,7 +75,7 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(workbook: &'a mut Workbook, sheet: &str, uncomputed: BTreeMap<u32, u32>) -> Result<Self> {
+    pub(super) fn new(workbook: &'a mut Workbook, sheet: &str, uncomputed: RangeSet<u64>) -> Result<Self> {
         let reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
         Ok(Self { reader, uncomputed, ahead: None, last_place: None, has_ended: false })
     }
@@ -102,7 +114,7 @@ impl<'a> Rows<'a> {
                     .because("the workbook is damaged: a cell is out of order or outside the sheet"));
             }
             let format = self.reader.styles().get(style).and_then(|style| style.number_format.as_ref());
-            let value = match self.uncomputed.get(&row) == Some(&column) {
+            let value = match self.uncomputed.contains(&cell_number(place)) {
                 true => Some(Err(RejectCode::InvalidValue
                     .because("is a formula with no saved result; open the workbook and save it"))),
                 false => cell::value_of(cell.get_value(), format.map_or("", |format| &format.format_code)),
