@@ -43,6 +43,15 @@ async fn split_values_and_list_elements_live_in_their_parents_collection() {
 }
 
 #[tokio::test]
+async fn an_element_may_repeat_its_parents_key_in_any_spelling() {
+    let cloud = Cloud::with_key("pk:N,sk:S").await;
+    let file = r#"{"pk": 7, "sk": "a", "lines": [{"pk": 7.0}]}
+        {"pk": 8, "sk": "a", "lines": [{"pk": 8.5}]}"#;
+    let report = cloud.load("a.jsonl", file, "split_list = 'lines'").await;
+    assert_eq!((counts(&report), report.first_rejects[0].line), ([2, 1, 0, 1, 0], 2));
+}
+
+#[tokio::test]
 async fn a_binary_sort_key_holds_parts_too() {
     let cloud = Cloud::with_key("pk:N,sk:B").await;
     let report = cloud.load("a.csv", format!("pk,sk,v\n1.0,AP8=,{}\n", noise(600_000, 1)), "oversize = 'split'").await;

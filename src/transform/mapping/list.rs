@@ -63,7 +63,7 @@ pub(super) fn split(
             .filter(|(it, _)| *it != sort_key.name)
             .chain([(sort_key.name.as_str().into(), sort)])
         {
-            if item.get(&key_name).is_some_and(|own| *own != value) {
+            if item.get(&key_name).is_some_and(|own| !own.is_same(&value)) {
                 return Err(RejectCode::KeyConflict.because(format!(
                     "element {number} of {} has a {} of its own",
                     quoted(name),
