@@ -50,7 +50,8 @@ impl<'a> Missing<'a> {
     ) -> Result<()> {
         let list = self.rules.split_list.as_deref().filter(|_| self.rules.finds_missing);
         let Some((list, Some(Some(parent)))) = list.map(|list| (list, trial.left.get(key))) else { return Ok(()) };
-        let count = count_of(&*Opener { table: self.table, unwritten: &trial.landed }.ungathered(parent)?, list);
+        let opener = Opener { table: self.table, unwritten: &trial.landed };
+        let Some(count) = count_of(&*opener.ungathered(parent)?, list) else { return Ok(()) };
         let is_surplus =
             |key: &Key| element::place_in(key.sort_bytes(), list).is_some_and(|place| place.number > count);
         let surplus = Vec::from_iter(stored.iter().filter(|(key, _)| is_surplus(key)).map(|(_, item)| item));
@@ -72,7 +73,11 @@ impl<'a> Missing<'a> {
                 let parent = parents.get(parent_key).map(|parent| self.opener().ungathered(parent)).transpose()?;
                 for (key, family) in *children {
                     let place = element::place_in_any(key.sort_bytes());
-                    if place.zip(parent.as_ref()).is_none_or(|(it, parent)| it.number > count_of(parent, it.list)) {
+                    let is_missing = match place.zip(parent.as_ref()) {
+                        Some((place, parent)) => count_of(parent, place.list).is_some_and(|count| place.number > count),
+                        None => true,
+                    };
+                    if is_missing {
                         self.remove_family(key, family, joined)?;
                     }
                 }
@@ -146,10 +151,12 @@ fn check_of_count(parent: &Item, list: &str, schema: &Schema) -> Result<ItemWrit
     Ok(ItemWrite { action: Action::Guarded(Box::new(guarded)), ..write })
 }
 
-/// How many elements a parent says that its split list has. It must not have gathered attributes.
-fn count_of(parent: &Item, list: &str) -> usize {
+/// How many elements an ungathered parent says that its split list has. `None` if the count may be among gathered
+/// attributes that could not be read, so that no element is known to be surplus.
+fn count_of(parent: &Item, list: &str) -> Option<usize> {
     match parent.get(list) {
-        Some(Value::N(count)) => count.canonical().into_text().parse().unwrap_or_default(),
-        _ => 0,
+        Some(Value::N(count)) => Some(count.canonical().into_text().parse().unwrap_or_default()),
+        None if parent.contains_key(MARK) => None,
+        _ => Some(0),
     }
 }

@@ -204,6 +204,15 @@ async fn elements_stay_if_their_parent_does_against_the_plan() {
 }
 
 #[tokio::test]
+async fn elements_stay_if_their_parents_count_cannot_be_read() {
+    let cloud = Cloud::new().await;
+    cloud.put_item(&[("pk", "p"), ("sk", "o"), ("_riffle", "damaged")]).await;
+    cloud.put_item(&[("pk", "p"), ("sk", "o#lines#000001")]).await;
+    let report = cloud.load("b.csv", "pk,sk\np,o\n", &format!("{MIRROR}mode = 'merge'")).await;
+    assert_eq!((report.status, report.items.deleted, cloud.stored(TABLE).await.len()), (Status::Loaded, 0, 2));
+}
+
+#[tokio::test]
 async fn a_key_that_only_looks_like_an_elements_is_missing_like_any_other() {
     let cloud = Cloud::new().await;
     cloud.load("a.csv", "pk,sk\np,ORDER\np,ORDER#2026#000001\np,ORDER#2026#000002\n", "").await;
