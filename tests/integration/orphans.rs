@@ -193,6 +193,26 @@ async fn nothing_is_deleted_while_a_load_is_still_reading_what_may_be_a_raw_scan
 }
 
 #[tokio::test]
+async fn nothing_is_deleted_while_a_load_with_an_unreadable_entry_may_be_at_work() {
+    for sign_of_work in ["ledger/holds/later/0001-0s", "ledger/active/table/later"] {
+        let cloud = Cloud::new().await;
+        scan_of_orphans(&cloud).await;
+        cloud.put("work", sign_of_work, "").await;
+        cloud.put("work", "ledger/loads/later.json", r#"{"version": 2}"#).await;
+        let refused = run(&cloud, &format!("{GC} --delete")).await;
+        assert!(refused.stderr.contains("needs a later release"), "{}", refused.stderr);
+        assert_eq!((refused.status, stored(&cloud).await), (1, (1, 3)));
+
+        cloud.proxy.inject(|call| match call.operation.ends_with("later.json") {
+            true => Fault::Header("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT"),
+            false => Fault::None,
+        });
+        run(&cloud, &format!("{GC} --delete")).await;
+        assert_eq!(stored(&cloud).await, (0, 1));
+    }
+}
+
+#[tokio::test]
 async fn a_record_whose_object_has_been_collected_is_rejected() {
     let cloud = Cloud::new().await;
     let load = scan_of_orphans(&cloud).await;

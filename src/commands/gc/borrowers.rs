@@ -34,7 +34,11 @@ pub(super) async fn returned_loans(ledger: Option<&Ledger>) -> Result<BTreeSet<L
         by_borrower.entry(loan.borrower.clone()).or_default().push(loan);
     }
     let if_returned = |(borrower, loans): (String, Vec<Loan>)| async move {
-        let is_returned = unless_unreadable(ledger.has_made_last_write(&borrower).await)?;
+        let is_returned = match ledger.has_made_last_write(&borrower).await {
+            // A damaged entry, or one from a later release, keeps its loans open.
+            Err(failure) if failure.code == FailureCode::LedgerUnreadable => false,
+            has_made_last_write => has_made_last_write?,
+        };
         Result::<_>::Ok(if is_returned { loans } else { Vec::new() })
     };
     let returned = stream::iter(by_borrower).map(if_returned).buffered(S3Bucket::CALLS_AT_ONCE).try_concat().await?;
@@ -51,18 +55,10 @@ pub(super) async fn is_any_load_borrowing(ledger: Option<&Ledger>) -> Result<boo
         is_at_work && !entry.order.is_whole && !has_no_pointers
     };
     let read = |id: String| async move {
-        let Some(entry) = unless_unreadable(ledger.entry(&Name::load(&id)).await)? else { return Ok(None) };
+        let Some(entry) = ledger.entry_unless_long_unreadable(&Name::load(&id)).await? else { return Ok(None) };
         // While workers stage a load, only their entries show that it is at work.
-        unless_unreadable(ledger.with_shares(entry).await.map(Some))
+        ledger.with_shares(entry).await.map(Some)
     };
     let entries = stream::iter(ledger.marked_loads().await?.into_keys()).map(read).buffered(S3Bucket::CALLS_AT_ONCE);
     entries.try_any(|entry| std::future::ready(entry.is_some_and(is_borrowing))).await
-}
-
-/// A damaged entry, or one from a later release, must not stop the whole collection. Its loans stay open.
-fn unless_unreadable<T: Default>(read: Result<T>) -> Result<T> {
-    match read {
-        Err(failure) if failure.code == FailureCode::LedgerUnreadable => Ok(T::default()),
-        read => read,
-    }
 }

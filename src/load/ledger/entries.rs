@@ -21,6 +21,19 @@ impl Ledger {
         Ok(self.entry_and_e_tag(name).await?.map(|(entry, _)| entry))
     }
 
+    /// Like `entry`, for `gc`. An unreadable entry is a failure only while its load may be at work. After that it
+    /// counts as absent, so that one damaged file does not stop every later collection.
+    pub(crate) async fn entry_unless_long_unreadable(&self, name: &Name) -> Result<Option<Entry>> {
+        match self.entry(name).await {
+            Err(failure) if failure.code == FailureCode::LedgerUnreadable => {
+                let stored = self.bucket.read(&name.key(), None).await?;
+                let may_be_at_work = stored.is_some_and(|stored| stored.age < 2 * self.timing.abandonment);
+                if may_be_at_work { Err(failure) } else { Ok(None) }
+            }
+            entry => entry,
+        }
+    }
+
     pub(super) async fn entry_and_e_tag(&self, name: &Name) -> Result<Option<(Entry, String)>> {
         let key = name.key();
         let Some(stored) = self.bucket.read(&key, None).await? else {

@@ -118,10 +118,7 @@ impl Ledger {
     pub(crate) async fn held_values(&self) -> Result<Held> {
         let mut held = Held::default();
         for id in self.loads_with_holds().await? {
-            let entry = match self.entry(&Name::load(&id)).await {
-                Err(failure) if failure.code == FailureCode::LedgerUnreadable => None,
-                entry => entry?,
-            };
+            let entry = self.entry_unless_long_unreadable(&Name::load(&id)).await?;
             if let Some(entry) = entry.filter(|entry| entry.order.is_comparing && self.may_go_on(entry)) {
                 held.tables.insert(table_name(entry.table()).to_owned());
             }
