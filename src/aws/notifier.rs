@@ -10,6 +10,9 @@ use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use super::call::{Call, CallError};
 use super::error_kind::CallErrorKind;
 
+/// The errors of an entry of PutEvents that may pass. AWS's pages name the internal one in two ways.
+const RETRYABLE_ENTRY_ERRORS: [&str; 3] = ["InternalException", "InternalFailure", "ThrottlingException"];
+
 #[async_trait]
 pub(crate) trait Notifier: Debug + Send + Sync {
     async fn put_event(&self, bus: &str, detail_type: &str, detail: &str) -> Result<(), CallError>;
@@ -40,10 +43,10 @@ impl Notifier for AwsNotifier {
         let call = Call { action: "events:PutEvents", resource: format!("event bus {bus}") };
         let output = call.send(client.put_events().entries(entry.detail(detail).build()).send()).await?;
         // PutEvents can succeed as a call and still fail its entry.
-        match output.entries().iter().find_map(|entry| entry.error_code()) {
-            Some(code) => Err(call.failed(CallErrorKind::Throttled, code)),
-            None => Ok(()),
-        }
+        let failed = output.entries().iter().find_map(|entry| Some((entry.error_code()?, entry.error_message())));
+        let Some((code, message)) = failed else { return Ok(()) };
+        let kind = if RETRYABLE_ENTRY_ERRORS.contains(&code) { CallErrorKind::Throttled } else { CallErrorKind::Fatal };
+        Err(call.failed(kind, format!("{code}: {}", message.unwrap_or("no details"))))
     }
 
     async fn start_execution(&self, machine: &str, name: &str, input: &str) -> Result<(), CallError> {

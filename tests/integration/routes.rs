@@ -76,6 +76,26 @@ async fn an_end_is_published_once_and_by_the_sweep_if_it_cannot_be_at_first() {
 }
 
 #[tokio::test]
+async fn an_entry_that_eventbridge_refuses_is_sent_again_at_once_only_if_that_may_help() {
+    let busy = r#"{"FailedEntryCount": 1, "Entries": [{"ErrorCode": "ThrottlingException"}]}"#;
+    let forbidden = r#"{"FailedEntryCount": 1, "Entries": [{"ErrorCode": "NotAuthorizedForSourceException"}]}"#;
+    for (refusal, published) in [(busy, 1), (forbidden, 0)] {
+        let mut cloud = Cloud::new().await;
+        let function = cloud.function("").event_bus(Some("default".to_owned()));
+        let event = cloud.upload("a.csv", rows(1)).await;
+        // An invocation publishes in two places, so only retries get past three refusals.
+        let mut refusals = std::iter::repeat_n(refusal, 3);
+        cloud.proxy.inject(move |call| match call.operation.as_str() {
+            "PutEvents" => refusals.next().map_or(Fault::None, Fault::Answer),
+            _ => Fault::None,
+        });
+        answer(&function, &event, 60.0).await;
+        assert_eq!(cloud.proxy.published().len(), published);
+        assert_eq!(cloud.keys("ledger/outbox/").await.len(), 1 - published);
+    }
+}
+
+#[tokio::test]
 async fn the_end_of_a_load_that_is_cancelled_with_no_holder_is_published() {
     let mut cloud = Cloud::new().await;
     let function = cloud.function("").event_bus(Some("default".to_owned()));

@@ -38,6 +38,8 @@ pub enum Fault {
     Error(u16, &'static str),
     /// The same, with a header.
     ErrorWith(u16, &'static str, (&'static str, &'static str)),
+    /// Succeeds with this body, and does nothing.
+    Answer(&'static str),
     /// Writes only the items that are `true`, and returns the others as unprocessed.
     Accept(Vec<bool>),
     /// Does what was asked, and closes the connection.
@@ -206,6 +208,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             answer.headers_mut().insert(*name, value.parse().unwrap());
             return Ok(answer);
         }
+        Fault::Answer(body) => return Ok(Response::new(whole(Bytes::from(*body)))),
         Fault::Accept(accepted) if accepted.contains(&false) => {
             let those = |wanted| {
                 requests.iter().zip(&*accepted).filter(move |(_, it)| **it == wanted).map(|(it, _)| it.clone())
