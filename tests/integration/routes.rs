@@ -68,6 +68,7 @@ async fn an_end_is_published_once_and_by_the_sweep_if_it_cannot_be_at_first() {
     let id = answer(&function, &event, 60.0).await.report.id;
     cloud.proxy.behave();
     run(&cloud, &format!("resume {id} --work-bucket work")).await;
+    cloud.put("work", "ledger/outbox/0-damaged.json", "{").await;
     for _ in 0..2 {
         answer(&function, &sweep, 60.0).await;
         let statuses: Vec<_> = cloud.proxy.published().iter().map(|report| report["status"].clone()).collect();

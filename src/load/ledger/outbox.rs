@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::name::Name;
 use super::store::{Ledger, VERSION};
-use crate::error::Result;
+use crate::error::{FailureCode, Result};
 use crate::model::Object;
 use crate::report::Report;
 
@@ -64,8 +64,11 @@ impl Ledger {
     pub(crate) async fn outbox(&self) -> Result<Vec<(String, Report)>> {
         let mut announcements = Vec::new();
         for object in self.bucket.list(OUTBOX).await?.into_iter().take(MOST_AT_ONCE) {
-            if let Some((Announcement { report, .. }, _)) = self.read(&object.key).await? {
-                announcements.push((object.key, report));
+            match self.read::<Announcement>(&object.key).await {
+                Err(error) if error.code == FailureCode::LedgerUnreadable => {
+                    tracing::error!(%error, "the end of a load cannot be published");
+                }
+                read => announcements.extend(read?.map(|(announcement, _)| (object.key, announcement.report))),
             }
         }
         Ok(announcements)
