@@ -101,12 +101,11 @@ impl ObjectStore for S3 {
     async fn list(&self, bucket: &str, prefix: &str, token: Option<&str>) -> Result<Listing, CallError> {
         let list =
             self.0.list_objects_v2().bucket(bucket).prefix(prefix).set_continuation_token(token.map(str::to_owned));
-        let page = Call::on_object("s3:ListBucket", bucket, prefix).send(list.send()).await?;
-        let objects = page.contents.into_iter().flatten().filter_map(|object| {
-            let modified = Timestamp(object.last_modified?.to_millis().ok()?.try_into().ok()?);
-            Some(Listed { key: object.key?, e_tag: object.e_tag, bytes: object.size?.try_into().ok()?, modified })
-        });
-        Ok(Listing { objects: objects.collect(), next_token: page.next_continuation_token })
+        let call = Call::on_object("s3:ListBucket", bucket, prefix);
+        let page = call.send(list.send()).await?;
+        let objects = page.contents.into_iter().flatten().map(listed).collect::<Option<_>>();
+        let objects = objects.ok_or_else(|| call.misbehaved("an object with no key, size or time"))?;
+        Ok(Listing { objects, next_token: page.next_continuation_token })
     }
 
     async fn delete(&self, bucket: &str, key: &str) -> Result<(), CallError> {
@@ -114,6 +113,11 @@ impl ObjectStore for S3 {
         Call::on_object("s3:DeleteObject", bucket, key).send(delete.send()).await?;
         Ok(())
     }
+}
+
+fn listed(object: aws_sdk_s3::types::Object) -> Option<Listed> {
+    let modified = Timestamp(object.last_modified?.to_millis().ok()?.try_into().ok()?);
+    Some(Listed { key: object.key?, e_tag: object.e_tag, bytes: object.size?.try_into().ok()?, modified })
 }
 
 /// Reads a `Content-Range` such as `bytes 100-199/500`.

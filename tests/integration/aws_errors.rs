@@ -80,3 +80,13 @@ async fn a_failed_load_says_how_to_go_on_even_if_the_ledger_cannot_be_read() {
     assert_eq!(failed.stderr, format!("riffle: to go on: riffle resume {id} --work-bucket work\n"));
     assert!(run(&cloud, "load a.csv --table things").await.stderr.contains("load it again from the start"));
 }
+
+#[tokio::test]
+async fn a_listed_object_with_no_size_fails_the_load_of_its_folder() {
+    let cloud = Cloud::new().await;
+    let listing = "<ListBucketResult><Contents><Key>in/a.csv</Key></Contents></ListBucketResult>";
+    cloud.proxy.inject(|call| if call.operation == "GET /uploads/" { Fault::Answer(listing) } else { Fault::None });
+    let ran = run(&cloud, "load s3://uploads/in/ --table things").await;
+    let printed = ran.stdout + &ran.stderr;
+    assert!(ran.status == 1 && printed.contains("gave an object with no key, size or time"), "{printed}");
+}
