@@ -123,11 +123,11 @@ impl S3Bucket {
     }
 
     pub(crate) async fn list(&self, prefix: &str) -> Result<Vec<Listed>> {
-        self.list_past(prefix, usize::MAX).await
+        self.list_until_over(prefix, usize::MAX).await
     }
 
     /// Lists a prefix, but fetches no further page once it has more than `most` objects.
-    pub(crate) async fn list_past(&self, prefix: &str, most: usize) -> Result<Vec<Listed>> {
+    pub(crate) async fn list_until_over(&self, prefix: &str, most: usize) -> Result<Vec<Listed>> {
         let call = Call::on_object("s3:ListBucket", &self.name, prefix);
         let mut listed = Vec::new();
         let mut token = None;

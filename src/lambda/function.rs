@@ -166,7 +166,7 @@ impl Function {
             let (result, work_bucket) = self.load_object(notice, &rules, deadline).await;
             answer.retry_if_curable(&result.report);
             if let Next::Attempt { execution } = &result.next
-                && let Err(why) = self.hand_over(work_bucket.clone(), &result.report.id, execution.clone()).await
+                && let Err(why) = self.start_execution(work_bucket.clone(), &result.report.id, execution.clone()).await
             {
                 answer.ask_for_retry("Riffle.Unfinished", &result.report, &why.to_string());
             }
@@ -241,7 +241,7 @@ impl Function {
         Ok(why)
     }
 
-    async fn hand_over(&self, work_bucket: Option<String>, id: &str, execution: Option<String>) -> Result<()> {
+    async fn start_execution(&self, work_bucket: Option<String>, id: &str, execution: Option<String>) -> Result<()> {
         let (Some(machine), Some(work_bucket), Some(execution)) = (&self.state_machine, work_bucket, execution) else {
             return Err(FailureCode::Deadline.because("it is not finished, and the same event will resume it"));
         };

@@ -34,7 +34,7 @@ pub(super) fn name_after_object(entry: &mut Entry, named: &S3Object, upload: Opt
 }
 
 /// Renames the load if an earlier upload's load has its name. Returns whether the ledger already has this load.
-pub(super) async fn settle_name(entry: &mut Entry, ledger: &Ledger) -> Result<bool> {
+pub(super) async fn resolve_name_clash(entry: &mut Entry, ledger: &Ledger) -> Result<bool> {
     let Some(namesake) = ledger.entry(&entry.name).await? else {
         return Ok(false);
     };

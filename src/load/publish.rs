@@ -17,7 +17,7 @@ pub(super) async fn store_and_release(
     if !entry.state().is_closed() && !entry.is_share() {
         lease.renew(entry).await?;
         let published = match store_report(&lease.ledger, entry).await {
-            Ok(()) => hand_over(&lease.ledger, entry).await,
+            Ok(()) => queue_end_and_clean_up(&lease.ledger, entry).await,
             failed => failed,
         };
         return lease.release(entry).await.and(published).map(|()| false);
@@ -34,7 +34,7 @@ pub(super) async fn store_and_release(
         clear_up(&lease.ledger, entry).await;
         return Ok(true);
     }
-    hand_over(&lease.ledger, entry).await?;
+    queue_end_and_clean_up(&lease.ledger, entry).await?;
     if was_unannounced && let Err(error) = lease.release(entry).await {
         tracing::warn!(id = entry.name.id, %error, "the load's end may be announced twice");
     }
@@ -67,7 +67,7 @@ pub(super) async fn publish_if_missing(ledger: &Ledger, entry: &Entry) -> Result
 }
 
 /// Adds an unannounced end to the outbox, and then cleans up unless the load is still running.
-async fn hand_over(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
+async fn queue_end_and_clean_up(ledger: &Ledger, entry: &mut Entry) -> Result<()> {
     ledger.hand_over_end(entry).await?;
     if !entry.state().is_running() {
         clear_up(ledger, entry).await;

@@ -9,7 +9,7 @@ use super::copies::SelfCopy;
 use super::ending::Ending;
 use super::input::Input;
 use super::ledger::{Claim, Entry, Lease, Ledger, Name, NamedList};
-use super::naming::{name_after_object, name_of_unopened, names_version, settle_name};
+use super::naming::{name_after_object, name_of_unopened, names_version, resolve_name_clash};
 use super::opening::{Opening, open};
 use super::options::{AttemptResult, Interruption, Next, Options, Subject};
 use super::publish::publish_if_missing;
@@ -153,7 +153,7 @@ impl Starter<'_> {
     /// Starts an event's load when the ledger may already have a load of the same name.
     async fn start_beside_namesake(&mut self, ledger: &Ledger, mut fresh: Fresh, is_under_kms: bool) -> Result<Start> {
         let entry = &mut fresh.entry;
-        let is_in_ledger = settle_name(entry, ledger).await?;
+        let is_in_ledger = resolve_name_clash(entry, ledger).await?;
         if self.options.caller.may_bring_copy()
             && !is_in_ledger
             && let Some(copy) = SelfCopy::find(ledger, entry, is_under_kms).await?

@@ -174,7 +174,7 @@ impl<'a> Chunker<'a> {
         Ok(())
     }
 
-    /// Every batch belongs to the current file, as the reader calls `settle` at the end of each file.
+    /// Every batch belongs to the current file, as the reader calls `flush` at the end of each file.
     fn maker(&self) -> ChunkMaker<'_> {
         ChunkMaker::new(&self.job.shared, self.link, self.position.file.clone(), self.unseen.fork())
     }
@@ -207,7 +207,7 @@ impl Warn for Chunker<'_> {
 
 impl Sink for Chunker<'_> {
     fn begin(&mut self, mut read_as: ReadAs) -> Result<()> {
-        self.settle()?;
+        self.flush()?;
         read_as.rule.clone_from(&self.job.shared.settings.rule);
         if read_as.format == Format::Rejects {
             self.job.shared.settings.tolerate_gap("the file holds only rejects")?;
@@ -243,7 +243,7 @@ impl Sink for Chunker<'_> {
             return Ok(());
         }
         if record.original.len() >= HUGE_BYTES {
-            self.settle()?;
+            self.flush()?;
             return self.send(self.maker().make_of_record(record, found));
         }
         self.batch.push(record, found);
@@ -259,7 +259,7 @@ impl Sink for Chunker<'_> {
         self.entry_point = Some(point);
     }
 
-    fn settle(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         let last = mem::take(&mut self.batch);
         if self.running.is_empty() {
             self.transform_here(last)?;

@@ -22,7 +22,7 @@ pub(crate) struct RejectSources {
 pub(crate) async fn find_reject_sources(clients: &Clients, source: &Source) -> Result<RejectSources> {
     let Opened { pinned, body } = match source.open(clients).await {
         Ok(opened) => opened,
-        Err(failure) if may_pass(failure.code) => return Err(failure),
+        Err(failure) if is_transient(failure.code) => return Err(failure),
         Err(_) => return Ok(RejectSources::default()),
     };
     let source = source.clone();
@@ -49,6 +49,6 @@ fn sources_in(bytes: Reader, name: &str) -> Result<BTreeSet<RejectSource>> {
 }
 
 /// Whether the failure may be transient. The load could then open the file, and load its rejects under the wrong rule.
-fn may_pass(code: FailureCode) -> bool {
+fn is_transient(code: FailureCode) -> bool {
     matches!(code, FailureCode::Throttled | FailureCode::NoAnswer | FailureCode::AwsError)
 }

@@ -36,7 +36,7 @@ impl Entry {
 impl Ledger {
     /// The latest loads of a source, the latest first. A name may have no entry, if its load crashed as it began.
     pub(crate) async fn loads_of(&self, source: &str) -> Result<Vec<Name>> {
-        let first_page = self.bucket.list_past(&prefix_of(source), 0).await?;
+        let first_page = self.bucket.list_until_over(&prefix_of(source), 0).await?;
         Ok(first_page.iter().filter_map(|object| id_in(&object.key)).map(Name::load).collect())
     }
 

@@ -90,24 +90,24 @@ fn bomb(how: &str) -> Failure {
     ))
 }
 
-pub(super) struct Guarded<'a> {
+pub(super) struct GuardedSink<'a> {
     sink: &'a mut dyn Sink,
     guard: &'a Guard,
 }
 
-impl<'a> Guarded<'a> {
+impl<'a> GuardedSink<'a> {
     pub(super) fn new(sink: &'a mut dyn Sink, guard: &'a Guard) -> Self {
         Self { sink, guard }
     }
 }
 
-impl Warn for Guarded<'_> {
+impl Warn for GuardedSink<'_> {
     fn warn(&mut self, line: u64, warning: &str) {
         self.sink.warn(line, warning);
     }
 }
 
-impl Sink for Guarded<'_> {
+impl Sink for GuardedSink<'_> {
     fn begin(&mut self, read_as: ReadAs) -> Result<()> {
         self.sink.begin(read_as)
     }
@@ -127,8 +127,8 @@ impl Sink for Guarded<'_> {
         self.sink.note_entry_point(point);
     }
 
-    fn settle(&mut self) -> Result<()> {
-        self.sink.settle()
+    fn flush(&mut self) -> Result<()> {
+        self.sink.flush()
     }
 
     fn note_gap(&mut self, sign: &str) {

@@ -49,17 +49,17 @@ pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
 
 use crate::error::Result;
-use guard::Guarded;
+use guard::GuardedSink;
 use sniff::Container;
 
 /// Reads a file's records into `sink`. An error means that the file as a whole failed.
 pub(crate) fn read_file(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Sink) -> Result<()> {
-    let sink = &mut Guarded::new(sink, guard);
+    let sink = &mut GuardedSink::new(sink, guard);
     let read = match file::container_of(bytes, input)? {
         (Container::Zip, bytes) if !sniff::is_named_as_workbook(input.name) => archive::read(bytes, input, guard, sink),
         (container, bytes) => file::read(container, bytes, input, guard, sink),
     };
-    sink.settle().and(read)
+    sink.flush().and(read)
 }
 
 #[cfg(test)]

@@ -248,14 +248,14 @@ pub(crate) trait Sink: Warn {
     fn begin(&mut self, read_as: ReadAs) -> Result<()>;
     /// Called before anything else of each member of a zip archive, with its path there.
     fn enter_member(&mut self, path: &str);
-    /// The failure that a record causes may come from a later call, or from `settle`.
+    /// The failure that a record causes may come from a later call, or from `flush`.
     fn record(&mut self, record: Record) -> Result<()>;
 
     /// Called just before a record that has a bookmark, with an entry point shortly before that bookmark.
     fn note_entry_point(&mut self, _point: Arc<EntryPoint>) {}
 
     /// Finishes the pending records at the end of a file or member, so that a failure names the right file.
-    fn settle(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         Ok(())
     }
 

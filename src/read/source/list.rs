@@ -126,7 +126,7 @@ impl FileList {
 
 /// The objects under a prefix, for one load. It gives up early on far too many.
 pub(crate) async fn list_for_one_load(clients: &Clients, bucket: &str, prefix: &str) -> Result<Vec<Listed>> {
-    let listed = S3Bucket::new(clients, bucket).list_past(prefix, MAX_LISTED_OBJECTS).await?;
+    let listed = S3Bucket::new(clients, bucket).list_until_over(prefix, MAX_LISTED_OBJECTS).await?;
     if listed.len() > MAX_LISTED_OBJECTS { Err(too_many()) } else { Ok(listed) }
 }
 

@@ -100,8 +100,8 @@ impl Sink for FromStart<'_> {
         self.sink.record(Record { bookmark: self.start.take(), ..record })
     }
 
-    fn settle(&mut self) -> Result<()> {
-        self.sink.settle()
+    fn flush(&mut self) -> Result<()> {
+        self.sink.flush()
     }
 
     fn note_gap(&mut self, sign: &str) {

@@ -53,7 +53,7 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         sink.enter_member(&member.path);
         let bytes = archive.by_index(member.index).map_err(failure_of);
         let read = bytes.and_then(|bytes| reader.read(member, bytes, Bookmark::Member(place), sink));
-        sink.settle().and(read).map_err(|failure| match failure.code {
+        sink.flush().and(read).map_err(|failure| match failure.code {
             // A strict warning names its member already, and that may be an earlier one.
             FailureCode::StrictWarning => failure,
             _ => failure.within(&quoted(&member.path)),

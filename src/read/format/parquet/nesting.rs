@@ -18,12 +18,12 @@ pub(super) struct Node {
     definition_level: i16,
     repetition_level: i16,
     columns: Range<usize>,
-    role: Caller,
+    role: Role,
     children: Vec<Node>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Caller {
+enum Role {
     Leaf,
     Group,
     /// Stands for its one child, as the outer levels of a list do.
@@ -34,10 +34,10 @@ enum Caller {
 }
 
 pub(super) fn top_level(schema: &SchemaDescriptor) -> Vec<Node> {
-    children_of(schema.root_schema(), Caller::Group, (0, 0), &mut 0)
+    children_of(schema.root_schema(), Role::Group, (0, 0), &mut 0)
 }
 
-fn children_of(parent: &Type, parent_role: Caller, levels: (i16, i16), next_column: &mut usize) -> Vec<Node> {
+fn children_of(parent: &Type, parent_role: Role, levels: (i16, i16), next_column: &mut usize) -> Vec<Node> {
     let node = |field: &Type| {
         let info = field.get_basic_info();
         let repetition = if info.has_repetition() { info.repetition() } else { Repetition::REQUIRED };
@@ -46,10 +46,10 @@ fn children_of(parent: &Type, parent_role: Caller, levels: (i16, i16), next_colu
         let first = *next_column;
         let role = role_of(field, parent, parent_role);
         let children = match role {
-            Caller::Leaf => Vec::new(),
+            Role::Leaf => Vec::new(),
             _ => children_of(field, role, (definition_level, repetition_level), next_column),
         };
-        *next_column += usize::from(role == Caller::Leaf);
+        *next_column += usize::from(role == Role::Leaf);
         let name = field.name().to_owned();
         let columns = first..*next_column;
         Node { name, repetition, definition_level, repetition_level, columns, role, children }
@@ -58,9 +58,9 @@ fn children_of(parent: &Type, parent_role: Caller, levels: (i16, i16), next_colu
 }
 
 /// Follows the format's rules for lists and maps, those for older writers included.
-fn role_of(field: &Type, parent: &Type, parent_role: Caller) -> Caller {
+fn role_of(field: &Type, parent: &Type, parent_role: Role) -> Role {
     if field.is_primitive() {
-        return Caller::Leaf;
+        return Role::Leaf;
     }
     let is_repeated = |field: &Type| {
         field.get_basic_info().has_repetition() && field.get_basic_info().repetition() == Repetition::REPEATED
@@ -73,13 +73,13 @@ fn role_of(field: &Type, parent: &Type, parent_role: Caller) -> Caller {
         || info.logical_type_ref() == Some(&LogicalType::Map);
     let is_element_itself = field.name() == "array" || field.name().strip_suffix("_tuple") == Some(parent.name());
     match only_repeated {
-        _ if parent_role == Caller::Map => Caller::Entry,
-        Some(entry) if is_map && entry.is_group() && entry.get_fields().len() == 2 => Caller::Map,
-        Some(_) if is_list || is_map => Caller::Wrapper,
-        None if parent_role == Caller::Wrapper && is_repeated(field) && fields.len() == 1 && !is_element_itself => {
-            Caller::Wrapper
+        _ if parent_role == Role::Map => Role::Entry,
+        Some(entry) if is_map && entry.is_group() && entry.get_fields().len() == 2 => Role::Map,
+        Some(_) if is_list || is_map => Role::Wrapper,
+        None if parent_role == Role::Wrapper && is_repeated(field) && fields.len() == 1 && !is_element_itself => {
+            Role::Wrapper
         }
-        _ => Caller::Group,
+        _ => Role::Group,
     }
 }
 
@@ -111,13 +111,13 @@ impl Row<'_> {
 
     fn content(&mut self, node: &Node) -> Result<Value> {
         let made = match (node.role, node.children.as_slice()) {
-            (Caller::Leaf, _) => {
+            (Role::Leaf, _) => {
                 let value = self.columns[node.columns.start].take()?;
                 self.spend(value.as_ref().map_or(0, Value::size)).map(|()| value)?
             }
-            (Caller::Wrapper, [child]) => return self.read(child),
-            (Caller::Map, [entries]) => map_of(self.read(entries)?),
-            (Caller::Entry, [key, value]) => Ok(Value::L(vec![self.read(key)?, self.read(value)?])),
+            (Role::Wrapper, [child]) => return self.read(child),
+            (Role::Map, [entries]) => map_of(self.read(entries)?),
+            (Role::Entry, [key, value]) => Ok(Value::L(vec![self.read(key)?, self.read(value)?])),
             (_, children) => {
                 self.spend(children.iter().map(|child| child.name.len()).sum())?;
                 let entries = children.iter().map(|child| Ok((Text::from(&child.name), self.read(child)?)));
