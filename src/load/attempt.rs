@@ -140,7 +140,8 @@ impl Attempt<'_> {
             self.journal.checkpoint(None).await?;
             let mut held = self.journal.lock().await;
             let pending = held.entry.tally.counts.records().pending;
-            let beats_to_go = pending.checked_div(u64::saturating_sub(pending_before, pending)).unwrap_or_default();
+            let done_in_beat = u64::saturating_sub(pending_before, pending);
+            let beats_to_go = pending.checked_div(done_in_beat).unwrap_or_default();
             pending_before = pending;
             let has_far_to_go = beats_to_go as f64 > WORTH_WORKERS.div_duration_f64(interval);
             let is_alone = held.entry.state().stage() == Some(&Stage::Alone);

@@ -46,9 +46,11 @@ impl<'a> Pipeline<'a> {
         let by_table = summary.bytes.div_ceil(self.portion_bytes() as u64).next_power_of_two();
         let portions =
             bins.max(u32::try_from(by_table).map_err(|_| too_large_to_compare("the table has too many items"))?);
-        let restorer = Restorer::of(self.clients, self.schema.clone(), self.capacity.clone());
-        let restorer = Arc::new(self.settings.work_bucket.iter().fold(restorer, Restorer::allow_bucket));
-        let table = TableAccess { restorer, pace, tracker: self.tracker.clone() };
+        let mut restorer = Restorer::of(self.clients, self.schema.clone(), self.capacity.clone());
+        if let Some(bucket) = &self.settings.work_bucket {
+            restorer = restorer.allow_bucket(bucket);
+        }
+        let table = TableAccess { restorer: Arc::new(restorer), pace, tracker: self.tracker.clone() };
         Joiner::new(self, rules, table, portions).run(Sides { source, stored }).await
     }
 

@@ -104,10 +104,12 @@ struct PartReader<'a> {
 impl PartReader<'_> {
     fn read_file(&self, Opened { pinned, body }: Opened, from: Option<Bookmark>, chunker: &mut Chunker) -> Result<()> {
         let file = self.pinned_file(pinned);
-        // On a resume, drop the open download, or S3 would keep sending bytes that are not needed.
-        let bytes = match Some(body).filter(|_| from.is_none()) {
-            Some(body) => file.reader(body, 0),
-            None => file.open_for_head()?,
+        let bytes = if from.is_none() {
+            file.reader(body, 0)
+        } else {
+            // A resume closes the open download, or S3 would keep sending bytes that are not needed.
+            drop(body);
+            file.open_for_head()?
         };
         let file: Arc<dyn RandomAccess> = Arc::new(file);
         read_file(bytes, self.input(&file, &self.name, from), &self.guard, chunker)

@@ -275,8 +275,10 @@ impl<'p, 'a> Segmenter<'p, 'a> {
             None => order.segments.push(segment.clone()),
         }
         order.staging = None;
-        order.is_whole |= is_last;
-        order.entry_point.take_if(|_| is_last);
+        if is_last {
+            order.is_whole = true;
+            order.entry_point = None;
+        }
         self.number += 1;
         self.pipeline.save().await?;
         Ok(segment)

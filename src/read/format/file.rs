@@ -95,6 +95,10 @@ impl Sink for WithEntryPoints<'_> {
         self.sink.record(record)
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.sink.flush()
+    }
+
     fn note_gap(&mut self, sign: &str) {
         self.sink.note_gap(sign);
     }

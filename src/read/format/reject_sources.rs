@@ -11,10 +11,8 @@ use super::input::{Input, RandomAccess, ReadOnce, Reader};
 use super::sniff::{self, Container};
 use super::{file, json_lines, text};
 use crate::error::{FailureCode, Result};
+use crate::read::names::MAX_FILES;
 use crate::settings::{RejectSource, Settings};
-
-/// The same as the limit on the files of one load.
-const MAX_SOURCES: usize = 100_000;
 
 /// The fields of a reject that say where it came from.
 #[derive(Deserialize)]
@@ -55,7 +53,7 @@ pub(crate) fn read_reject_sources(bytes: Reader, name: &str, sources: &mut BTree
         if let Ok(Sourced { source, read_as }) = serde_json::from_str(line) {
             sources.insert(RejectSource { address: source, rule: read_as.rule });
         }
-        if sources.len() > MAX_SOURCES {
+        if sources.len() > MAX_FILES {
             return Err(FailureCode::LimitExceeded.because("the rejects are of more than 100,000 files; split them"));
         }
         Ok(())
