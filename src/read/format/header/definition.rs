@@ -57,34 +57,8 @@ impl Header {
             name.clone_into(&mut attributes[place]);
         }
         check_distinct(&attributes, &kinds)?;
-        let mut warnings = Vec::new();
-        for spelling in columns.spellings() {
-            let is_holder = |name: &String| same_name(name, spelling) && !columns.spellings().any(|it| it == name);
-            let Some(holder) = attributes.iter().find(|name| is_holder(name)).cloned() else { continue };
-            if attributes.iter().any(|name| name == spelling) {
-                continue;
-            } else if attributes.iter().any(|name| is_holder(name) && *name != holder) {
-                let message = format!("the header has two columns named {}; rename one", quoted(spelling));
-                return Err(FailureCode::BadHeader.because(message));
-            }
-            attributes.iter_mut().filter(|name| **name == holder).for_each(|name| spelling.clone_into(name));
-            warnings.push(format!("column {} is read as {}", quoted(&holder), quoted(spelling)));
-        }
-        let is_partly_typed = attributes.iter().zip(&kinds).any(|(name, kind)| kind.is_none() && !name.is_empty());
-        for ((name, attribute), kind) in names.iter().zip(&attributes).zip(&kinds) {
-            // In a header that types only some columns, "(M)" or "(N)" may mean millions or newtons.
-            if let Some(kind) = *kind
-                && is_partly_typed
-                && !columns.typed.contains(attribute)
-            {
-                warnings.push(format!(
-                    "column {} is read as {}, of type {}",
-                    quoted(name),
-                    quoted(attribute),
-                    kind.name()
-                ));
-            }
-        }
+        let mut warnings = respell(&mut attributes, columns)?;
+        warnings.extend(type_warnings(&names, &attributes, &kinds, columns));
         let is_untyped = |name: &&String| attributes.iter().zip(&kinds).any(|column| column == (*name, &None));
         let untyped_in = |side: &[String]| side.iter().find(is_untyped).cloned();
         let ordered_untyped =
@@ -189,6 +163,40 @@ impl Header {
         Item::from_distinct_with_room(entries)
             .map_err(|name| RejectCode::RepeatedName.because("has a value in two of its columns").about(&name))
     }
+}
+
+/// Gives attributes the case in which the table or the settings spell them, and returns a warning for each.
+fn respell(attributes: &mut [String], columns: &Columns) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for spelling in columns.spellings() {
+        let is_holder = |name: &String| same_name(name, spelling) && !columns.spellings().any(|it| it == name);
+        let Some(holder) = attributes.iter().find(|name| is_holder(name)).cloned() else { continue };
+        if attributes.iter().any(|name| name == spelling) {
+            continue;
+        } else if attributes.iter().any(|name| is_holder(name) && *name != holder) {
+            let message = format!("the header has two columns named {}; rename one", quoted(spelling));
+            return Err(FailureCode::BadHeader.because(message));
+        }
+        attributes.iter_mut().filter(|name| **name == holder).for_each(|name| spelling.clone_into(name));
+        warnings.push(format!("column {} is read as {}", quoted(&holder), quoted(spelling)));
+    }
+    Ok(warnings)
+}
+
+/// A warning for each column whose name may only seem to end in a type.
+fn type_warnings(names: &[String], attributes: &[String], kinds: &[Option<Kind>], columns: &Columns) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let is_partly_typed = attributes.iter().zip(kinds).any(|(name, kind)| kind.is_none() && !name.is_empty());
+    for ((name, attribute), kind) in names.iter().zip(attributes).zip(kinds) {
+        // In a header that types only some columns, "(M)" or "(N)" may mean millions or newtons.
+        if let Some(kind) = *kind
+            && is_partly_typed
+            && !columns.typed.contains(attribute)
+        {
+            warnings.push(format!("column {} is read as {}, of type {}", quoted(name), quoted(attribute), kind.name()));
+        }
+    }
+    warnings
 }
 
 /// A name may repeat with different types, as DynamoDB's console writes one column for each type that an attribute has.

@@ -12,6 +12,7 @@ use std::io;
 use std::sync::Arc;
 
 use parquet::file::metadata::RowGroupMetaData;
+use parquet::schema::types::SchemaDescriptor;
 
 use super::guard::Guard;
 use super::header::{Header, Names, Search};
@@ -70,26 +71,9 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         return Err(search.failure("build it with --set or --rename"));
     }
     let header = Header::of_file(1, &names, Names::Exact, input, sink)?;
-    for (name, _) in folder_values(input.name)
-        .filter(|(name, _)| !header.attributes.contains(name) && !input.columns.folders.contains(name))
-    {
-        let cure = quoted(&format!("{name}={{$folder.{name}}}")).replace(['"', '\''], "'");
-        sink.warn(
-            1,
-            &format!("{} is in the folder's name and not in the file; to store it, use --set {cure}", quoted(&name)),
-        );
-    }
+    warn_of_folder_values(&header, input, sink);
     sink.begin(ReadAs::plain(Format::Parquet))?;
-    let is_utc = |name: &str| {
-        let mut columns = metadata.file_metadata().schema_descr().columns().iter();
-        columns
-            .any(|it| it.path().parts() == [name] && matches!(Meaning::of(it), Meaning::Timestamp { is_utc: true, .. }))
-    };
-    let padded: Vec<&String> = (names.iter().zip(&header.attributes))
-        .filter_map(|(name, attribute)| {
-            (input.columns.version.contains(attribute) && is_utc(name)).then_some(attribute)
-        })
-        .collect();
+    let padded = padded_versions(metadata.file_metadata().schema_descr(), &names, &header, input);
     let (first_group, mut line) = match input.from {
         Some(Bookmark::RowGroup { group, line }) => (group, line),
         Some(_) => return Err(reads_differently()),
@@ -119,6 +103,28 @@ pub(super) fn read(bytes: Reader, input: Input, guard: &Guard, sink: &mut dyn Si
         }
     }
     Ok(())
+}
+
+/// Spark leaves the columns that it partitions by out of its files.
+fn warn_of_folder_values(header: &Header, input: Input, sink: &mut dyn Sink) {
+    for (name, _) in folder_values(input.name) {
+        if !header.attributes.contains(&name) && !input.columns.folders.contains(&name) {
+            let cure = quoted(&format!("{name}={{$folder.{name}}}")).replace(['"', '\''], "'");
+            let problem = format!("{} is in the folder's name and not in the file", quoted(&name));
+            sink.warn(1, &format!("{problem}; to store it, use --set {cure}"));
+        }
+    }
+}
+
+/// The version attributes that are UTC timestamps. Their text is padded, so that it sorts in the order of time.
+fn padded_versions<'h>(schema: &SchemaDescriptor, names: &[&str], header: &'h Header, input: Input) -> Vec<&'h String> {
+    let is_utc = |name: &str| {
+        let mut columns = schema.columns().iter().filter(|column| column.path().parts() == [name]);
+        columns.any(|column| matches!(Meaning::of(column), Meaning::Timestamp { is_utc: true, .. }))
+    };
+    let columns = names.iter().zip(&header.attributes);
+    let padded = columns.filter(|(name, attribute)| input.columns.version.contains(attribute) && is_utc(name));
+    padded.map(|(_, attribute)| attribute).collect()
 }
 
 fn open(file: &Arc<dyn RandomAccess>, group: &RowGroupMetaData) -> Result<Vec<Column>> {
