@@ -1,8 +1,5 @@
 //! The columns that a mapping needs. Readers find a header by them, and name the ones that a file lacks.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use crate::error::{Failure, FailureCode, Result, closest, quoted};
 use crate::model::{Item, Value};
 use crate::settings::{Mistake, Named, as_computed};
@@ -155,7 +152,7 @@ impl Columns {
         }
     }
 
-    fn lacking(&self, name: &str, header: &[String]) -> Failure {
+    pub(super) fn lacking(&self, name: &str, header: &[String]) -> Failure {
         let has = |name: &str| header.iter().any(|other| other == name);
         let before_renaming = self.renames.iter().find(|pair| pair.value == name).map(|pair| pair.name.as_str());
         let in_other_case = header.iter().map(String::as_str).find(|other| same_name(other, name));
@@ -174,7 +171,7 @@ impl Columns {
         FailureCode::BadHeader.because(mistake.located(&self.rule_lines))
     }
 
-    fn note_on_quotes(&self, name: &str) -> &'static str {
+    pub(super) fn note_on_quotes(&self, name: &str) -> &'static str {
         if self.quoted.iter().any(|other| other == name) {
             "; in an expression, text goes in single quotes"
         } else {
@@ -183,81 +180,17 @@ impl Columns {
     }
 
     /// The column that `name` is likely a typo for, among those that the settings do not name too.
-    fn near_miss<'a>(&self, name: &str, header: &'a [String]) -> Option<&'a str> {
+    pub(super) fn near_miss<'a>(&self, name: &str, header: &'a [String]) -> Option<&'a str> {
         let unclaimed = header.iter().map(String::as_str).filter(|other| !self.spellings().any(|it| it == *other));
         closest(name, unclaimed)
     }
 }
 
 /// The fix for a name such as `email|lower`, if it would compute a value from the header's columns.
-fn how_to_compute(name: &str, header: &[String]) -> Option<String> {
+pub(super) fn how_to_compute(name: &str, header: &[String]) -> Option<String> {
     let template = as_computed(name)?;
     let is_there = |column: &str| header.iter().any(|other| Column::in_template(column).is_named(other));
     template.columns().all(is_there).then(|| format!("to compute a value, write {}", quoted(template.text())))
-}
-
-const MOST_NAMES: usize = 1000;
-
-/// Tracks the columns that the settings name but no record has had. A format with no header has no other check.
-pub(crate) struct UnseenColumns {
-    columns: Arc<Columns>,
-    unseen: Vec<Column>,
-    /// The first names that records had, which stand in for a header.
-    names: BTreeSet<String>,
-}
-
-impl UnseenColumns {
-    pub(crate) fn new(columns: Arc<Columns>) -> Self {
-        Self { unseen: columns.named.clone(), columns, names: BTreeSet::new() }
-    }
-
-    /// Stops looking, because a header or an earlier attempt has checked the columns.
-    pub(crate) fn forget(&mut self) {
-        self.unseen.clear();
-    }
-
-    /// A copy that can see some records on another thread, and then be merged.
-    pub(crate) fn fork(&self) -> Self {
-        Self { columns: Arc::clone(&self.columns), unseen: self.unseen.clone(), names: BTreeSet::new() }
-    }
-
-    pub(crate) fn merge(&mut self, fork: Self) {
-        self.unseen.retain(|column| fork.unseen.contains(column));
-        for name in fork.names {
-            if self.names.len() < MOST_NAMES {
-                self.names.insert(name);
-            }
-        }
-    }
-
-    pub(crate) fn see(&mut self, record: &Item) {
-        const LONGEST_NAME: usize = 999;
-        self.unseen.retain(|column| !column.spellings().any(|name| record.contains_key(name)));
-        if self.unseen.is_empty() {
-            return;
-        }
-        for (name, _) in record {
-            if self.names.len() < MOST_NAMES && name.len() <= LONGEST_NAME && !self.names.contains(name.as_str()) {
-                self.names.insert(name.to_string());
-            }
-        }
-    }
-
-    /// Warns of each column that no record has had so far, and fails on one that looks like a typo.
-    pub(crate) fn warnings(&self) -> Result<Vec<String>> {
-        if self.unseen.is_empty() || self.names.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names = Vec::from_iter(self.names.iter().cloned());
-        let warning = |Column { name, .. }: &Column| {
-            if self.columns.near_miss(name, &names).is_some() || how_to_compute(name, &names).is_some() {
-                return Err(self.columns.lacking(name, &names));
-            }
-            let note = self.columns.note_on_quotes(name);
-            Ok(format!("the settings name {}, which no record had when writing began{note}", quoted(name)))
-        };
-        self.unseen.iter().map(warning).collect()
-    }
 }
 
 #[cfg(test)]

@@ -30,12 +30,13 @@ mod rejects;
 mod sniff;
 mod text;
 mod unpacked;
+mod unseen;
 mod unused;
 mod xlsx;
 mod zstd_frames;
 
 pub(crate) use changes::{likely_envelope, open_dms_row};
-pub(crate) use columns::{Column, Columns, Selection, UnseenColumns};
+pub(crate) use columns::{Column, Columns, Selection};
 pub(crate) use entry_point::{Boundary, EntryPoint, InMember};
 pub(crate) use guard::Guard;
 pub(crate) use input::{Input, RandomAccess, Reader};
@@ -47,6 +48,7 @@ pub(crate) use record::{
 pub(crate) use reject_sources::read_reject_sources;
 pub(crate) use rejects::RejectLine;
 pub(crate) use sniff::{folder_values, without_compression};
+pub(crate) use unseen::UnseenColumns;
 
 use crate::error::Result;
 use guard::GuardedSink;
