@@ -34,7 +34,7 @@ packages: $(TOOLS)/test/installed
 test: $(TOOLS)/test/installed
 	cargo test --locked -- --test-threads $(TEST_THREADS)
 	node --test readers/tests/*.test.mjs
-	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile readers/tests tests/formats --ignore tests/formats/writers
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadgroup readers/tests tests/formats --ignore tests/formats/writers
 
 ## Loads what Postgres, MariaDB and Spark write. Also needs Python, micromamba, and MariaDB's server on the PATH.
 test-writers: debug-build $(TOOLS)/writers/installed $(TOOLS)/servers/installed

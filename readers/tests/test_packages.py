@@ -9,6 +9,9 @@ import zipfile
 import pytest
 from local_server import TESTS, noise
 
+# These tests share what their fixtures have stored, so one process runs them all.
+pytestmark = pytest.mark.xdist_group("packages")
+
 READERS = TESTS.parent
 IMAGE = noise("image", 600_000)
 DIGEST = hashlib.sha256(IMAGE).hexdigest()

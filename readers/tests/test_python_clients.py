@@ -11,6 +11,9 @@ from local_server import noise
 from riffle_reader import Reader, RestoreError
 from riffle_writer import FitError, Writer
 
+# These tests share what their fixtures have stored, so one process runs them all.
+pytestmark = pytest.mark.xdist_group("python-clients")
+
 IMAGE = noise("image", 600_000)
 TEXT = "lorem ipsum " * 50_000
 KEY = {"pk": "a", "sk": "b"}

@@ -14,6 +14,9 @@ from recipes import VECTORS, make_case, make_item, make_table, make_text
 from riffle_reader import Reader
 from riffle_writer import FitError, Writer
 
+# These tests share what their fixtures have stored, so one process runs them all.
+pytestmark = pytest.mark.xdist_group("writer-vectors")
+
 CASES = {name: make_case(name) for name in VECTORS["cases"]}
 REFUSED = [name for name, case in CASES.items() if "error" in case.recipe]
 STORED = [name for name in CASES if name not in REFUSED]
