@@ -1,4 +1,4 @@
-//! Stores the old items of a comparison, and protects from `gc` the large values that they point to.
+//! Protects from `gc` the large values that a comparison's old items point to.
 //!
 //! A load stores a hold before it reads the table, and the names of the values before it writes. `gc` looks for holds
 //! after its scan. So a value that the load saw named is either named in that scan too, or covered by a hold.
@@ -12,7 +12,6 @@ use super::entry::Entry;
 use super::name::Name;
 use super::store::{Ledger, VERSION};
 use crate::aws::{Listed, Timestamp};
-use crate::compare::OldItems;
 use crate::error::{FailureCode, Result};
 use crate::model::{Object, table_name};
 
@@ -41,16 +40,6 @@ impl Held {
     }
 }
 
-impl Name {
-    pub(crate) fn undo_prefix(&self) -> String {
-        format!("undo/{}/", self.id)
-    }
-
-    fn undo_key(&self, (attempt, number): (u32, u32)) -> String {
-        format!("{}{attempt:04}-{number:05}.jsonl", self.undo_prefix())
-    }
-}
-
 /// The start of the keys of the current attempt's hold, and of its files of names.
 fn attempt_prefix(entry: &Entry) -> String {
     format!("{HOLDS}{}/{:04}-", entry.name.id, entry.attempts)
@@ -73,31 +62,10 @@ impl Ledger {
         self.mark(format!("{}{seconds}s", attempt_prefix(entry))).await
     }
 
-    /// Gives the attempt and the number of the file of undo data, if the old items make one.
-    pub(crate) async fn keep_old_items(
-        &self,
-        entry: &Entry,
-        number: u32,
-        old_items: OldItems,
-    ) -> Result<Option<(u32, u32)>> {
-        let OldItems { lines, value_names: names } = old_items;
-        if !names.is_empty() {
-            let key = format!("{}{number:05}.json", attempt_prefix(entry));
-            self.bucket.store(&Object::json(key, &StoredNames { version: VERSION, names })?).await?;
-        }
-        if lines.is_empty() {
-            return Ok(None);
-        }
-        let file = (entry.attempts, number);
-        self.bucket.store(&Object::new(entry.name.undo_key(file), "application/x-ndjson", lines)).await?;
-        Ok(Some(file))
-    }
-
-    /// The unexpired files of a load's undo data, the oldest first. Any that a crash left beside them are omitted.
-    pub(crate) async fn undo_files(&self, entry: &Entry) -> Result<Vec<Listed>> {
-        let listed = self.bucket.list(&entry.name.undo_prefix()).await?;
-        let mut by_key = BTreeMap::from_iter(listed.into_iter().map(|object| (object.key.clone(), object)));
-        Ok(entry.order.undo.iter().filter_map(|file| by_key.remove(&entry.name.undo_key(file))).collect())
+    /// Adds to the current attempt's hold the names of the values in one batch of old items.
+    pub(super) async fn hold_names(&self, entry: &Entry, number: u32, names: BTreeSet<String>) -> Result<()> {
+        let key = format!("{}{number:05}.json", attempt_prefix(entry));
+        self.bucket.store(&Object::json(key, &StoredNames { version: VERSION, names })?).await
     }
 
     /// Each load's holds and files of names, by its id.

@@ -37,6 +37,7 @@ mod retention;
 mod sources;
 mod store;
 mod stored;
+mod undo_data;
 mod unknown;
 mod uploads;
 mod waiting;
