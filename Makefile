@@ -131,9 +131,10 @@ $(TOOLS)/servers/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge postgresql=17 openjdk=17
 	touch $@
 
-# Unoptimised, as building it takes far longer than running it.
+# Unoptimised, as building it takes far longer than running it. Its own debug profile would optimise every dependency.
 $(TOOLS)/semver/installed:
-	CARGO_PROFILE_DEV_DEBUG=0 cargo install --locked --quiet --debug --root $(@D) cargo-semver-checks@0.51.0
+	cargo install --locked --quiet --debug --root $(@D) cargo-semver-checks@0.51.0 \
+	    --config profile.dev.debug=0 --config 'profile.dev.package."*".opt-level=0'
 	touch $@
 
 # Each set of Python tools has an environment of its own, as their requirements conflict.
