@@ -5,10 +5,13 @@ PYTHON := $(TOOLS)/test/bin/python
 RELEASED := 5eb658ecabf7c43c090748738c1cf3fe58a0a239
 # Most tests wait on servers and timers, so more of them run at once than a small machine has cores.
 TEST_THREADS ?= 6
+# What the tests add to the features. A build without it would compile the AWS SDK a second time.
+TEST_FEATURES := tokio/test-util
 export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
-.PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-aws check-deploy check-api check-install bench bench-refusals bench-size fuzz lint debug-build
+.PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-aws check-deploy check-api check-install bench bench-refusals bench-size fuzz lint
+.PHONY: lint-tools debug-build test-build function semver-checks
 
 ## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -22,8 +25,7 @@ dist: $(TOOLS)/sam/installed
 	python3 tools/dist.py $(TARGET)/dist --command $(TARGET)/release/riffle --function $(TARGET)/lambda/riffle-lambda/bootstrap
 
 ## Runs sam local invoke with EVENT against riffle local. Also needs Python and Docker. DESKTOP=1 is for Docker Desktop on Linux.
-invoke: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed
-	tools/offline-sam build
+invoke: debug-build function $(TOOLS)/test/installed
 	$(PYTHON) tools/invoke.py $(or $(EVENT),events/messages.json) $(if $(DESKTOP),--desktop)
 
 ## Builds the readers and writers as a wheel and an npm tarball, in target/packages. Needs Python and npm.
@@ -37,7 +39,7 @@ test: $(TOOLS)/test/installed
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadgroup readers/tests tests/formats --ignore tests/formats/writers
 
 ## Loads what Postgres, MariaDB and Spark write. Also needs Python, micromamba, and MariaDB's server on the PATH.
-test-writers: debug-build $(TOOLS)/writers/installed $(TOOLS)/servers/installed
+test-writers: test-build $(TOOLS)/writers/installed $(TOOLS)/servers/installed
 	PATH="$(TOOLS)/servers/bin:$$PATH:/usr/sbin" JAVA_HOME=$(TOOLS)/servers/lib/jvm \
 	    $(TOOLS)/writers/bin/python -m pytest tests/formats/writers
 
@@ -51,7 +53,7 @@ chaos:
 	CHAOS_SEEDS=$(or $(SEEDS),100) cargo test --locked --test integration chaos -- --nocapture
 
 ## Builds and deploys with SAM against an emulator, and runs sam local invoke. Also needs Docker.
-e2e: debug-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed $(TOOLS)/awscli/installed
+e2e: test-build $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/ministack/installed $(TOOLS)/awscli/installed
 	$(PYTHON) -m pytest tests/e2e
 
 ## Loads files in a throwaway stack in your AWS account ACCOUNT and REGION. RELEASE is a release's folder, to build nothing.
@@ -64,12 +66,12 @@ check-deploy: $(TOOLS)/test/installed $(TOOLS)/ministack/installed $(TOOLS)/chec
 	$(PYTHON) tools/check_deploy.py
 
 ## Compares the library's public API with that of the release. Also needs git.
-check-api: $(TOOLS)/semver/installed
-	PATH="$(TOOLS)/semver/bin:$$PATH" tools/check-api $(TARGET) $(RELEASED)
+check-api: semver-checks
+	PATH="$(TOOLS)/semver/bin:$$PATH" tools/check-api $(TARGET) $(RELEASED) fuzz,$(TEST_FEATURES)
 
 ## Installs the packaged crate and the last commit, and loads a file with each. Also needs Python and git.
 check-install: $(TOOLS)/test/installed
-	$(PYTHON) tools/check_install.py $(TARGET)
+	$(PYTHON) tools/check_install.py $(TARGET) $(TEST_FEATURES)
 
 ## Riffle beside other loaders, on a model table. BENCH takes the options of bench/run.py.
 bench: $(TOOLS)/bench/installed
@@ -97,11 +99,11 @@ fuzz:
 	done
 
 ## Formatters, linters, type checkers and licences. Also needs micromamba.
-lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed $(TOOLS)/workflows/installed
+lint: lint-tools
 	cargo fmt --check
 	cargo clippy --locked --all-targets --features fuzz -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib --features fuzz
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib --features fuzz,$(TEST_FEATURES)
 	$(PYTHON) tools/check_licences.py
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
@@ -111,9 +113,19 @@ lint: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed $(TOO
 	tools/offline-sam validate --lint
 	micromamba run --prefix $(TOOLS)/workflows actionlint
 
-# An example brings in the tests' features. Without those, `make test` would build the AWS SDK a second time.
+lint-tools: $(TOOLS)/test/installed $(TOOLS)/sam/installed $(TOOLS)/js/installed $(TOOLS)/workflows/installed
+
 debug-build:
-	cargo build --locked --bin riffle --example demo
+	cargo build --locked --features $(TEST_FEATURES) --bin riffle
+
+# The command as `make test` builds it, so that later suites need not build it again.
+test-build:
+	cargo build --locked --features $(TEST_FEATURES) --bin riffle --profile test
+
+function: $(TOOLS)/sam/installed
+	tools/offline-sam build
+
+semver-checks: $(TOOLS)/semver/installed
 
 $(TOOLS)/js/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge eslint=9 typescript=5
