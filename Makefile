@@ -11,7 +11,7 @@ export RIFFLE := $(TARGET)/debug/riffle
 export RIFFLE_TOOLS := $(TOOLS)
 
 .PHONY: demo dist invoke packages test test-writers simulate chaos e2e check-aws check-deploy check-api check-install bench bench-refusals bench-size fuzz lint
-.PHONY: lint-tools debug-build test-build function semver-checks
+.PHONY: lint-tools debug-build test-build function
 
 ## Mirrors two nights and loads three sample files, with an embedded S3 and DynamoDB. Needs Rust and a C compiler.
 demo: debug-build
@@ -66,7 +66,7 @@ check-deploy: $(TOOLS)/test/installed $(TOOLS)/ministack/installed $(TOOLS)/chec
 	$(PYTHON) tools/check_deploy.py
 
 ## Compares the library's public API with that of the release. Also needs git.
-check-api: semver-checks
+check-api: $(TOOLS)/semver/installed
 	PATH="$(TOOLS)/semver/bin:$$PATH" tools/check-api $(TARGET) $(RELEASED) fuzz,$(TEST_FEATURES)
 
 ## Installs the packaged crate and the last commit, and loads a file with each. Also needs Python and git.
@@ -124,8 +124,6 @@ test-build:
 
 function: $(TOOLS)/sam/installed
 	tools/offline-sam build
-
-semver-checks: $(TOOLS)/semver/installed
 
 $(TOOLS)/js/installed:
 	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge eslint=9 typescript=5
