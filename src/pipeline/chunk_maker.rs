@@ -131,8 +131,7 @@ impl<'a> ChunkMaker<'a> {
         let Record { line, original, content, first_read, .. } = record;
         let Parsed { fields, flaw } = content.parse(line, original, self)?;
         if let Ok(fields) = &fields {
-            // A mended reject keeps the number and the file that it first had.
-            self.look_over(fields, line, self.number_in_file() == 1 && first_read.is_none());
+            self.look_over(fields, line, first_read);
         }
         self.warnings.check()?;
         let finds_missing = self.shared.settings.finds_missing();
@@ -194,8 +193,14 @@ impl<'a> ChunkMaker<'a> {
     }
 
     /// Checks a record's fields for warnings before they are mapped, and adds them to the type survey.
-    fn look_over(&mut self, fields: &Fields, line: u64, starts_file: bool) {
+    fn look_over(&mut self, fields: &Fields, line: u64, first_read: Option<(u64, &str)>) {
         let Shared { transformer, settings, .. } = self.shared;
+        // A mended reject keeps the number and the file that it first had.
+        let starts_file = self.number_in_file() == 1 && first_read.is_none();
+        let path = first_read.map_or(&*self.file.name.path, |(_, path)| path);
+        if let Some(warning) = transformer.missing_operation(fields, path) {
+            self.warn(line, warning);
+        }
         if let Some(warning) = transformer.hidden_characters(fields) {
             self.warn(line, &warning);
         }

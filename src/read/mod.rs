@@ -9,7 +9,7 @@ pub(crate) use format::{
     Bookmark, Boundary, Change, Column, Columns, Content, EntryPoint, Event, Fields, Flaw, Guard, InMember, Input,
     NO_LINE, Operation, Parsed, Parser, RandomAccess, ReadAs, Reader, Record, RejectLine, RowGroup, Selection, Sink,
     TextPosition, Typing, UnseenColumns, Warn, folder_values, likely_envelope, open_dms_row, read_file,
-    read_reject_sources, reads_differently, row_groups_of, without_compression,
+    read_reject_sources, reads_differently, row_groups_of, unmarked_dms_row, without_compression,
 };
 pub(crate) use names::{
     InExport, Lake, comes_first, gap_among, hidden_data_warning, in_export, is_export_summary, is_hidden, is_piece,

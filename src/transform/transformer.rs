@@ -10,7 +10,7 @@ use crate::error::{Failure, Reason, RejectCode, Result};
 use crate::model::{
     Effort, Item, ItemStats, ItemWrite, Key, Mutation, Origin, Reversal, Schema, Value, item_size, part,
 };
-use crate::read::{Columns, Fields, likely_envelope};
+use crate::read::{Columns, Fields, likely_envelope, unmarked_dms_row};
 use crate::settings::{Envelope, Expression, Settings};
 
 #[derive(Clone)]
@@ -94,6 +94,14 @@ impl Transformer {
             let flags = format!("--mode changes --envelope {}", envelope.name());
             format!("the file seems to hold changes, which are read as plain records; to apply them, set {flags}")
         })
+    }
+
+    /// A warning, if a record of the file at `path` lacks the operation that its envelope should give it.
+    pub(crate) fn missing_operation(&self, fields: &Fields, path: &str) -> Option<&'static str> {
+        if self.settings.envelope != Some(Envelope::Dms) {
+            return None;
+        }
+        unmarked_dms_row(&fields.item, path)
     }
 
     pub(crate) fn columns(&self) -> &Arc<Columns> {

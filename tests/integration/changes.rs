@@ -196,6 +196,22 @@ async fn a_dropped_column_of_debeziums_counts_as_seen() {
 }
 
 #[tokio::test]
+async fn a_row_with_no_op_outside_the_full_load_gives_a_warning_that_fails_a_strict_load() {
+    let cloud = Cloud::with_key("pk:S").await;
+    let strict = format!("{DMS}\nstrict = true");
+    for file in ["pk,n\na,1\n", "op,pk\nI,a\n,b\n"] {
+        let report = cloud.load("changes.csv", file, &strict).await;
+        assert_eq!(report.code.as_deref(), Some("strict_warning"));
+    }
+    assert_eq!(exported(&cloud).await, json!([]));
+
+    assert_eq!(cloud.load("changes.csv", "op,pk\nI,a\n", &strict).await.status, Status::Loaded);
+    let report = cloud.load("changes.csv", "pk\nb\n", DMS).await;
+    assert!(report.warnings[0].contains("a row has no Op"));
+    assert_eq!(exported(&cloud).await, json!([{"pk": "a"}, {"pk": "b"}]));
+}
+
+#[tokio::test]
 async fn a_rejected_delete_applies_once_its_reject_is_loaded_with_permission() {
     let cloud = Cloud::with_key("pk:S").await;
     cloud.file("a.csv", "I,a,1\nD,b,2\n");

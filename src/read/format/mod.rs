@@ -35,7 +35,7 @@ mod unused;
 mod xlsx;
 mod zstd_frames;
 
-pub(crate) use changes::{likely_envelope, open_dms_row};
+pub(crate) use changes::{likely_envelope, open_dms_row, unmarked_dms_row};
 pub(crate) use columns::{Column, Columns, Selection};
 pub(crate) use entry_point::{Boundary, EntryPoint, InMember};
 pub(crate) use guard::Guard;

@@ -99,7 +99,7 @@ impl Mapping {
         context: &mut Context,
     ) -> Result<Vec<Mapped>, Reason> {
         if self.envelope == Some(Envelope::Dms) {
-            fields = open_dms_row(fields, context.file, context.warn)?;
+            fields = open_dms_row(fields, context.file)?;
         }
         let before = fields.change.as_mut().and_then(|change| change.before.take());
         let values = Values { typing: fields.typing, marks: self.marks };

@@ -8,6 +8,8 @@ use crate::read::names::is_full_load;
 use crate::settings::Envelope;
 
 const OPERATION: &str = Envelope::DMS_OPERATION;
+/// Glue and Athena change the case of names.
+const SPELLINGS: [&str; 3] = [OPERATION, "op", "OP"];
 
 /// What a value of `Op` stands for.
 pub(crate) fn event_of_mark(mark: &str) -> Option<Event> {
@@ -23,26 +25,28 @@ pub(super) fn looks_like_change(row: &Item) -> bool {
     text(row, OPERATION).and_then(event_of_mark).is_some()
 }
 
+/// A warning, if a row of the file at `path` can only be guessed to belong to the full load.
+pub(crate) fn unmarked_dms_row(row: &Item, path: &str) -> Option<&'static str> {
+    let mark = SPELLINGS.iter().find_map(|name| row.get(name));
+    let is_guess = mark.is_none_or(Value::is_empty_or_null) && !is_full_load(path);
+    is_guess.then_some(
+        "a row has no Op, and counts as part of the full load, though its file's name does not start with LOAD",
+    )
+}
+
 /// Marks a row of the file at `path` with its operation. `Op` stays in the row, for expressions to read.
-pub(crate) fn open_dms_row(fields: Fields, path: &str, warn: &mut dyn FnMut(&str)) -> Result<Fields, Reason> {
+pub(crate) fn open_dms_row(fields: Fields, path: &str) -> Result<Fields, Reason> {
     let Fields { item: mut row, typing, .. } = fields;
     let is_full_load = is_full_load(path);
-    // Glue and Athena write names in lower case. In a full load, such a column is the table's own.
+    // In a full load, a column with another spelling is the table's own.
     if !is_full_load
         && !row.contains_key(OPERATION)
-        && let Some(mark) = row.remove("op").or_else(|| row.remove("OP"))
+        && let Some(mark) = SPELLINGS.iter().find_map(|name| row.remove(name))
     {
         row.insert(OPERATION.to_owned(), mark);
     }
     let event = match row.get(OPERATION).filter(|mark| !mark.is_empty_or_null()) {
-        None => {
-            if !is_full_load {
-                warn(
-                    "a row has no Op, and counts as part of the full load, though its file's name does not start with LOAD",
-                );
-            }
-            Event::Snapshot
-        }
+        None => Event::Snapshot,
         Some(Value::S(mark)) if let Some(event) = event_of_mark(mark) => {
             if is_full_load && event == Event::Insert {
                 Event::Snapshot

@@ -7,7 +7,7 @@ mod members;
 mod streams;
 
 pub(super) use dms::event_of_mark;
-pub(crate) use dms::open_dms_row;
+pub(crate) use dms::{open_dms_row, unmarked_dms_row};
 pub(super) use streams::may_be_encoded_twice;
 
 use super::columns::Columns;
