@@ -6,7 +6,7 @@ use super::write_order::Runs;
 use crate::aws::Clients;
 use crate::compare::{Brake, Findings, tripped_brakes};
 use crate::order::Summary;
-use crate::readback::Stretch;
+use crate::readback::UnreadRange;
 use crate::settings::Settings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,8 +39,8 @@ pub(crate) enum Reading {
     #[default]
     Unplanned,
     /// Once `units_left` are used up, looking up the source's keys is cheaper.
-    Stretches {
-        left: Vec<Stretch>,
+    Ranges {
+        left: Vec<UnreadRange>,
         units_left: Option<f64>,
     },
     /// The source's keys are looked up, from key number `first` of this `bin` on.

@@ -10,7 +10,7 @@ use crate::compare::Rules;
 use crate::error::{Result, internal};
 use crate::model::READ_UNIT_BYTES;
 use crate::order::{Frame, Portion};
-use crate::readback::Stretch;
+use crate::readback::UnreadRange;
 
 /// Up to this many keys cost no more than one full page of a scan, so they are always looked up.
 const FEW_KEYS: u64 = 256;
@@ -25,10 +25,10 @@ impl Pipeline<'_> {
     /// scan or query. The table's stated size can be stale, so a scan or query is abandoned for lookups once it has
     /// cost as much as they would.
     pub(super) async fn plan_reading(&self, rules: &Rules, source: &mut Frames<'_>, bins: u32) -> Result<Reading> {
-        let as_stretches = |ranges: Vec<KeyRange>| ranges.into_iter().map(Stretch::whole).collect();
+        let as_unread = |ranges: Vec<KeyRange>| ranges.into_iter().map(UnreadRange::whole).collect();
         if self.settings.finds_missing() {
-            let left = rules.collections().map_or_else(|| Stretch::of_table(self.capacity), as_stretches);
-            return Ok(Reading::Stretches { left, units_left: None });
+            let left = rules.collections().map_or_else(|| UnreadRange::of_table(self.capacity), as_unread);
+            return Ok(Reading::Ranges { left, units_left: None });
         }
         let keys = self.tracker.records().pending;
         if keys <= FEW_KEYS {
@@ -39,11 +39,11 @@ impl Pipeline<'_> {
             of_scope => of_scope,
         };
         let left = match collections {
-            Some(collections) => as_stretches(collections),
-            None if self.capacity.bytes as f64 / READ_UNIT_BYTES < keys as f64 => Stretch::of_table(self.capacity),
+            Some(collections) => as_unread(collections),
+            None if self.capacity.bytes as f64 / READ_UNIT_BYTES < keys as f64 => UnreadRange::of_table(self.capacity),
             None => return Ok(Reading::ALL_KEYS),
         };
-        Ok(Reading::Stretches { left, units_left: Some(keys as f64) })
+        Ok(Reading::Ranges { left, units_left: Some(keys as f64) })
     }
 
     /// The collections of the source's keys, unless there are more than `most`.

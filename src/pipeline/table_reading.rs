@@ -15,7 +15,7 @@ use crate::compare::{Rules, keys_to_look_up};
 use crate::error::{FailureCode, Result};
 use crate::model::Item;
 use crate::order::{Portion, Summary};
-use crate::readback::{ReadPace, look_up, read_stretches};
+use crate::readback::{ReadPace, look_up, read_ranges};
 use crate::runtime::unless_stopped;
 
 /// The share of a scan's budget that one request may take, as requests in flight are paid for even if it is abandoned.
@@ -56,7 +56,7 @@ impl<'p, 'a> TableReader<'p, 'a> {
                     self.reading =
                         unless_stopped(pipeline.stop, pipeline.plan_reading(self.rules, source, bins)).await?;
                 }
-                Reading::Stretches { .. } => self.read_stretches().await?,
+                Reading::Ranges { .. } => self.read_ranges().await?,
                 Reading::Keys { bin, .. } if bin >= bins => self.reading = Reading::Done,
                 Reading::Keys { bin, first } => {
                     let frames = source.read(Portion { number: bin, count: bins }, &*pipeline.clients.machine);
@@ -68,17 +68,17 @@ impl<'p, 'a> TableReader<'p, 'a> {
         }
     }
 
-    async fn read_stretches(&mut self) -> Result<()> {
-        let Reading::Stretches { mut left, mut units_left } = self.reading.clone() else { return Ok(()) };
+    async fn read_ranges(&mut self) -> Result<()> {
+        let Reading::Ranges { mut left, mut units_left } = self.reading.clone() else { return Ok(()) };
         self.pace.limit_requests(units_left.map(|units| units * REQUEST_SHARE));
         let give_up = CancellationToken::new();
-        let mut pages = read_stretches(self.pace, left.clone(), give_up.clone());
+        let mut pages = read_ranges(self.pace, left.clone(), give_up.clone());
         while let Some((range, page)) = unless_stopped(self.pipeline.stop, pages.try_next()).await? {
-            left.retain_mut(|stretch| {
-                if stretch.range == range {
-                    stretch.after.clone_from(&page.last_key);
+            left.retain_mut(|unread| {
+                if unread.range == range {
+                    unread.after.clone_from(&page.last_key);
                 }
-                stretch.range != range || page.last_key.is_some()
+                unread.range != range || page.last_key.is_some()
             });
             units_left = units_left.map(|units| units - page.read_units);
             if units_left.is_some_and(|units| units < 0.0) && !left.is_empty() {
@@ -86,7 +86,7 @@ impl<'p, 'a> TableReader<'p, 'a> {
                 self.pipeline.tracker.count_reads(0, page.read_units);
                 return self.turn_to_keys(pages).await;
             }
-            self.add(page.items, page.read_units, Reading::Stretches { left: left.clone(), units_left }).await?;
+            self.add(page.items, page.read_units, Reading::Ranges { left: left.clone(), units_left }).await?;
         }
         self.reading = Reading::Done;
         Ok(())

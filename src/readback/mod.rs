@@ -9,4 +9,4 @@ pub(crate) use lookup::look_up;
 pub(crate) use pace::ReadPace;
 pub(crate) use restore::MAX_RESTORED_BYTES;
 pub use restore::Restorer;
-pub(crate) use scan::{Stretch, read_stretches, visit_table};
+pub(crate) use scan::{UnreadRange, read_ranges, visit_table};

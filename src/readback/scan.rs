@@ -23,13 +23,13 @@ const RANGE_UNITS_A_SECOND: f64 = 1500.0;
 
 /// What is left to read of a range.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stretch {
+pub(crate) struct UnreadRange {
     pub(crate) range: KeyRange,
     /// The last key that has been read.
     pub(crate) after: Option<Item>,
 }
 
-impl Stretch {
+impl UnreadRange {
     pub(crate) fn whole(range: KeyRange) -> Self {
         Self { range, after: None }
     }
@@ -40,21 +40,21 @@ impl Stretch {
     }
 }
 
-/// The pages of some stretches as they come, each with its range. Once `give_up` is cancelled, only those that have been
+/// The pages of some ranges as they come, each with its range. Once `give_up` is cancelled, only those that have been
 /// asked for still come.
-pub(crate) fn read_stretches(
+pub(crate) fn read_ranges(
     pace: &Arc<ReadPace>,
-    stretches: Vec<Stretch>,
+    ranges: Vec<UnreadRange>,
     give_up: CancellationToken,
 ) -> BoxStream<'static, Result<(KeyRange, Page)>> {
-    let is_scan = stretches.iter().all(|stretch| matches!(stretch.range, KeyRange::Segment { .. }));
+    let is_scan = ranges.iter().all(|unread| matches!(unread.range, KeyRange::Segment { .. }));
     let at_once = if is_scan { MOST_RANGES as usize } else { QUERIES_AT_ONCE };
     let pace = Arc::clone(pace);
-    let with_range = move |stretch: Stretch| {
-        let range = stretch.range.clone();
-        pages(Arc::clone(&pace), stretch, give_up.clone()).map_ok(move |page| (range.clone(), page)).boxed()
+    let with_range = move |unread: UnreadRange| {
+        let range = unread.range.clone();
+        pages(Arc::clone(&pace), unread, give_up.clone()).map_ok(move |page| (range.clone(), page)).boxed()
     };
-    stream::iter(stretches).map(with_range).flatten_unordered(at_once).boxed()
+    stream::iter(ranges).map(with_range).flatten_unordered(at_once).boxed()
 }
 
 /// Visits every page of the table. The visits of different ranges overlap.
@@ -64,29 +64,29 @@ pub(crate) async fn visit_table(
     visit: impl AsyncFn(Vec<Item>) -> Result<()>,
 ) -> Result<()> {
     let visit_range =
-        |stretch| pages(Arc::clone(pace), stretch, CancellationToken::new()).try_for_each(|page| visit(page.items));
-    try_join_all(Stretch::of_table(capacity).into_iter().map(visit_range)).await.map(drop)
+        |unread| pages(Arc::clone(pace), unread, CancellationToken::new()).try_for_each(|page| visit(page.items));
+    try_join_all(UnreadRange::of_table(capacity).into_iter().map(visit_range)).await.map(drop)
 }
 
-fn pages(pace: Arc<ReadPace>, stretch: Stretch, give_up: CancellationToken) -> BoxStream<'static, Result<Page>> {
-    let start = Some((stretch, pace.clients.clock.instant()));
-    let next_page = move |left: Option<(Stretch, Instant)>| {
+fn pages(pace: Arc<ReadPace>, unread: UnreadRange, give_up: CancellationToken) -> BoxStream<'static, Result<Page>> {
+    let start = Some((unread, pace.clients.clock.instant()));
+    let next_page = move |left: Option<(UnreadRange, Instant)>| {
         let pace = Arc::clone(&pace);
         let left = left.filter(|_| !give_up.is_cancelled());
         async move {
-            let Some((stretch, due_at)) = left else { return Ok(None) };
+            let Some((unread, due_at)) = left else { return Ok(None) };
             tokio::time::sleep_until(due_at.into()).await;
             let sent_at = pace.clients.clock.instant();
-            let page = read_page(&pace, &stretch).await?;
+            let page = read_page(&pace, &unread).await?;
             let rest = Duration::try_from_secs_f64(page.read_units / RANGE_UNITS_A_SECOND).unwrap_or_default();
-            let left = page.last_key.clone().map(|key| (Stretch { after: Some(key), ..stretch }, sent_at + rest));
+            let left = page.last_key.clone().map(|key| (UnreadRange { after: Some(key), ..unread }, sent_at + rest));
             Ok(Some((page, left)))
         }
     };
     stream::try_unfold(start, next_page).boxed()
 }
 
-async fn read_page(pace: &ReadPace, Stretch { range, after }: &Stretch) -> Result<Page> {
+async fn read_page(pace: &ReadPace, UnreadRange { range, after }: &UnreadRange) -> Result<Page> {
     let read = |limit| async move {
         let request = PageRequest { table: &pace.table, range, after: after.as_ref(), limit };
         let page = pace.clients.tables.read_page(request).await?;

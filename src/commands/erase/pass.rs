@@ -14,7 +14,7 @@ use crate::error::{Result, internal};
 use crate::model::{Item, Key, Mutation, Schema, item_size, part};
 use crate::order::{Bin, FrameEncoder, ItemOrder, Positions};
 use crate::pipeline::{Destination, TableDestination, TableSetup, Tally, Tracker};
-use crate::readback::{ReadPace, Stretch, read_stretches};
+use crate::readback::{ReadPace, UnreadRange, read_ranges};
 use crate::report::Progress;
 use crate::runtime::unless_stopped;
 use crate::settings::Settings;
@@ -76,13 +76,13 @@ impl Pass<'_> {
         let Judge { clients, schema, .. } = *self.judge;
         let mut collections = Vec::with_capacity(keys.len());
         for key in keys {
-            collections.push(Stretch::whole(collection_of(key, schema)?));
+            collections.push(UnreadRange::whole(collection_of(key, schema)?));
             let found = self.found.entry(key.clone()).or_default();
             found.left = 0;
             found.held_back = 0;
             found.checked_at = clients.clock.now();
         }
-        let mut pages = read_stretches(self.pace, collections, CancellationToken::new());
+        let mut pages = read_ranges(self.pace, collections, CancellationToken::new());
         loop {
             let mut items = Vec::new();
             let mut bytes = 0;

@@ -12,7 +12,7 @@ use crate::compare::{Changes, Findings};
 use crate::model::{Item, Value};
 use crate::order::Summary;
 use crate::pipeline::{Comparison, Reading, Runs, Staged};
-use crate::readback::Stretch;
+use crate::readback::UnreadRange;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredComparison {
@@ -40,14 +40,21 @@ pub(super) struct StoredComparison {
 #[serde(rename_all = "snake_case")]
 enum StoredReading {
     Unplanned,
-    Stretches { left: Vec<StoredStretch>, units_left: Option<f64> },
-    Keys { bin: u32, first: usize },
+    #[serde(rename = "stretches")]
+    Ranges {
+        left: Vec<StoredUnreadRange>,
+        units_left: Option<f64>,
+    },
+    Keys {
+        bin: u32,
+        first: usize,
+    },
     Done,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum StoredStretch {
+enum StoredUnreadRange {
     Segment { number: i32, count: i32, after: Option<TypedJson> },
     Collection { key: TypedJson, sort_prefix: Option<(String, String)>, after: Option<TypedJson> },
 }
@@ -77,10 +84,10 @@ impl<'de> Deserialize<'de> for TypedJson {
 impl From<Comparison> for StoredComparison {
     fn from(comparison: Comparison) -> Self {
         let pile = |Staged { summary, runs }| StoredPile { summary, runs: runs.0 };
-        let stretch = |Stretch { range, after }| match (range, after.map(TypedJson)) {
-            (KeyRange::Segment { number, count }, after) => StoredStretch::Segment { number, count, after },
+        let stored_range = |UnreadRange { range, after }| match (range, after.map(TypedJson)) {
+            (KeyRange::Segment { number, count }, after) => StoredUnreadRange::Segment { number, count, after },
             (KeyRange::Collection { key, sort_prefix }, after) => {
-                StoredStretch::Collection { key: TypedJson(Item::from_iter([key])), sort_prefix, after }
+                StoredUnreadRange::Collection { key: TypedJson(Item::from_iter([key])), sort_prefix, after }
             }
         };
         let Findings { changes, in_scope, full_write_units, first_changed, first_missing } = comparison.findings;
@@ -91,8 +98,8 @@ impl From<Comparison> for StoredComparison {
             doubt: comparison.doubt,
             reading: match comparison.reading {
                 Reading::Unplanned => StoredReading::Unplanned,
-                Reading::Stretches { left, units_left } => {
-                    StoredReading::Stretches { left: left.into_iter().map(stretch).collect(), units_left }
+                Reading::Ranges { left, units_left } => {
+                    StoredReading::Ranges { left: left.into_iter().map(stored_range).collect(), units_left }
                 }
                 Reading::Keys { bin, first } => StoredReading::Keys { bin, first },
                 Reading::Done => StoredReading::Done,
@@ -116,16 +123,16 @@ impl From<Comparison> for StoredComparison {
 impl From<StoredComparison> for Comparison {
     fn from(stored: StoredComparison) -> Self {
         let pile = |StoredPile { summary, runs }| Staged { summary, runs: Runs(runs) };
-        let stretch = |stretch| {
-            let (range, after) = match stretch {
-                StoredStretch::Segment { number, count, after } => (KeyRange::Segment { number, count }, after),
-                StoredStretch::Collection { key, sort_prefix, after } => {
+        let unread_range = |stored| {
+            let (range, after) = match stored {
+                StoredUnreadRange::Segment { number, count, after } => (KeyRange::Segment { number, count }, after),
+                StoredUnreadRange::Collection { key, sort_prefix, after } => {
                     // Only a damaged entry has no key, and the table then refuses the query.
                     let (name, value) = key.0.into_iter().next().unwrap_or((Default::default(), Value::Null));
                     (KeyRange::Collection { key: (name.into(), value), sort_prefix }, after)
                 }
             };
-            Stretch { range, after: after.map(|key| key.0) }
+            UnreadRange { range, after: after.map(|key| key.0) }
         };
         let StoredComparison { changes, in_scope, full_write_units, first_changed, first_missing, .. } = stored;
         Self {
@@ -135,8 +142,8 @@ impl From<StoredComparison> for Comparison {
             doubt: stored.doubt,
             reading: match stored.reading {
                 StoredReading::Unplanned => Reading::Unplanned,
-                StoredReading::Stretches { left, units_left } => {
-                    Reading::Stretches { left: left.into_iter().map(stretch).collect(), units_left }
+                StoredReading::Ranges { left, units_left } => {
+                    Reading::Ranges { left: left.into_iter().map(unread_range).collect(), units_left }
                 }
                 StoredReading::Keys { bin, first } => Reading::Keys { bin, first },
                 StoredReading::Done => Reading::Done,
